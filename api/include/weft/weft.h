@@ -1,0 +1,13 @@
+#pragma once
+
+// The whole C++ interface. docs/cpp.md is its guide.
+
+#include <weft/cache.h>
+#include <weft/compare.h>
+#include <weft/creation.h>
+#include <weft/elementwise.h>
+#include <weft/function.h>
+#include <weft/indexing.h>
+#include <weft/jit.h>
+#include <weft/npy.h>
+#include <weft/views.h>

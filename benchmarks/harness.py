@@ -1,0 +1,131 @@
+"""What the workloads share: their inputs, the peers, and how a call is checked and timed."""
+
+import os
+import statistics
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+# Every compiler starts cold, so that first calls are comparable.
+SCRATCH = tempfile.mkdtemp()
+os.environ.update(
+    XLA_PYTHON_CLIENT_PREALLOCATE="false",
+    TORCHINDUCTOR_CACHE_DIR=f"{SCRATCH}/inductor",
+    TRITON_CACHE_DIR=f"{SCRATCH}/triton",
+    WEFT_CACHE_DIR=f"{SCRATCH}/weft",
+    CUDA_CACHE_DISABLE="1",
+)
+warnings.filterwarnings("ignore")
+
+import jax  # noqa: E402
+import jax.numpy as jnp  # noqa: E402
+import torch  # noqa: E402
+
+import weft  # noqa: E402
+
+Call = Callable[[], Any]
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BYTES_PER_SECOND = 3.0e12  # An H100 SXM's measured copy rate.
+INDUCTOR_MODES: dict[str, str | None] = {"inductor": None}
+
+
+@dataclass
+class Workload:
+    """`reference` gives the right answer in double precision, and `moved` is the bytes that no kernel can avoid."""
+
+    weft: Call
+    peers: dict[str, Call]
+    reference: Call
+    moved: int = 0
+
+
+WORKLOADS: dict[str, Callable[[], Workload]] = {}
+
+
+def workload(build: Callable[[], Workload]) -> Callable[[], Workload]:
+    WORKLOADS[build.__name__] = build
+    return build
+
+
+def scaled(size: int, by: int) -> int:
+    """A CPU gets a smaller problem."""
+    return size if DEVICE == "cuda" else size // by
+
+
+def rand(*shape: int, dtype: Any = torch.float32) -> Any:
+    return torch.randn(*shape, device=DEVICE, dtype=dtype)
+
+
+def size_of(*tensors: Any) -> int:
+    return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+
+
+def inductor(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
+    return {name: partial(torch.compile(function, dynamic=False, mode=mode), *inputs) for name, mode in INDUCTOR_MODES.items()}
+
+
+def xla(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
+    return {"xla": partial(jax.jit(function), *(jnp.from_dlpack(tensor.contiguous()) for tensor in inputs))}
+
+
+def in_double(function: Callable[..., Any], *inputs: Any) -> Call:
+    def widen(tensor: Any) -> Any:
+        return tensor.to(torch.complex128) if tensor.is_complex() else tensor.double() if tensor.is_floating_point() else tensor
+
+    return lambda: function(*map(widen, inputs))
+
+
+def compare(
+    ours: Callable[..., Any], in_torch: Callable[..., Any], in_jax: Callable[..., Any] | None, *inputs: Any, moved: int = 0
+) -> Workload:
+    """The usual case: one function, written for Weft, for PyTorch and perhaps for JAX."""
+    peers = {"eager": partial(in_torch, *inputs), **inductor(in_torch, *inputs), **(xla(in_jax, *inputs) if in_jax else {})}
+    return Workload(partial(weft.jit(ours), *inputs), peers, in_double(in_torch, *inputs), moved)
+
+
+def relative_error(result: Any, reference: Any) -> float:
+    if not reference.is_floating_point() and not reference.is_complex():
+        return float((result != reference).any())
+    return float((result.to(reference.dtype) - reference).norm() / reference.norm())
+
+
+def check(case: Workload) -> None:
+    results, references = case.weft(), case.reference()
+    for result, reference in zip(*((r if isinstance(r, tuple) else (r,)) for r in (results, references)), strict=True):
+        inexact = result.is_floating_point() or result.is_complex()
+        allowed = (torch.finfo(result.dtype).eps * (1 if result.element_size() == 2 else 64)) if inexact else 0
+        if not relative_error(result, reference) <= allowed:
+            raise AssertionError(f"wrong result: relative error {relative_error(result, reference):.3g}")
+
+
+def seconds_per_call(call: Call, repeats: int) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        result = call()
+    jax.block_until_ready(result)
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
+    return (time.perf_counter() - start) / repeats
+
+
+def measure(calls: dict[str, Call], rounds: int = 7) -> dict[str, tuple[float, float]]:
+    """Returns each call's median microseconds and its first call's milliseconds. A peer that fails is left out.
+
+    The calls take turns in every round, so that a drifting clock treats them alike.
+    """
+    first, repeats = {}, {}
+    for name, call in calls.items():
+        try:
+            seconds_per_call(lambda: None, 1)
+            first[name] = seconds_per_call(call, 1)
+            repeats[name] = max(2, min(2000, int(0.02 / seconds_per_call(call, 2))))
+        except Exception as error:
+            if name == "weft":
+                raise
+            print(f"  {name} refused: {str(error)[:80]!r}")
+    times = [{name: seconds_per_call(calls[name], count) for name, count in repeats.items()} for _ in range(rounds)]
+    return {name: (1e6 * statistics.median(row[name] for row in times), 1e3 * first[name]) for name in repeats}

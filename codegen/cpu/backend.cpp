@@ -1,0 +1,56 @@
+#include "codegen/backend.h"
+
+#include "codegen/cpu/image.h"
+#include "codegen/cpu/map_emitter.h"
+#include "codegen/llvm_lowering.h"
+#include "ir/fail.h"
+
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/Host.h>
+
+namespace weft::codegen {
+namespace {
+
+class CpuBackend final : public Backend {
+public:
+  explicit CpuBackend(const Target& target) : target_(target) {
+    static std::once_flag registered;
+    std::call_once(registered, [] {
+      LLVMInitializeX86TargetInfo();
+      LLVMInitializeX86Target();
+      LLVMInitializeX86TargetMC();
+      LLVMInitializeX86AsmPrinter();
+    });
+    machine_ = makeMachine("x86_64-unknown-linux-gnu", target.processor, target.features);
+  }
+
+  Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name, mlir::Location location) override {
+    cpu::MapSchedule schedule = cpu::scheduleMap(space, cpu::vectorBytesOf(target_));
+    cpu::CpuKernel kernel(module, name, location, target_);
+    cpu::emitMapKernel(kernel, space, schedule);
+    Size work = product(space.extents()) * space.graph.cost();
+    Launch launch{name, space.inProgramSymbols(product(schedule.blocks)), 1, space.inProgramSymbols(work), kernel.finish()};
+    return {launch, schedule.description, schedule.wideIndices};
+  }
+
+  llvm::TargetMachine& machine() override { return *machine_; }
+
+  Image image(llvm::Module& module) override { return cpu::linkImage(emitFile(module, *machine_, llvm::CodeGenFileType::ObjectFile)); }
+
+private:
+  Target target_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+};
+
+} // namespace
+
+std::unique_ptr<Backend> makeCpuBackend(const Target& target) { return std::make_unique<CpuBackend>(target); }
+
+Target hostCpuTarget() {
+  std::set<std::string> features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures())
+    features.insert((feature.second ? "+" : "-") + feature.first().str());
+  return {.processor = llvm::sys::getHostCPUName().str(), .features = fmt::format("{}", fmt::join(features, ","))};
+}
+
+} // namespace weft::codegen

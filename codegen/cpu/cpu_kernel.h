@@ -1,0 +1,35 @@
+#pragma once
+
+#include <weft/target.h>
+
+#include "codegen/kernel.h"
+
+namespace weft::codegen::cpu {
+
+/// The width of the target's widest vector registers.
+int vectorBytesOf(const Target& target);
+
+/// A function `void(const uint64_t* parameters, int64_t firstTask, int64_t endTask)`.
+class CpuKernel final : public Kernel {
+public:
+  CpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target);
+
+  Val firstTask() { return {*this, function().front().getArgument(1), DType::I64}; }
+  Val endTask() { return {*this, function().front().getArgument(2), DType::I64}; }
+
+  /// Calls glibc's vector math library, one register at a time.
+  Val library(std::string_view name, llvm::ArrayRef<Val> operands) override;
+  bool converts(DType narrow) const override { return narrow == DType::F16 && hasF16c_; }
+
+private:
+  mlir::Value addParameter(std::size_t slot, mlir::Type type) override;
+  mlir::Type pointerType() override { return mlir::LLVM::LLVMPointerType::get(builder().getContext()); }
+
+  int vectorBytes_;
+  bool hasF16c_;
+};
+
+/// `count` lanes of `source`, from `first` on in steps of `step`.
+Val slice(Val source, int first, int count, int step = 1);
+
+} // namespace weft::codegen::cpu

@@ -1,0 +1,91 @@
+#include "codegen/backend.h"
+
+#include "codegen/cuda/map_emitter.h"
+#include "codegen/llvm_lowering.h"
+#include "ir/fail.h"
+
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Transforms/IPO/Internalize.h>
+
+// NVIDIA's math library, as LLVM bitcode. It is empty in a build made without the CUDA toolkit.
+asm(".pushsection .rodata\n.balign 16\nweftLibdevice:\n"
+#ifdef WEFT_LIBDEVICE
+    ".incbin \"" WEFT_LIBDEVICE "\"\n"
+#endif
+    "weftLibdeviceEnd:\n.popsection");
+extern "C" [[gnu::visibility("hidden")]] const char weftLibdevice[], weftLibdeviceEnd[]; // NOLINT(*-avoid-c-arrays)
+
+namespace weft::codegen {
+namespace {
+
+constexpr std::size_t maxParameters = 32764 / 8;
+
+/// The oldest PTX that knows the architecture; 8.1 (CUDA 12.1) brought large parameter lists.
+int ptxVersion(int sm) {
+  if (sm <= 90)
+    return 81;
+  return sm == 100 || sm == 120 ? 87 : 90;
+}
+
+class CudaBackend final : public Backend {
+public:
+  explicit CudaBackend(const Target& target) : target_(target) {
+    static std::once_flag registered;
+    std::call_once(registered, [] {
+      LLVMInitializeNVPTXTargetInfo();
+      LLVMInitializeNVPTXTarget();
+      LLVMInitializeNVPTXTargetMC();
+      LLVMInitializeNVPTXAsmPrinter();
+    });
+    machine_ = makeMachine("nvptx64-nvidia-cuda", architectureOf(target), fmt::format("+ptx{}", ptxVersion(target.sm)));
+  }
+
+  Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name, mlir::Location location) override {
+    cuda::MapSchedule schedule = cuda::scheduleMap(space);
+    cuda::GpuKernel kernel(module, name, location, target_, schedule.threads);
+    cuda::emitMapKernel(kernel, space, schedule);
+    Launch launch{name, space.inProgramSymbols(schedule.blocks), schedule.threads, 0, kernel.finish()};
+    if (launch.arguments.size() > maxParameters)
+      fail("the kernel {} needs {} parameters; a GPU takes {}", name, launch.arguments.size(), maxParameters);
+    return {launch, schedule.description, schedule.wideIndices};
+  }
+
+  llvm::TargetMachine& machine() override { return *machine_; }
+
+  Image image(llvm::Module& module) override {
+    linkLibdevice(module);
+    return {emitFile(module, *machine_, llvm::CodeGenFileType::AssemblyFile)};
+  }
+
+private:
+  void linkLibdevice(llvm::Module& module) {
+    auto needed = llvm::find_if(module, [](const llvm::Function& function) { return function.getName().starts_with("__nv_"); });
+    if (needed == module.end())
+      return;
+    llvm::StringRef bitcode(weftLibdevice, weftLibdeviceEnd - weftLibdevice);
+    if (bitcode.empty())
+      failDevice("{} on a GPU needs libdevice, but this Weft was built without the CUDA toolkit", needed->getName().drop_front(5).str());
+    auto library = llvm::cantFail(llvm::getLazyBitcodeModule({bitcode, "libdevice"}, module.getContext()));
+    library->setTargetTriple(module.getTargetTriple());
+    library->setDataLayout(module.getDataLayout());
+    // Without this, libdevice's functions take their square roots approximately.
+    module.addModuleFlag(llvm::Module::Override, "nvvm-reflect-prec-sqrt", 1);
+    auto hide = [](llvm::Module& linked, const llvm::StringSet<>& added) {
+      llvm::internalizeModule(linked, [&](const llvm::GlobalValue& value) { return !added.contains(value.getName()); });
+    };
+    if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide))
+      bug("libdevice does not link");
+    optimise(module, *machine_);
+  }
+
+  Target target_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+};
+
+} // namespace
+
+std::unique_ptr<Backend> makeCudaBackend(const Target& target) { return std::make_unique<CudaBackend>(target); }
+
+} // namespace weft::codegen

@@ -1,0 +1,117 @@
+#include "codegen/cuda/gpu_kernel.h"
+
+#include "ir/fail.h"
+
+#include <mlir/Dialect/LLVMIR/NVVMDialect.h>
+
+#include <numeric>
+
+namespace weft::codegen::cuda {
+
+namespace LLVM = mlir::LLVM;
+namespace NVVM = mlir::NVVM;
+
+GpuKernel::GpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target, int threads)
+    : Kernel(module, name, location), sm_(target.sm) {
+  function()->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), builder().getUnitAttr());
+  function()->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), builder().getDenseI32ArrayAttr({threads}));
+  if (overlapsLaunches(target)) {
+    // The next kernel on the stream may be set up while this one runs; each waits for the last before touching memory.
+    create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.griddepcontrol.wait"), mlir::ValueRange());
+    if (std::getenv("K_EARLY"))
+    create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.griddepcontrol.launch.dependents"), mlir::ValueRange());
+  }
+}
+
+Val GpuKernel::threadIndex() { return {*this, create<NVVM::ThreadIdXOp>(typeOf(DType::U32)), DType::U32}; }
+Val GpuKernel::blockIndex() { return {*this, create<NVVM::BlockIdXOp>(typeOf(DType::U32)), DType::U32}; }
+
+mlir::Value GpuKernel::addParameter(std::size_t /*slot*/, mlir::Type type) {
+  return function().front().addArgument(type, function().getLoc());
+}
+
+mlir::Type GpuKernel::pointerType() {
+  return LLVM::LLVMPointerType::get(builder().getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
+}
+
+Val GpuKernel::library(std::string_view name, llvm::ArrayRef<Val> operands) {
+  return call(fmt::format("__nv_{}{}", name, operands[0].dtype() == DType::F32 ? "f" : ""), operands);
+}
+
+Val GpuKernel::fast(Fast function, Val x) {
+  static constexpr std::array names{"llvm.nvvm.ex2.approx", "llvm.nvvm.ex2.approx.ftz", "llvm.nvvm.rcp.approx.ftz.f",
+                                    "llvm.nvvm.rsqrt.approx.f"};
+  return intrinsic(names[static_cast<int>(function)], {x});
+}
+
+bool GpuKernel::converts(DType narrow) const { return narrow == DType::F16 || (narrow == DType::BF16 && sm_ >= 80); }
+
+namespace {
+
+/// Elements `first` to `first + count` of a run, moved by one instruction.
+struct Chunk {
+  std::int64_t first;
+  int count;
+};
+
+/// The widest aligned chunk around `offset` that `usable` accepts.
+Chunk widestChunk(const Indices& indices, const Run& run, std::int64_t offset, llvm::function_ref<bool(Chunk)> usable) {
+  int widest = indices.space().buffers.at(run.buffer).aligned ? Layout::vectorBytes / bytesOf(run.dtype) : 1;
+  for (int count = std::gcd(widest, run.base.commonFactor()); count > 1; count /= 2)
+    if (Chunk chunk{offset - floorRemainder(offset, count), count}; usable(chunk))
+      return chunk;
+  return {offset, 1};
+}
+
+auto within(auto& run, Chunk chunk) {
+  return llvm::make_range(run.elements.lower_bound(chunk.first), run.elements.lower_bound(chunk.first + chunk.count));
+}
+
+} // namespace
+
+void GlobalMemory::load(Indices& indices, Run& run, std::int64_t offset) {
+  Kernel& k = indices.kernel();
+  // Elements between the ends of a run are in the buffer too, so a chunk may have gaps.
+  Chunk chunk = widestChunk(indices, run, offset, [&](Chunk c) {
+    return c.first >= run.elements.begin()->first && c.first + c.count - 1 <= run.elements.rbegin()->first &&
+           llvm::range_size(within(run, c)) > 1;
+  });
+  DType part = realType(run.dtype);
+  int parts = isComplex(run.dtype) ? 2 : 1, lanes = chunk.count * parts == 1 ? 0 : chunk.count * parts;
+  mlir::Value address = indices.address(run.buffer, run.dtype, run.base + chunk.first);
+  auto fetch = [&] {
+    bool invariant = !indices.space().buffers.at(run.buffer).written;
+    return Vals{{k, k.create<LLVM::LoadOp>(k.typeOf(part, lanes), address, chunk.count * bytesOf(run.dtype), false, false, invariant), part}};
+  };
+  auto zeros = [&] { return Vals{k.constant(Scalar::fromBits(part, 0), lanes)}; };
+  Val data = (run.provided.empty() ? fetch() : k.choose(indices.holds(run.provided), fetch, zeros))[0];
+  for (auto& [position, element] : within(run, chunk)) {
+    int lane = static_cast<int>(position - chunk.first) * parts;
+    element = {data[lane], parts == 2 ? data[lane + 1] : Val()};
+  }
+}
+
+void GlobalMemory::store(Indices& indices, const Run& run) {
+  Kernel& k = indices.kernel();
+  std::vector<std::tuple<Val, mlir::Value, int>> pieces;
+  for (auto next = run.elements.begin(); next != run.elements.end();) {
+    Chunk chunk = widestChunk(indices, run, next->first, [&](Chunk c) { return std::cmp_equal(llvm::range_size(within(run, c)), c.count); });
+    Vals parts;
+    for (const auto& [position, element] : within(run, chunk))
+      for (int part = 0; part < element.parts(); ++part)
+        parts.push_back(element.part(part));
+    pieces.emplace_back(parts.size() == 1 ? parts[0] : k.pack(parts), indices.address(run.buffer, run.dtype, run.base + chunk.first),
+                        chunk.count * bytesOf(run.dtype));
+    std::advance(next, chunk.count);
+  }
+  auto write = [&] {
+    for (auto [data, address, alignment] : pieces)
+      k.create<LLVM::StoreOp>(data.value(), address, alignment);
+  };
+  if (run.provided.empty())
+    write();
+  else
+    k.when(indices.holds(run.provided), write);
+}
+
+} // namespace weft::codegen::cuda

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <weft/scalar.h>
+#include <weft/scalar_op.h>
+
+#include "ir/facts.h"
+
+namespace weft::codegen {
+
+struct Node {
+  enum class Kind : std::uint8_t {
+    Constant,
+    HostScalar, ///< Line `id` of the variant's host scalars.
+    Index,      ///< The value of `index`.
+    Holds,      ///< Whether all of `provided` are non-negative.
+    Apply,      ///< `op` of the operands.
+    Bind,       ///< Lets later sizes use the operand, an i64, as `boundSymbol(id)`.
+    Load,       ///< Element `index` of buffer `id` where `provided` holds; anything elsewhere.
+    Store,      ///< Writes the operand there where `provided` holds.
+    Fault,      ///< Reports fault `id` where the operand is true.
+  };
+  Kind kind;
+  DType dtype = DType::Bool;
+  ScalarOp op = ScalarOp::Cast;
+  std::vector<int> operands = {};
+  int id = 0;
+  Size index = {};
+  Shape provided = {};
+  Scalar constant = {};
+
+  bool touchesMemory() const { return kind == Kind::Load || kind == Kind::Store; }
+  friend bool operator==(const Node&, const Node&) = default;
+};
+
+/// What a fused kernel does at one position, with every view folded into an address. It is plain data: schedules
+/// study it to choose a tiling, and the element emitter turns it into code for any tile.
+class ElementGraph {
+public:
+  /// Returns the node's number, or that of an equal node. Operands come before their users.
+  int add(Node node);
+  int apply(ScalarOp op, std::vector<int> operands, DType dtype);
+  int constant(const Scalar& value);
+
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const Node& operator[](int number) const { return nodes_[number]; }
+
+  /// The same graph with each address, index and condition replaced.
+  ElementGraph rewritten(const std::function<Size(const Size&)>& rewrite, const Facts& facts) const;
+  /// The same graph with products folded into the sums that alone use them, and with no dead node.
+  ///
+  /// Fusing here, and never in the back end, gives an element the same bits whichever path computes it.
+  ElementGraph finished() const;
+
+  void forEachSize(const std::function<void(const Size&)>& visit) const;
+  /// Roughly the instructions for one position.
+  int cost() const;
+
+  static std::string boundSymbol(int id) { return "@" + std::to_string(id); }
+  static bool usesBound(const Size& size);
+
+private:
+  std::vector<Node> nodes_;
+  std::multimap<std::size_t, int> byHash_;
+};
+
+/// Tidies conditions (`size >= 0` each): drops those that always hold or that another implies, and divides out common
+/// factors, so that neighbouring elements of an aligned vector end up with equal lists. Never-true gives `{-1}`.
+Shape tidyConditions(const Shape& conditions, const Facts& facts);
+
+} // namespace weft::codegen

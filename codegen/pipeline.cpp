@@ -1,0 +1,133 @@
+// The whole compiler, in order.
+
+#include "codegen/pipeline.h"
+
+#include "codegen/backend.h"
+#include "codegen/flatten.h"
+#include "codegen/llvm_lowering.h"
+#include "dialects/module.h"
+#include "ir/fail.h"
+#include "passes/fuse.h"
+#include "passes/insert_copies.h"
+#include "passes/plan_buffers.h"
+#include "passes/simplify.h"
+#include "passes/specialise.h"
+
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <mlir/IR/Verifier.h>
+
+namespace weft::codegen {
+namespace {
+
+using namespace dialect;
+
+/// A name that PTX, ELF and profilers all take.
+std::string symbolName(KernelOp kernel) {
+  std::string name = "weft_" + kernel.getLabel().str();
+  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
+  return name;
+}
+
+std::int64_t bytesMoved(const Space& space, const Guards& guards) {
+  std::map<std::pair<int, Node::Kind>, std::int64_t> accesses;
+  for (const Node& node : space.graph.nodes())
+    if (node.touchesMemory())
+      ++accesses[{node.id, node.kind}];
+  std::int64_t total = 0, positions = guards.example(space.inProgramSymbols(product(space.extents())));
+  for (auto [key, count] : accesses) {
+    const BufferInfo& buffer = space.buffers.at(key.first);
+    total += std::min(guards.example(product(buffer.shape)), positions * count) * bytesOf(buffer.dtype);
+  }
+  return total;
+}
+
+Report::Kernel describeKernel(KernelOp kernel, const Space& space, const Emitted& emitted, const Guards& guards) {
+  llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> ops, locations;
+  kernel.body().walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
+    if (llvm::isa<ConstantOp, YieldOp>(op) || (llvm::isa<MapOp>(op) && !isCopy(op)))
+      return;
+    ops.insert(isCopy(op) ? "copy" : op->getName().stripDialect().str());
+    if (std::string place = describe(op->getLoc()); !place.empty())
+      locations.insert(place);
+  });
+  return {emitted.launch.kernel, emitted.schedule, ops.takeVector(), locations.takeVector(),
+          guards.example(emitted.launch.blocks), bytesMoved(space, guards), emitted.wideIndices ? 64 : 32};
+}
+
+std::string asComment(std::string_view text) {
+  std::string comment;
+  for (llvm::StringRef line : llvm::split(text, '\n'))
+    comment += "//llvm " + line.str() + "\n";
+  return comment;
+}
+
+} // namespace
+
+Compiled compile(const Request& request) {
+  Compiled result;
+  Variant& variant = result.variant;
+  Context context;
+  auto dump = [&](Stage stage, auto render) {
+    if (llvm::is_contained(request.dumps, stage))
+      result.dumps[stage] = render();
+  };
+  auto reach = [&](Stage stage, mlir::Operation* op) {
+    expectSuccess(context.get(), Error::Kind::Internal, [&] { return mlir::verify(op); });
+    dump(stage, [&] { return dialect::print(op); });
+  };
+
+  OwnedProgram program = parseProgram(context.get(), request.text, "");
+  dump(Stage::Input, [&] { return dialect::print(*program); });
+  // Faults are numbered before any op is removed, so that the numbers are the signature's.
+  numberFaults(*program);
+
+  // Sizes come first: one that is zero can make ops equal or dead.
+  Guards guards(request.example);
+  passes::specialise(*program, guards);
+  passes::simplify(*program);
+  reach(Stage::Simplified, *program);
+
+  // Copies go in before fusion so that they fuse with what they copy; buffers are planned after it, when it is known
+  // which tensors are stored at all.
+  passes::insertCopies(*program);
+  result.report.refusals = passes::fuse(*program, guards);
+  variant.scratchBytes = passes::planBuffers(*program);
+  reach(Stage::Fused, *program);
+
+  std::unique_ptr<Backend> backend = request.target.isCuda() ? makeCudaBackend(request.target) : makeCpuBackend(request.target);
+  loadKernelDialects(*context.get());
+  mlir::OwningOpRef module = mlir::ModuleOp::create(program->getLoc());
+  Storage storage(*program, request.layouts, request.target.isCuda());
+  for (KernelOp kernel : program->body().getOps<KernelOp>()) {
+    Space space = flatten(kernel, storage, guards);
+    if (space.isIdle())
+      continue;
+    Emitted emitted = backend->emitMap(space, *module, symbolName(kernel), mlir::UnknownLoc::get(context.get()));
+    result.report.kernels.push_back(describeKernel(kernel, space, emitted, guards));
+    variant.launches.push_back(std::move(emitted.launch));
+  }
+  reach(Stage::Kernel, *module);
+
+  llvm::LLVMContext llvmContext;
+  std::unique_ptr<llvm::Module> code = translate(*module, llvmContext, backend->machine());
+  optimise(*code, backend->machine());
+  dump(Stage::Llvm, [&] { return print(*code); });
+  std::string trailer = request.embedLlvm && request.target.isCuda() ? asComment(print(*code)) : "";
+  if (!request.target.isCuda())
+    dump(Stage::Asm, [&] { return emitFile(*llvm::CloneModule(*code), backend->machine(), llvm::CodeGenFileType::AssemblyFile); });
+  variant.image = backend->image(*code);
+  if (request.target.isCuda())
+    dump(Stage::Ptx, [&] { return variant.image.bytes; });
+  variant.image.bytes += trailer;
+
+  variant.layouts = request.layouts;
+  variant.guards = guards.recorded();
+  variant.scalars = storage.scalars();
+  for (const Condition& guard : variant.guards)
+    result.report.guards.push_back(toString(guard));
+  for (const Size& bytes : variant.scratchBytes)
+    result.report.scratchBytes += guards.example(bytes);
+  return result;
+}
+
+} // namespace weft::codegen

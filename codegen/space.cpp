@@ -1,0 +1,256 @@
+#include "codegen/space.h"
+
+#include "ir/fail.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace weft::codegen {
+namespace {
+
+using AtomRef = Size::AtomRef;
+
+Size axis(int k) { return IndexMap::axis(k); }
+
+Size replaceAtom(const Size& size, const Size& target, const Size& replacement) {
+  return size.mapAtoms([&](const AtomRef& atom) {
+    if (Size(atom) == target)
+      return replacement;
+    if (atom->kind == Size::Kind::Symbol)
+      return Size(atom);
+    return Size::apply(atom->kind, replaceAtom(atom->left, target, replacement), replaceAtom(atom->right, target, replacement));
+  });
+}
+
+bool isUnit(const std::optional<Size>& slope) { return slope == Size(1) || slope == Size(-1); }
+
+} // namespace
+
+const Size& usualOperand(const Size::Atom& atom, const Facts& facts) {
+  constexpr int halo = 256;
+  Size lead = atom.kind == Size::Kind::Max ? atom.left - atom.right : atom.right - atom.left;
+  bool left = facts.nonNegative(lead + halo), right = facts.nonNegative(halo - lead);
+  if (left != right)
+    return left ? atom.left : atom.right;
+  auto rises = [&](const Size& size) {
+    return std::ranges::any_of(size.terms(), [&](const Size::Term& term) { return term.coefficient > 0 && facts.varies(Size(term)); });
+  };
+  return rises(atom.left) || !facts.varies(atom.right) ? atom.left : atom.right;
+}
+
+Space::Space(Shape extents, Guards& guards, std::set<std::string> runTimeScalars)
+    : guards_(&guards), facts_(guards.facts()), runTimeScalars_(std::move(runTimeScalars)) {
+  reindex(std::move(extents), {});
+}
+
+void Space::reindex(Shape extents, const Size::Substitution& substitution) {
+  extents_ = std::move(extents);
+  for (int k = 0; k < rank(); ++k)
+    facts_.addVariable(toString(axis(k)), Facts::Range{0, extents_[k] - 1});
+  graph = graph.rewritten([&](const Size& size) { return size.substitute(substitution); }, facts_);
+}
+
+bool Space::usesRunTimeScalar(const Size& size) const {
+  return size.anySymbol([&](const std::string& name) { return runTimeScalars_.contains(name); });
+}
+
+bool Space::holds(const Condition& condition, bool otherwise) {
+  if (facts_.proves(condition))
+    return true;
+  return usesRunTimeScalar(condition.value) ? otherwise : guards_->holds({inProgramSymbols(condition.value), condition.test});
+}
+
+Size Space::straighten(const Size& size) const {
+  return size.mapAtoms([&](const AtomRef& atom) {
+    if (atom->kind == Size::Kind::Symbol || atom->kind == Size::Kind::FloorDiv || !facts_.varies(Size(atom)))
+      return Size(atom);
+    return straighten(atom->kind == Size::Kind::Mod ? atom->left : usualOperand(*atom, facts_));
+  });
+}
+
+std::optional<Size> Space::slope(const Size& size, int k) const {
+  Size step = straighten(size).split(axis(k)).first;
+  return facts_.varies(step) ? std::nullopt : std::optional(step);
+}
+
+void Space::normalise() {
+  const Node& store = *std::ranges::find(graph.nodes(), Node::Kind::Store, &Node::kind);
+  // A stride is a multiple of those inside it, so its degree gives the order without a look at any size.
+  auto depth = [&](int k) {
+    Size step = slope(store.index, k).value_or(0);
+    return isUnit(step) ? 0 : 1 + (step.isConstant() ? 0 : step.terms()[0].factors.size());
+  };
+  std::vector<int> order;
+  for (int k = 0; k < rank(); ++k)
+    if (extents_[k] != 1)
+      order.push_back(k);
+  std::ranges::stable_sort(order, std::greater(), depth);
+  Shape extents, position(rank());
+  for (int k : order) {
+    position[k] = axis(static_cast<int>(extents.size()));
+    extents.push_back(extents_[k]);
+  }
+  reindex(extents.empty() ? Shape{1} : extents, IndexMap::at(position));
+  for (int outer = rank() - 2; outer >= 0; --outer)
+    tryMerge(outer);
+}
+
+bool Space::tryMerge(int outer) {
+  Shape joined = IndexMap::axes(rank());
+  joined[outer] = 0;
+  joined[outer + 1] = axis(outer) * extents_[outer + 1] + axis(outer + 1);
+  bool even = true;
+  graph.forEachSize([&, values = IndexMap::at(joined)](const Size& size) {
+    even = even && (size == size.substitute(values) || size == facts_.simplify(size.substitute(values)));
+  });
+  if (!even)
+    return false;
+  Shape extents = extents_, position = IndexMap::axes(rank() - 1);
+  extents[outer + 1] = extents[outer] * extents[outer + 1];
+  extents.erase(extents.begin() + outer);
+  position.insert(position.begin() + outer, 0);
+  reindex(extents, IndexMap::at(position));
+  return true;
+}
+
+void Space::flatten() { reindex({product(extents_)}, IndexMap::at(delinearise(axis(0), extents_))); }
+
+/// The factors of a term that the host knows, those that are minor dimensions of buffers first.
+Shape Space::hostAtoms(const Size::Term& term) const {
+  Shape atoms;
+  for (const AtomRef& atom : term.factors)
+    if (!facts_.varies(Size(atom)) && !usesRunTimeScalar(Size(atom)))
+      atoms.emplace_back(atom);
+  std::ranges::stable_sort(atoms, {}, [&](const Size& atom) {
+    std::ptrdiff_t distance = maxRank;
+    for (const auto& [id, buffer] : buffers)
+      if (auto found = std::find(buffer.shape.rbegin(), buffer.shape.rend(), atom); found != buffer.shape.rend())
+        distance = std::min(distance, found - buffer.shape.rbegin());
+    return atom.asSymbol() && distance == maxRank ? -1 : distance;
+  });
+  return atoms;
+}
+
+/// If `atom + offset` is a multiple of `factor`, writes the atom in terms of a new symbol for the quotient.
+bool Space::learnMultiple(const Size& atom, std::int64_t offset, std::int64_t factor) {
+  if (derived_.contains(toString(atom)) || !holds(same(mod(atom + offset, factor), 0), false))
+    return false;
+  std::string name = fmt::format("({}) / {}", atom + offset, factor);
+  derived_[name] = floorDiv(inProgramSymbols(atom) + offset, factor);
+  if (facts_.nonNegative(atom))
+    facts_.setMinimum(name, floorDivide(offset + (facts_.nonNegative(atom - 1) ? 1 : 0) + factor - 1, factor));
+  auto rewrite = [&](const Size& size) { return replaceAtom(size, atom, Size::symbol(name) * factor - offset); };
+  std::ranges::transform(extents_, extents_.begin(), rewrite);
+  graph = graph.rewritten(rewrite, Facts());
+  reindex(extents_, {});
+  return true;
+}
+
+bool Space::learnMultiple(int k, std::int64_t factor) {
+  Size extent = extents_[k];
+  if (mod(extent, factor) == 0)
+    return true;
+  if (extent.terms().size() != 1)
+    return false;
+  bool bare = extent.withoutConstant().asAtom() != nullptr;
+  if (!bare && extent.constant() % factor != 0)
+    return false;
+  std::int64_t missing = factor / std::gcd(factor, extent.commonFactor());
+  return std::ranges::any_of(hostAtoms(extent.terms()[0]),
+                             [&](const Size& atom) { return learnMultiple(atom, bare ? extent.constant() : 0, missing); });
+}
+
+void Space::learnAlignment(std::int64_t factor) {
+  auto learnFrom = [&](const Node& node) {
+    if (!node.touchesMemory() || !buffers.at(node.id).aligned)
+      return false;
+    Size address = node.index;
+    return std::ranges::any_of(address.terms(), [&](const Size::Term& term) {
+      std::int64_t missing = factor / std::gcd(factor, term.coefficient);
+      return missing > 1 && std::ranges::any_of(hostAtoms(term), [&](const Size& atom) { return learnMultiple(atom, 0, missing); });
+    });
+  };
+  // Each success rewrites the graph, so the search starts over on a copy.
+  while (std::ranges::any_of(std::vector(graph.nodes()), learnFrom)) {
+  }
+}
+
+std::optional<int> Space::transposedAxis() const {
+  for (const Node& node : graph.nodes()) {
+    std::optional<Size> inner = node.touchesMemory() ? slope(node.index, rank() - 1) : Size(0);
+    if (inner == Size(0) || isUnit(inner))
+      continue;
+    for (int k = rank() - 2; k >= 0; --k)
+      if (isUnit(slope(node.index, k)))
+        return k;
+  }
+  return std::nullopt;
+}
+
+std::optional<int> Space::reuseAxis() const {
+  std::set<Size, Size::Order> loads;
+  for (const Node& node : graph.nodes())
+    if (node.kind == Node::Kind::Load)
+      loads.insert(straighten(node.index) + Size::symbol("buffer") * node.id);
+  for (int k = rank() - 2; k >= 0; --k) {
+    auto sharedWithNext = [&](const Size& load) {
+      Size step = load.split(axis(k)).first;
+      return step != 0 && loads.contains(load + step);
+    };
+    if (4 * std::ranges::count_if(loads, sharedWithNext) >= std::max<std::ptrdiff_t>(std::ssize(loads), 1))
+      return k;
+  }
+  return std::nullopt;
+}
+
+int Space::widestElement() const {
+  int bytes = 1;
+  for (const Node& node : graph.nodes())
+    if (node.kind == Node::Kind::Store || (node.kind == Node::Kind::Load && node.index.uses(toString(axis(rank() - 1)))))
+      bytes = std::max(bytes, bytesOf(node.dtype));
+  return bytes;
+}
+
+// Sums and products are right modulo 2^32 whatever they pass through. So only final offsets, which lie within their
+// buffers, and the sizes that are compared, divided or used as values have to fit.
+bool Space::needsWideIndices(const Size& extra) {
+  constexpr std::int64_t margin = 1 << 20;
+  std::set<Size, Size::Order> bounds;
+  auto addBound = [&](const Size& bound) {
+    if (!facts_.nonNegative(margin / 2 - bound))
+      bounds.insert(inProgramSymbols(std::abs(bound.constant()) < margin / 2 ? bound.withoutConstant() : bound));
+  };
+  auto addRange = [&](const Size& size) {
+    if (std::optional<Facts::Range> range = facts_.range(size)) {
+      addBound(range->high);
+      addBound(-range->low);
+    }
+  };
+  addBound(extra);
+  addBound(product(extents_));
+  for (const auto& [id, buffer] : buffers) {
+    Size span = 0;
+    for (std::size_t k = 0; k < buffer.shape.size(); ++k)
+      span = span + (buffer.shape[k] - 1) * guards_->facts().simplify(max(buffer.strides[k], -buffer.strides[k]));
+    addBound(span);
+  }
+  for (const Node& node : graph.nodes()) {
+    std::ranges::for_each(node.provided, addRange);
+    if (node.kind == Node::Kind::Index)
+      addRange(node.index);
+  }
+  std::set<Size, Size::Order> operands;
+  graph.forEachSize([&](const Size& size) {
+    size.forEachAtom([&](const AtomRef& atom) {
+      if (atom->kind != Size::Kind::Symbol && facts_.varies(Size(atom)))
+        operands.insert({atom->left, atom->right});
+    });
+  });
+  std::ranges::for_each(operands, addRange);
+  Size largest = 0;
+  for (const Size& bound : bounds)
+    largest = largest == 0 ? bound : max(largest, bound);
+  return !guards_->holds(atLeast(INT32_MAX - margin, largest));
+}
+
+} // namespace weft::codegen

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <weft/index_map.h>
+
+#include "codegen/element_graph.h"
+#include "ir/guards.h"
+
+#include <set>
+
+namespace weft::codegen {
+
+/// A buffer as a kernel sees it.
+struct BufferInfo {
+  DType dtype;
+  Shape shape, strides;
+  bool aligned = false;
+  bool written = false;
+};
+
+/// The box of positions that a kernel covers and what it does at each, with the questions that schedules ask of them.
+/// Axis `k` is `IndexMap::axis(k)`.
+class Space {
+public:
+  /// `runTimeScalars` are the symbols on whose values nothing may be specialised.
+  Space(Shape extents, Guards& guards, std::set<std::string> runTimeScalars);
+
+  ElementGraph graph;
+  std::map<int, BufferInfo> buffers;
+
+  const Shape& extents() const { return extents_; }
+  int rank() const { return static_cast<int>(extents_.size()); }
+  /// The host's facts, the range of each axis, and the bound symbols.
+  const Facts& facts() const { return facts_; }
+  void addBound(int id) { facts_.addVariable(ElementGraph::boundSymbol(id), std::nullopt); }
+
+  /// Whether there is no position to visit.
+  bool isIdle() const { return product(extents_) == 0; }
+  bool usesRunTimeScalar(const Size& size) const;
+  /// Asks the guards. For a size that holds a run-time scalar, answers `otherwise` and adds no guard.
+  bool holds(const Condition& condition, bool otherwise);
+  /// Rewrites a host size in the program's own symbols.
+  Size inProgramSymbols(const Size& size) const { return size.substitute(derived_); }
+
+  /// Orders the axes by the strides of what is stored, innermost last, and joins those that every access steps over
+  /// evenly. At least one axis remains.
+  void normalise();
+  /// Joins all axes into one, paying with divisions wherever an access does not step evenly.
+  void flatten();
+
+  /// Finds out, with as few guards as it can, whether an axis is a multiple of `factor`, and lets the algebra know.
+  bool learnMultiple(int axis, std::int64_t factor);
+  /// The same for the strides and offsets of the addresses.
+  void learnAlignment(std::int64_t factor);
+
+  /// How far a size moves for a step along an axis, away from any boundary. Empty if that depends on the position.
+  std::optional<Size> slope(const Size& size, int axis) const;
+  /// An outer axis along which some load is contiguous while the innermost axis strides through it.
+  std::optional<int> transposedAxis() const;
+  /// An outer axis along which neighbouring positions load the same elements, as in a stencil.
+  std::optional<int> reuseAxis() const;
+  /// The size in bytes of the widest element that is loaded or stored along the innermost axis.
+  int widestElement() const;
+
+  /// Whether any offset or index, or `extra`, might not fit in 32 bits.
+  bool needsWideIndices(const Size& extra);
+
+private:
+  void reindex(Shape extents, const Size::Substitution& substitution);
+  bool tryMerge(int outer);
+  bool learnMultiple(const Size& atom, std::int64_t offset, std::int64_t factor);
+  Shape hostAtoms(const Size::Term& term) const;
+  Size straighten(const Size& size) const;
+
+  Shape extents_;
+  Guards* guards_;
+  Facts facts_;
+  std::set<std::string> runTimeScalars_;
+  Size::Substitution derived_;
+};
+
+/// Of the two operands of a minimum or maximum, the one that it takes away from the boundary.
+const Size& usualOperand(const Size::Atom& atom, const Facts& facts);
+
+} // namespace weft::codegen

@@ -1,0 +1,53 @@
+#pragma once
+
+// The element emitter. A schedule says which positions a thread holds; this computes a graph's values for all of them
+// at once, so that what neighbouring positions have in common, loads above all, is done once.
+
+#include "codegen/arithmetic.h"
+#include "codegen/indices.h"
+
+#include <set>
+
+namespace weft::codegen {
+
+struct Tile {
+  /// Each position gives a size for each axis, in symbols that the `Indices` have bound. On a CPU such a size may be
+  /// a vector, and the position then stands for one element in each lane.
+  std::vector<Shape> positions;
+  /// Lanes for which one of these is negative are idle. The first lane never is.
+  Shape mask = {};
+};
+
+/// One element of a buffer, touched only where the conditions hold.
+struct Access {
+  int buffer;
+  DType dtype;
+  Size offset;
+  Shape provided;
+};
+
+/// Accesses that differ only by constant offsets, which a target may turn into wider ones.
+struct Run {
+  int buffer;
+  DType dtype;
+  Size base;
+  Shape provided;
+  /// By constant offset. For loads, an entry is empty until it has been fetched.
+  std::map<std::int64_t, Element> elements = {};
+};
+
+/// How a target moves runs between memory and registers. Bools are u8 here.
+class TileMemory {
+public:
+  virtual ~TileMemory() = default;
+  /// Fills in the element at this offset, and any others that come with it.
+  virtual void load(Indices& indices, Run& run, std::int64_t offset) = 0;
+  virtual void store(Indices& indices, const Run& run) = 0;
+  /// How many bytes of loads to issue before any arithmetic, so that their latencies overlap.
+  virtual int bytesAhead() const = 0;
+};
+
+/// Emits the graph at every position of the tile. All loads come before all stores, so a tile may update in place.
+void emitTile(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory);
+
+} // namespace weft::codegen

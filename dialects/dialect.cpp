@@ -1,0 +1,168 @@
+#include "dialects/dialect.h"
+
+#include "ir/fail.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+#include <mlir/IR/DialectImplementation.h>
+
+#include <weft_dialect.cpp.inc>
+#define GET_TYPEDEF_CLASSES
+#include <weft_types.cpp.inc>
+#define GET_ATTRDEF_CLASSES
+#include <weft_attrs.cpp.inc>
+#define GET_OP_CLASSES
+#include <weft_ops.cpp.inc>
+
+namespace weft::dialect {
+
+void WeftDialect::initialize() {
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include <weft_types.cpp.inc>
+      >();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include <weft_attrs.cpp.inc>
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include <weft_ops.cpp.inc>
+      >();
+  addScalarOps();
+}
+
+mlir::Attribute WeftDialect::parseAttribute(mlir::DialectAsmParser& parser, mlir::Type /*type*/) const {
+  parser.emitError(parser.getNameLoc(), "weft ops are written in their own syntax, not in the generic form");
+  return {};
+}
+
+void WeftDialect::printAttribute(mlir::Attribute attribute, mlir::DialectAsmPrinter& printer) const {
+  printer << attribute.getAbstractAttribute().getName().drop_front(getNamespace().size() + 1);
+}
+
+mlir::Type scalarType(mlir::MLIRContext* context, DType dtype) {
+  mlir::Builder builder(context);
+  switch (dtype) {
+  case DType::Bool: return builder.getI1Type();
+  case DType::F8E4M3: return mlir::Float8E4M3FNType::get(context);
+  case DType::F8E5M2: return mlir::Float8E5M2Type::get(context);
+  case DType::F16: return builder.getF16Type();
+  case DType::BF16: return builder.getBF16Type();
+  case DType::F32: return builder.getF32Type();
+  case DType::F64: return builder.getF64Type();
+  case DType::C64:
+  case DType::C128: return mlir::ComplexType::get(scalarType(context, realType(dtype)));
+  default:
+    return mlir::IntegerType::get(context, 8 * bytesOf(dtype),
+                                  isSigned(dtype) ? mlir::IntegerType::Signless : mlir::IntegerType::Unsigned);
+  }
+}
+
+std::optional<DType> scalarDType(mlir::Type type) {
+  if (type.isF32())
+    return DType::F32;
+  for (const DTypeInfo& row : dtypeTable)
+    if (scalarType(type.getContext(), row.dtype) == type)
+      return row.dtype;
+  return std::nullopt;
+}
+
+DType dtypeOf(mlir::Value value) {
+  if (auto tensor = llvm::dyn_cast<TensorType>(value.getType()))
+    return tensor.getDtype();
+  return scalarDType(value.getType()).value_or(DType::Bool);
+}
+
+bool isScalarOp(mlir::Operation* op) { return llvm::isa<ConstantOp, SizeOp>(op) || scalarOpOf(op); }
+
+std::optional<Scalar> constantOf(mlir::Value value) {
+  auto constant = value.getDefiningOp<ConstantOp>();
+  return constant ? std::optional(constant.getValue().getValue()) : std::nullopt;
+}
+
+mlir::Value createConstant(mlir::OpBuilder& builder, mlir::Location location, const Scalar& value) {
+  mlir::MLIRContext* context = builder.getContext();
+  return ConstantOp::create(builder, location, scalarType(context, value.dtype()), ScalarAttr::get(context, value));
+}
+
+MapOp createMap(mlir::OpBuilder& builder, mlir::Location location, mlir::ValueRange inputs, mlir::TypeRange results) {
+  auto map = MapOp::create(builder, location, results, inputs);
+  mlir::Block& body = map.getRegion().emplaceBlock();
+  for (mlir::Value input : inputs)
+    body.addArgument(scalarType(builder.getContext(), computeType(dtypeOf(input))), location);
+  return map;
+}
+
+mlir::Value createCopy(mlir::OpBuilder& builder, mlir::Location location, mlir::Value tensor) {
+  MapOp map = createMap(builder, location, tensor, tensor.getType());
+  auto inside = mlir::OpBuilder::atBlockEnd(&map.body());
+  YieldOp::create(inside, location, map.body().getArguments());
+  return map.getResult(0);
+}
+
+bool isCopy(mlir::Operation* op) {
+  auto map = llvm::dyn_cast<MapOp>(op);
+  return map && map.getNumResults() == 1 && llvm::equal(map.getOperandTypes(), map.getResultTypes()) &&
+         map.yielded()[0] == map.body().getArgument(0);
+}
+
+std::optional<Indexing> Indexing::of(mlir::Operation* op) {
+  if (auto update = llvm::dyn_cast<UpdateOp>(op))
+    return Indexing{op, update.getMap().getValue(), update.getBase(), update.getIndices(), shapeOf(update.getValue())};
+  if (auto view = llvm::dyn_cast<ViewOp>(op))
+    return Indexing{op, view.getMap().getValue(), view.getSource(), op->getOperands().drop_front(), shapeOf(view)};
+  if (auto gather = llvm::dyn_cast<GatherOp>(op))
+    return Indexing{op, gather.getMap().getValue(), gather.getSource(), gather.getIndices(), shapeOf(gather)};
+  return std::nullopt;
+}
+
+void Indexing::setMap(const IndexMap& replacement) const {
+  op->setAttr("map", IndexMapAttr::get(op->getContext(), replacement));
+}
+
+const Shape& iterationShape(mlir::Operation* op) {
+  return llvm::isa<UpdateOp>(op) ? Indexing::of(op)->domain : shapeOf(op->getResult(0));
+}
+
+void substituteSizes(ProgramOp program, const Size::Substitution& values) {
+  if (values.empty())
+    return;
+  mlir::MLIRContext* context = program.getContext();
+  auto retype = [&](mlir::Value value) {
+    if (isTensor(value))
+      value.setType(TensorType::get(context, dtypeOf(value), substitute(shapeOf(value), values)));
+  };
+  llvm::for_each(program.body().getArguments(), retype);
+  program.walk([&](mlir::Operation* op) {
+    llvm::for_each(op->getResults(), retype);
+    if (auto size = op->getAttrOfType<SizeAttr>("value"))
+      op->setAttr("value", SizeAttr::get(context, size.getValue().substitute(values)));
+    if (auto indexing = Indexing::of(op)) {
+      IndexMap map = indexing->map;
+      map.coordinates = substitute(map.coordinates, values);
+      map.provided = substitute(map.provided, values);
+      indexing->setMap(map);
+    }
+  });
+  Header header = program.getHeader().getValue();
+  for (Condition& requirement : header.requirements)
+    requirement.value = requirement.value.substitute(values);
+  std::erase_if(header.requirements, [](const Condition& c) { return c.value.isConstant() && c.passes(c.value.constant()); });
+  for (Header::Argument& argument : header.arguments)
+    if (argument.below)
+      argument.below = argument.below->substitute(values);
+  std::erase_if(header.exampleSizes, [&](const auto& entry) { return values.contains(entry.first); });
+  program.setHeaderAttr(HeaderAttr::get(context, header));
+}
+
+std::string describe(mlir::Location location) {
+  auto file = location->findInstanceOf<mlir::FileLineColLoc>();
+  return file ? fmt::format("{}:{}", file.getFilename().str(), file.getLine()) : "";
+}
+
+std::string suffix(mlir::Location location) {
+  std::string place = describe(location);
+  return place.empty() ? place : " (" + place + ")";
+}
+
+} // namespace weft::dialect

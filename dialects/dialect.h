@@ -1,0 +1,76 @@
+#pragma once
+
+#include "dialects/attributes.h"
+
+#include <mlir/Bytecode/BytecodeOpInterface.h>
+#include <mlir/IR/Builders.h>
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/IR/Dialect.h>
+#include <mlir/IR/OpImplementation.h>
+
+namespace weft::dialect {
+
+/// Scalars use MLIR's builtin types: `i1` for bool, signless integers for signed ones.
+mlir::Type scalarType(mlir::MLIRContext* context, DType dtype);
+std::optional<DType> scalarDType(mlir::Type type);
+
+} // namespace weft::dialect
+
+#include <weft_dialect.h.inc>
+#define GET_TYPEDEF_CLASSES
+#include <weft_types.h.inc>
+#define GET_ATTRDEF_CLASSES
+#include <weft_attrs.h.inc>
+#define GET_OP_CLASSES
+#include <weft_ops.h.inc>
+
+namespace weft::dialect {
+
+/// A map's tensor operands, times their strides, must fit a kernel's parameter space.
+inline constexpr std::size_t maxMapOperands = 256;
+
+inline bool isTensor(mlir::Value value) { return llvm::isa<TensorType>(value.getType()); }
+inline const Shape& shapeOf(mlir::Value value) { return llvm::cast<TensorType>(value.getType()).getShape(); }
+/// The dtype of a scalar or of a tensor's elements.
+DType dtypeOf(mlir::Value value);
+inline Size bytesOf(mlir::Value tensor) { return product(shapeOf(tensor)) * bytesOf(dtypeOf(tensor)); }
+
+std::optional<ScalarOp> scalarOpOf(mlir::Operation* op);
+/// A constant, a size or a row of the op table.
+bool isScalarOp(mlir::Operation* op);
+/// The value of a constant.
+std::optional<Scalar> constantOf(mlir::Value value);
+
+mlir::Value createScalarOp(mlir::OpBuilder& builder, mlir::Location location, ScalarOp op, mlir::ValueRange operands,
+                           DType result);
+mlir::Value createConstant(mlir::OpBuilder& builder, mlir::Location location, const Scalar& value);
+/// A map with an empty body that takes one scalar for each input.
+MapOp createMap(mlir::OpBuilder& builder, mlir::Location location, mlir::ValueRange inputs, mlir::TypeRange results);
+/// A map that yields its input: a copy, wherever it is stored.
+mlir::Value createCopy(mlir::OpBuilder& builder, mlir::Location location, mlir::Value tensor);
+bool isCopy(mlir::Operation* op);
+
+/// What view, gather and update have in common: an index map from the positions of `domain` into `target`.
+struct Indexing {
+  static std::optional<Indexing> of(mlir::Operation* op);
+  void setMap(const IndexMap& replacement) const;
+
+  mlir::Operation* op;
+  const IndexMap& map;
+  mlir::Value target;
+  mlir::OperandRange indices;
+  const Shape& domain;
+};
+
+/// The positions that computing an op visits: those of its result, or for an update those of the value written.
+const Shape& iterationShape(mlir::Operation* op);
+
+/// Replaces symbols in every type and index map of a program, and in its header.
+void substituteSizes(ProgramOp program, const Size::Substitution& values);
+
+/// `file:line`, or nothing if the location is unknown.
+std::string describe(mlir::Location location);
+/// ` (file:line)`, to end a message with.
+std::string suffix(mlir::Location location);
+
+} // namespace weft::dialect

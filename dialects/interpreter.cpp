@@ -1,0 +1,230 @@
+#include "dialects/interpreter.h"
+
+#include "dialects/syntax.h"
+#include "ir/evaluate.h"
+
+#include <llvm/ADT/TypeSwitch.h>
+
+namespace weft::dialect {
+namespace {
+
+/// A row-major tensor, or a scalar as a tensor of rank 0.
+class Data {
+public:
+  Data() = default;
+  Data(DType dtype, std::vector<std::int64_t> shape) : dtype_(dtype), shape_(std::move(shape)) {
+    bytes_.resize(Buffer::dense(nullptr, dtype, shape_).bytes());
+  }
+  const std::vector<std::int64_t>& shape() const { return shape_; }
+  std::int64_t count() const { return std::ssize(bytes_) / bytesOf(dtype_); }
+  Scalar get(std::int64_t index) const { return Scalar::load(dtype_, &bytes_[index * bytesOf(dtype_)]); }
+  void set(std::int64_t index, const Scalar& value) { value.cast(dtype_).store(&bytes_[index * bytesOf(dtype_)]); }
+
+private:
+  DType dtype_ = DType::Bool;
+  std::vector<std::int64_t> shape_;
+  std::vector<char> bytes_;
+};
+
+std::int64_t applyBoundary(Boundary boundary, std::int64_t c, std::int64_t n) {
+  switch (boundary) {
+  case Boundary::Edge: return std::clamp<std::int64_t>(c, 0, n - 1);
+  case Boundary::Repeat: return floorRemainder(c, n);
+  default: c = floorRemainder(c, 2 * n - 2); return c < n ? c : 2 * n - 2 - c;
+  }
+}
+
+class Interpreter {
+public:
+  explicit Interpreter(const SymbolValues& sizes) : sizes_(sizes) {}
+
+  void run(ProgramOp program, std::span<const Argument> arguments, std::span<const Buffer> results) {
+    for (auto [value, argument] : llvm::zip(program.body().getArguments(), arguments)) {
+      Data& data = define(value);
+      const auto* buffer = std::get_if<Buffer>(&argument);
+      for (std::int64_t i = 0; i < data.count(); ++i)
+        data.set(i, buffer ? buffer->at(i) : std::get<Scalar>(argument));
+    }
+    run(program.body());
+    for (auto [value, buffer] : llvm::zip(program.yielded(), results))
+      store(value, buffer);
+    for (AssignOp assign : program.body().getOps<AssignOp>())
+      store(assign.getValue(), std::get<Buffer>(arguments[llvm::cast<mlir::BlockArgument>(assign.getTarget()).getArgNumber()]));
+  }
+
+private:
+  Data& at(mlir::Value value) { return values_.at(value.getAsOpaquePointer()); }
+
+  Data& define(mlir::Value value) {
+    std::vector<std::int64_t> shape;
+    for (const Size& size : isTensor(value) ? shapeOf(value) : Shape())
+      shape.push_back(evaluate(size, sizes_));
+    return values_[value.getAsOpaquePointer()] = Data(isTensor(value) ? computeType(dtypeOf(value)) : dtypeOf(value), shape);
+  }
+
+  void store(mlir::Value value, const Buffer& buffer) {
+    const Data& data = at(value);
+    for (std::int64_t i = 0; i < data.count(); ++i)
+      data.get(i).cast(buffer.dtype).store(buffer.address(i));
+  }
+
+  void run(mlir::Block& block) {
+    llvm::DenseMap<mlir::Value, std::ptrdiff_t> usesLeft;
+    for (mlir::Operation& op : block.without_terminator()) {
+      if (llvm::isa<AssignOp>(op))
+        continue;
+      llvm::TypeSwitch<mlir::Operation*>(&op)
+          .Case<KernelOp, MapOp, IotaOp, UpdateOp>([&](auto typed) { run(typed); })
+          .Case<ViewOp, GatherOp>([&](auto) { read(*Indexing::of(&op)); })
+          .Default([&](mlir::Operation*) { runScalar(&op); });
+      for (mlir::Value operand : op.getOperands())
+        if (isTensor(operand) && --usesLeft.try_emplace(operand, operand.getNumUses()).first->second == 0)
+          values_.erase(operand.getAsOpaquePointer());
+    }
+  }
+
+  void runScalar(mlir::Operation* op) {
+    mlir::Value result = op->getResult(0);
+    llvm::SmallVector<Scalar> operands;
+    for (mlir::Value operand : op->getOperands())
+      operands.push_back(at(operand).get(0));
+    if (auto row = scalarOpOf(op))
+      define(result).set(0, evaluate(*row, operands, dtypeOf(result)));
+    else if (auto size = llvm::dyn_cast<SizeOp>(op))
+      define(result).set(0, evaluate(size.getValue().getValue(), sizes_));
+    else
+      define(result).set(0, *constantOf(result));
+  }
+
+  void run(KernelOp kernel) {
+    run(kernel.body());
+    for (auto [result, value] : llvm::zip(kernel.getResults(), kernel.yielded()))
+      values_[result.getAsOpaquePointer()] = at(value);
+  }
+
+  void run(MapOp map) {
+    // The body is flattened to steps over an array of scalars first, which keeps `weft run --check` bearable.
+    struct Step {
+      ScalarOp op;
+      DType dtype;
+      llvm::SmallVector<std::size_t, 3> operands;
+      std::size_t result;
+    };
+    std::vector<Scalar> scalars;
+    llvm::DenseMap<mlir::Value, std::size_t> slots;
+    auto slot = [&](mlir::Value value) {
+      auto [entry, added] = slots.try_emplace(value, scalars.size());
+      if (added)
+        scalars.push_back(values_.contains(value.getAsOpaquePointer()) ? at(value).get(0) : Scalar());
+      return entry->second;
+    };
+    llvm::for_each(map.body().getArguments(), slot);
+    std::vector<Step> steps;
+    for (mlir::Operation& op : map.body().without_terminator())
+      if (auto row = scalarOpOf(&op))
+        steps.push_back({*row, dtypeOf(op.getResult(0)), llvm::map_to_vector<3>(op.getOperands(), slot), slot(op.getResult(0))});
+      else
+        runScalar(&op);
+    auto yielded = llvm::map_to_vector(map.yielded(), slot);
+    auto inputs = llvm::map_to_vector(map.getInputs(), [&](mlir::Value input) { return &at(input); });
+    auto outputs = llvm::map_to_vector(map.getResults(), [&](mlir::Value result) { return &define(result); });
+    for (std::int64_t i = 0; i < outputs[0]->count(); ++i) {
+      for (auto [k, input] : llvm::enumerate(inputs))
+        scalars[k] = input->get(i);
+      for (const Step& step : steps) {
+        std::array<Scalar, 3> operands;
+        llvm::transform(step.operands, operands.begin(), [&](std::size_t k) { return scalars[k]; });
+        scalars[step.result] = evaluate(step.op, std::span(operands).first(step.operands.size()), step.dtype);
+      }
+      for (auto [output, k] : llvm::zip(outputs, yielded))
+        output->set(i, scalars[k]);
+    }
+  }
+
+  /// Calls `visit` with the row-major number of each position of `domain` and the values of `sizes` there.
+  void forEachPosition(const Data& domain, mlir::ValueRange indices, const Shape& sizes,
+                       llvm::function_ref<void(std::int64_t, llvm::ArrayRef<std::int64_t>)> visit) {
+    std::size_t rank = domain.shape().size();
+    std::vector<std::string> symbols;
+    for (const Size& axis : IndexMap::axes(rank))
+      symbols.push_back(toString(axis));
+    for (std::size_t k = 0; k < indices.size(); ++k)
+      symbols.push_back(toString(IndexMap::operand(static_cast<int>(k))));
+    std::vector<std::int64_t> slots(symbols.size()), values(sizes.size());
+    for (const auto& [name, value] : sizes_) {
+      symbols.push_back(name);
+      slots.push_back(value);
+    }
+    Formulas formulas(symbols);
+    auto outputs = llvm::map_to_vector(sizes, [&](const Size& size) { return formulas.add(size); });
+    slots.resize(formulas.slotCount());
+    for (std::int64_t i = 0; i < domain.count(); ++i) {
+      for (auto [k, index] : llvm::enumerate(indices)) {
+        Scalar value = at(index).get(shapeOf(index).empty() ? 0 : i);
+        slots[rank + k] = value.dtype() == DType::U64 && value.integer() < 0 ? INT64_MAX : value.integer();
+      }
+      formulas.evaluate(slots.data());
+      llvm::transform(outputs, values.begin(), [&](int slot) { return slots[slot]; });
+      visit(i, values);
+      for (std::size_t axis = rank; axis-- > 0 && ++slots[axis] == domain.shape()[axis];)
+        slots[axis] = 0;
+    }
+  }
+
+  /// The element of the target that the coordinates select, or nothing if the rule is to fill or drop.
+  static std::optional<std::int64_t> locate(const Indexing& indexing, const Data& target, llvm::ArrayRef<std::int64_t> coordinates) {
+    Boundary boundary = indexing.map.boundary;
+    std::int64_t offset = 0;
+    for (auto [c, n] : llvm::zip(coordinates, target.shape())) {
+      bool inside = c >= 0 && c < n;
+      if (!inside && boundary == Boundary::Constant)
+        return std::nullopt;
+      if (!inside && (n == 0 || boundary == Boundary::Checked || boundary == Boundary::Unchecked))
+        fail("{}: index {} is out of range for an axis of {} elements{}", indexing.op->getName().stripDialect().str(), c, n,
+             suffix(indexing.op->getLoc()));
+      offset = offset * n + (inside ? c : applyBoundary(boundary, c, n));
+    }
+    return offset;
+  }
+
+  void run(IotaOp iota) {
+    Data& result = define(iota);
+    forEachPosition(result, {}, {iota.getValue().getValue()},
+                    [&](std::int64_t i, llvm::ArrayRef<std::int64_t> values) { result.set(i, values[0]); });
+  }
+
+  void read(const Indexing& indexing) {
+    const Data& source = at(indexing.target);
+    Data& result = define(indexing.op->getResult(0));
+    forEachPosition(result, indexing.indices, indexing.map.coordinates, [&](std::int64_t i, llvm::ArrayRef<std::int64_t> values) {
+      std::optional<std::int64_t> offset = locate(indexing, source, values);
+      result.set(i, offset ? source.get(*offset) : indexing.map.fill);
+    });
+  }
+
+  void run(UpdateOp update) {
+    Indexing indexing = *Indexing::of(update);
+    Data& result = values_[update.getResult().getAsOpaquePointer()] = at(update.getBase());
+    const Data& value = at(update.getValue());
+    Shape sizes = indexing.map.coordinates;
+    llvm::append_range(sizes, indexing.map.provided);
+    forEachPosition(value, indexing.indices, sizes, [&](std::int64_t i, llvm::ArrayRef<std::int64_t> values) {
+      if (llvm::any_of(values.drop_front(result.shape().size()), [](std::int64_t proviso) { return proviso < 0; }))
+        return;
+      if (std::optional<std::int64_t> offset = locate(indexing, result, values))
+        result.set(*offset, value.get(i).cast(dtypeOf(update)));
+    });
+  }
+
+  const SymbolValues& sizes_;
+  std::unordered_map<const void*, Data> values_;
+};
+
+} // namespace
+
+void interpret(ProgramOp program, const SymbolValues& sizes, std::span<const Argument> arguments,
+               std::span<const Buffer> results) {
+  Interpreter(sizes).run(program, arguments, results);
+}
+
+} // namespace weft::dialect

@@ -1,0 +1,150 @@
+#include "dialects/module.h"
+
+#include "dialects/syntax.h"
+
+#include <llvm/Support/SourceMgr.h>
+#include <mlir/IR/Verifier.h>
+#include <mlir/Parser/Parser.h>
+
+#include <mutex>
+
+namespace weft::dialect {
+
+struct Context::Pooled {
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  int loans = 0;
+};
+
+namespace {
+
+struct Pool {
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Context::Pooled>> idle;
+};
+
+Pool& pool() {
+  static auto* instance = new Pool; // Never destroyed: other threads may still compile while the process exits.
+  return *instance;
+}
+
+constexpr llvm::StringLiteral faultAttribute = "weft.fault";
+
+void forEachFault(ProgramOp program, llvm::function_ref<void(const Indexing&)> visit) {
+  program.walk([&](mlir::Operation* op) {
+    if (auto indexing = Indexing::of(op))
+      if (indexing->map.boundary == Boundary::Checked)
+        visit(*indexing);
+  });
+}
+
+std::string render(const mlir::Diagnostic& diagnostic) {
+  auto file = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
+  std::string text = diagnostic.str();
+  if (file)
+    text = fmt::format("{}:{}:{}: {}", file.getFilename().str(), file.getLine(), file.getColumn(), text);
+  for (const mlir::Diagnostic& note : diagnostic.getNotes())
+    text += "\n  note: " + render(note);
+  return text;
+}
+
+} // namespace
+
+Context::Context() {
+  if (std::scoped_lock lock(pool().mutex); !pool().idle.empty()) {
+    pooled_ = std::move(pool().idle.back());
+    pool().idle.pop_back();
+    return;
+  }
+  pooled_ = std::make_unique<Pooled>();
+  pooled_->context.printOpOnDiagnostic(false);
+  pooled_->context.loadDialect<WeftDialect>();
+}
+
+Context::~Context() {
+  // A context never frees the types and attributes made in it, so it is retired after a while.
+  constexpr int maxLoans = 512;
+  if (++pooled_->loans >= maxLoans)
+    return;
+  std::scoped_lock lock(pool().mutex);
+  pool().idle.push_back(std::move(pooled_));
+}
+
+mlir::MLIRContext* Context::get() const { return &pooled_->context; }
+
+void expectSuccess(mlir::MLIRContext* context, Error::Kind kind, llvm::function_ref<mlir::LogicalResult()> action) {
+  std::string message;
+  mlir::ScopedDiagnosticHandler handler(context, [&](mlir::Diagnostic& diagnostic) {
+    if (message.empty())
+      message = render(diagnostic);
+  });
+  if (succeeded(action()))
+    return;
+  throw Error(kind, (kind == Error::Kind::Internal ? "internal error: " : "") + message);
+}
+
+OwnedProgram parseProgram(mlir::MLIRContext* context, std::string_view text, std::string_view fileName) {
+  if (text.starts_with("\xEF\xBB\xBF"))
+    text.remove_prefix(3);
+  if (text.find('\0') != std::string_view::npos)
+    fail("{}: a program is UTF-8 text, but this holds zero bytes", fileName);
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, fileName), {});
+  mlir::Block block;
+  expectSuccess(context, Error::Kind::BadInput,
+                [&] { return mlir::parseSourceFile(sources, &block, mlir::ParserConfig(context)); });
+  mlir::Block* top = &block;
+  if (auto module = llvm::hasSingleElement(block) ? llvm::dyn_cast<mlir::ModuleOp>(block.front()) : nullptr)
+    top = module.getBody();
+  if (!llvm::hasSingleElement(*top) || !llvm::isa<ProgramOp>(top->front()))
+    fail("{}: expected exactly one weft.program", fileName);
+  auto program = llvm::cast<ProgramOp>(top->front());
+  program->remove();
+  return program;
+}
+
+std::string print(mlir::Operation* op, bool withLocations) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  op->print(stream, mlir::OpPrintingFlags().assumeVerified().useLocalScope().enableDebugInfo(withLocations));
+  return text + "\n";
+}
+
+Signature signatureOf(ProgramOp program) {
+  const Header& header = program.getHeader().getValue();
+  Signature signature{header.name, {}, {}, header.requirements, header.exampleSizes, {}};
+  for (auto [value, extra] : llvm::zip(program.body().getArguments(), header.arguments))
+    signature.arguments.push_back({.name = extra.name,
+                                   .dtype = dtypeOf(value),
+                                   .shape = isTensor(value) ? shapeOf(value) : Shape(),
+                                   .isScalar = !isTensor(value),
+                                   .below = extra.below,
+                                   .example = extra.example});
+  for (AssignOp assign : program.body().getOps<AssignOp>())
+    signature.arguments[llvm::cast<mlir::BlockArgument>(assign.getTarget()).getArgNumber()].written = true;
+  auto end = llvm::cast<ReturnOp>(program.body().back());
+  for (auto [value, name] : llvm::zip(end.getValues(), end.getNames().getAsValueRange<mlir::StringAttr>()))
+    signature.results.push_back({name.str(), dtypeOf(value), shapeOf(value)});
+  forEachFault(program, [&](const Indexing& indexing) {
+    signature.faults.push_back(fmt::format("{}: an index is out of range for {}{}", indexing.op->getName().stripDialect().str(),
+                                           shortType(indexing.target.getType()), suffix(indexing.op->getLoc())));
+  });
+  return signature;
+}
+
+void numberFaults(ProgramOp program) {
+  mlir::Builder builder(program.getContext());
+  int count = 0;
+  forEachFault(program, [&](const Indexing& indexing) {
+    indexing.op->setDiscardableAttr(faultAttribute, builder.getI32IntegerAttr(count++));
+  });
+}
+
+int faultNumber(mlir::Operation* op) {
+  return static_cast<int>(llvm::cast<mlir::IntegerAttr>(op->getDiscardableAttr(faultAttribute)).getInt());
+}
+
+bool isIdentifier(std::string_view name) {
+  return !name.empty() && !llvm::isDigit(name[0]) && llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });
+}
+
+} // namespace weft::dialect

@@ -1,0 +1,140 @@
+// The weft dialect, less its scalar arithmetic, which scalar_ops.cpp makes from the op table.
+// docs/language.md describes the syntax.
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/OpBase.td"
+
+def WeftDialect : Dialect {
+  let name = "weft";
+  let cppNamespace = "::weft::dialect";
+  let useDefaultTypePrinterParser = 1;
+  let extraClassDeclaration = [{
+    /// The row of the op table that an operation was made from, if any.
+    std::optional<::weft::ScalarOp> scalarOpOf(::mlir::OperationName name) const;
+    ::mlir::OperationName nameOf(::weft::ScalarOp op) const { return scalarNames_[static_cast<size_t>(op)]; }
+    ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser& parser, ::mlir::Type type) const override;
+    void printAttribute(::mlir::Attribute attribute, ::mlir::DialectAsmPrinter& printer) const override;
+
+  private:
+    void addScalarOps();
+    std::vector<::mlir::OperationName> scalarNames_;
+    ::llvm::DenseMap<::mlir::OperationName, ::weft::ScalarOp> scalarOps_;
+  }];
+}
+
+def TensorType : TypeDef<WeftDialect, "Tensor"> {
+  let summary = "a tensor whose dimensions are expressions over size symbols";
+  let mnemonic = "tensor";
+  let parameters = (ins "::weft::DType":$dtype, TypeParameter<"::weft::Shape", "", "const ::weft::Shape&">:$shape);
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    size_t getRank() const { return getShape().size(); }
+  }];
+}
+
+// Carries one of Weft's plain values. It has no text of its own: the op that holds it prints it.
+class ValueAttr<string name, string type> : AttrDef<WeftDialect, name> {
+  let attrName = "weft." # !tolower(name);
+  let parameters = (ins AttrParameter<type, "", "const " # type # "&">:$value);
+}
+def ScalarAttr : ValueAttr<"Scalar", "::weft::Scalar">;
+def SizeAttr : ValueAttr<"Size", "::weft::Size">;
+def IndexMapAttr : ValueAttr<"IndexMap", "::weft::IndexMap">;
+def HeaderAttr : ValueAttr<"Header", "::weft::dialect::Header">;
+def PlacesAttr : ValueAttr<"Places", "::weft::dialect::Places">;
+
+def ScalarType : Type<CPred<"::weft::dialect::scalarDType($_self).has_value()">, "a scalar">;
+
+class WeftOp<string mnemonic, list<Trait> traits = []> : Op<WeftDialect, mnemonic, traits> {
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+class WeftRegionOp<string mnemonic, list<Trait> traits = []> : WeftOp<mnemonic, traits # [OpAsmOpInterface]> {
+  let regions = (region SizedRegion<1>:$region);
+  code common = [{
+    static ::llvm::StringRef getDefaultDialect() { return "weft"; }
+    ::mlir::Block& body() { return getRegion().front(); }
+    /// The operands of the terminator.
+    ::mlir::OperandRange yielded() { return body().back().getOperands(); }
+  }];
+  let extraClassDeclaration = common;
+}
+
+def ProgramOp : WeftRegionOp<"program", [IsolatedFromAbove]> {
+  let summary = "a function from tensors and scalars to tensors";
+  let arguments = (ins HeaderAttr:$header);
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = common # [{
+    void getAsmBlockArgumentNames(::mlir::Region& region, ::mlir::OpAsmSetValueNameFn setName);
+  }];
+}
+
+def ReturnOp : WeftOp<"return", [Terminator, HasParent<"ProgramOp">]> {
+  let summary = "the program's results, each with a name";
+  let arguments = (ins Variadic<TensorType>:$values, StrArrayAttr:$names);
+}
+
+def AssignOp : WeftOp<"assign", [HasParent<"ProgramOp">]> {
+  let summary = "declares that an argument holds a value once the program has ended";
+  let arguments = (ins TensorType:$target, TensorType:$value);
+}
+
+def ConstantOp : WeftOp<"constant"> {
+  let arguments = (ins ScalarAttr:$value);
+  let results = (outs ScalarType:$result);
+  let hasVerifier = 0;
+}
+
+def SizeOp : WeftOp<"size"> {
+  let summary = "the value of a size expression";
+  let arguments = (ins SizeAttr:$value);
+  let results = (outs I64:$result);
+  let hasVerifier = 0;
+}
+
+def MapOp : WeftRegionOp<"map"> {
+  let summary = "runs a scalar body at every position of equally shaped tensors";
+  let arguments = (ins Variadic<TensorType>:$inputs);
+  let results = (outs Variadic<TensorType>:$results);
+  let hasVerifier = 0;
+  let hasRegionVerifier = 1;
+}
+
+def YieldOp : WeftOp<"yield", [Terminator]> {
+  let arguments = (ins Variadic<AnyType>:$values);
+  let hasVerifier = 0;
+}
+
+def IotaOp : WeftOp<"iota"> {
+  let summary = "an i64 tensor whose elements are an expression of their position";
+  let arguments = (ins SizeAttr:$value);
+  let results = (outs TensorType:$result);
+}
+
+def ViewOp : WeftOp<"view"> {
+  let summary = "reads a tensor through an index map and a boundary rule";
+  let arguments = (ins TensorType:$source, IndexMapAttr:$map);
+  let results = (outs TensorType:$result);
+}
+
+def GatherOp : WeftOp<"gather"> {
+  let summary = "a view whose coordinates also use the elements of index tensors";
+  let arguments = (ins TensorType:$source, Variadic<TensorType>:$indices, IndexMapAttr:$map);
+  let results = (outs TensorType:$result);
+}
+
+def UpdateOp : WeftOp<"update"> {
+  let summary = "a tensor with the elements that an index map selects replaced";
+  let arguments = (ins TensorType:$base, TensorType:$value, Variadic<TensorType>:$indices, IndexMapAttr:$map);
+  let results = (outs TensorType:$result);
+}
+
+def KernelOp : WeftRegionOp<"kernel", [HasParent<"ProgramOp">]> {
+  let summary = "fused ops: only the yielded tensors are stored";
+  let arguments = (ins StrAttr:$label, OptionalAttr<PlacesAttr>:$places);
+  let results = (outs Variadic<TensorType>:$results);
+  let hasVerifier = 0;
+  let hasRegionVerifier = 1;
+}

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <weft/scalar_op.h>
+
+#include "ir/layout.h"
+
+namespace weft {
+
+/// One line of the scalar arithmetic that is done once per call on the host instead of in every thread.
+struct HostScalar {
+  enum class Source : std::uint8_t { Argument, Size, Constant, Op };
+  Source source = Source::Constant;
+  DType dtype = DType::I64;
+  ScalarOp op = ScalarOp::Cast;
+  /// The argument's position, or the earlier lines that are the op's operands.
+  std::vector<int> operands = {};
+  Size size = {};
+  Scalar constant = {};
+};
+
+/// Says how to fill one of a kernel's 8-byte parameters.
+struct KernelArgument {
+  enum class Kind : std::uint8_t {
+    Buffer,     ///< The address of buffer `index`: arguments come first, then results, then scratch.
+    Size,       ///< The value of `size`.
+    Multiplier, ///< With `Shift`, the `Reciprocal` of `size`.
+    Shift,
+    ScalarLow, ///< The bits of host scalar `index`; `ScalarHigh` is the imaginary part of a c128.
+    ScalarHigh,
+    FaultFlag, ///< The address of the word through which a kernel reports a bad index.
+    FaultCode, ///< What to store there for the signature's fault number `index`.
+  };
+  Kind kind = Kind::Size;
+  int index = 0;
+  Size size = {};
+
+  friend bool operator==(const KernelArgument&, const KernelArgument&) = default;
+};
+
+/// Divides without dividing: for `0 <= a < 2^31`, `a / d == (2 * a * multiplier >> 32) >> shift`.
+struct Reciprocal {
+  explicit Reciprocal(std::int64_t divisor);
+  std::uint32_t multiplier = 0;
+  std::uint32_t shift = 0;
+};
+
+struct Launch {
+  std::string kernel;
+  /// Thread blocks on a GPU; on a CPU, tasks for threads to share. None means that nothing is launched.
+  Size blocks;
+  /// Threads in a block, on a GPU.
+  int threads = 1;
+  /// A rough count of operations, from which a CPU launch decides how many threads are worth waking.
+  Size work = {};
+  std::vector<KernelArgument> arguments = {};
+};
+
+/// Machine code that can be placed at any address.
+struct Image {
+  /// A cubin or PTX for a GPU. For a CPU, code and constants, then one 8-byte slot for each import.
+  std::string bytes;
+  /// For a CPU: each kernel's offset, and the C library functions whose addresses fill the slots.
+  std::map<std::string, std::uint64_t> entries = {};
+  std::vector<std::string> imports = {};
+};
+
+/// How to run a program for all calls whose buffers have these layouts and whose sizes pass these guards.
+struct Variant {
+  std::vector<Layout> layouts; ///< One for each argument and result.
+  std::vector<Condition> guards;
+  std::vector<Size> scratchBytes;
+  std::vector<HostScalar> scalars;
+  std::vector<Launch> launches;
+  Image image;
+};
+
+/// Everything that has been compiled of one program for one target.
+struct Plan {
+  std::vector<Variant> variants;
+};
+
+} // namespace weft

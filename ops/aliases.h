@@ -1,0 +1,36 @@
+#pragma once
+
+// Handles alias storage as NumPy's arrays do, while the dialect has only values. These turn one into the other.
+
+#include "ops/trace.h"
+
+namespace weft::ops {
+
+/// The tensor's value at this point of the program. A scalar becomes a tensor of rank 0.
+mlir::Value read(Trace& trace, const Tensor& tensor);
+
+/// Makes the handle, and all that alias it, hold `value`, which has the handle's dtype and shape.
+void write(Trace& trace, const Tensor& target, mlir::Value value);
+
+/// A view that shares storage with `source`.
+Tensor alias(Trace& trace, const Tensor& source, Step step);
+/// An alias through a map that stays inside by construction.
+Tensor alias(Trace& trace, const Tensor& source, Shape shape, Shape coordinates);
+/// An alias whose constant boundary reads `fill`. With a fill that is not a literal, it cannot be written to.
+Tensor aliasWithFill(Trace& trace, const Tensor& source, Step step, const Tensor& fill);
+/// A new tensor with the present value of `source`.
+inline Tensor detach(Trace& trace, const Tensor& source) { return trace.wrap(read(trace, source)); }
+
+/// A literal, size or scalar as a scalar of this dtype, emitted where the builder stands.
+mlir::Value scalarValue(Trace& trace, const Tensor& scalar, DType dtype);
+mlir::Value convert(Trace& trace, mlir::Value scalar, DType dtype);
+
+/// Checks an axis against a rank and makes it non-negative.
+int normaliseAxis(const Trace& trace, int axis, int rank);
+/// Checks that a shape can be that of a tensor.
+void checkShape(Trace& trace, const Shape& shape);
+
+/// The shape that all of these broadcast to.
+Shape broadcastShape(Trace& trace, std::span<const Tensor> tensors);
+
+} // namespace weft::ops

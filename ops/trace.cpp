@@ -1,0 +1,133 @@
+#include "ops/trace.h"
+
+#include <atomic>
+
+namespace weft {
+namespace {
+
+thread_local Trace* active = nullptr;
+std::atomic<std::uint64_t> traces;
+
+} // namespace
+
+Trace::Trace(std::string name)
+    : builder_(context_.get()), id_(++traces), outer_(std::exchange(active, this)), location_(builder_.getUnknownLoc()) {
+  header_.name = std::move(name);
+  program_ = dialect::ProgramOp::create(builder_, location_, dialect::HeaderAttr::get(context(), header_));
+  builder_.createBlock(&program_->getRegion());
+}
+
+Trace::~Trace() {
+  for (Trace** link = &active; *link; link = &(*link)->outer_)
+    if (*link == this) {
+      *link = outer_;
+      break;
+    }
+}
+
+Trace* Trace::currentOrNull() {
+  Trace* trace = active;
+  while (trace && trace->finished_)
+    trace = trace->outer_;
+  return trace;
+}
+
+Trace& Trace::current() {
+  if (Trace* trace = currentOrNull())
+    return *trace;
+  fail("a traced value was used outside the function that made it; return it from that function instead");
+}
+
+void Trace::checkOwner(const Tensor& tensor) const {
+  if (tensor.state().owner != 0 && tensor.state().owner != id_)
+    refuse("an operand belongs to another trace; pass it as an argument instead");
+}
+
+Tensor Trace::wrap(mlir::Value tensor, bool writable) const {
+  auto cell = std::make_shared<ops::Cell>(tensor, std::nullopt, writable);
+  return Tensor(std::make_shared<Tensor::State>(dialect::dtypeOf(tensor), false, cell, std::vector<ops::Step>(), id_));
+}
+
+std::optional<std::int64_t> Trace::example(const Size& size) const {
+  Size resolved = resolve(size);
+  if (resolved.anySymbol([&](const std::string& name) { return !names_.contains(name); }))
+    refuse("the size {} does not belong to this program", size);
+  if (resolved.anySymbol([&](const std::string& name) { return withoutExample_.contains(name); }))
+    return std::nullopt;
+  return guards_.example(resolved);
+}
+
+/// Turns `zero == 0` into a definition of one dimension in terms of the others, so that equal shapes have equal types.
+bool Trace::solve(const Size& zero) {
+  for (const std::string& name : llvm::reverse(dimensions_)) {
+    auto [coefficient, rest] = zero.split(Size::symbol(name));
+    if ((coefficient != 1 && coefficient != -1) || rest.uses(name))
+      continue;
+    Size::Substitution definition{{name, -rest * coefficient}};
+    for (auto& entry : solved_)
+      entry.second = entry.second.substitute(definition);
+    solved_.merge(definition);
+    return true;
+  }
+  return false;
+}
+
+bool Trace::decide(const Condition& condition, bool otherwise) {
+  Condition asked{resolve(condition.value), condition.test};
+  std::optional<std::int64_t> value = example(asked.value);
+  bool answer = value ? asked.passes(*value) : facts().proves(asked) || (otherwise && !facts().proves(asked.negated()));
+  Condition known = answer ? asked : asked.negated();
+  if (known.test != Condition::Test::Zero || !solve(known.value))
+    guards_.assume(known);
+  return answer;
+}
+
+std::string Trace::describe(const Shape& shape) const {
+  Shape shown;
+  for (const Size& size : shape)
+    shown.push_back(example(size) ? Size(*example(size)) : resolve(size));
+  return toString(shown);
+}
+
+std::string Trace::describe(const Tensor& tensor) const {
+  return tensor.state().cell() ? fmt::format("{}{}", tensor.dtype(), describe(tensor.shape())) : fmt::format("a scalar {}", tensor.dtype());
+}
+
+Scope::Scope(std::string_view op, std::optional<std::source_location> location) : trace_(Trace::current()), outermost_(trace_.op_.empty()) {
+  if (!outermost_)
+    return;
+  std::pair<std::string, unsigned> place = location ? std::pair(location->file_name(), location->line()) : std::pair("", 0U);
+  if (trace_.locator_)
+    place = trace_.locator_();
+  if (!place.first.empty())
+    trace_.location_ = mlir::FileLineColLoc::get(trace_.context(), place.first, place.second, 0);
+  trace_.op_ = op;
+}
+
+Scope::~Scope() {
+  if (!outermost_)
+    return;
+  trace_.op_ = {};
+  trace_.location_ = trace_.builder_.getUnknownLoc();
+}
+
+bool decide(const Condition& condition, bool otherwise) { return Trace::current().decide(condition, otherwise); }
+
+std::int64_t specialise(const Size& size) {
+  if (size.isConstant())
+    return size.constant();
+  Trace& trace = Trace::current();
+  std::optional<std::int64_t> value = trace.example(size);
+  if (!value)
+    trace.refuse("needs the value of {}, but the program has no example sizes", size);
+  trace.decide(same(size, *value));
+  return *value;
+}
+
+std::string describe(const Size& size) {
+  Trace* trace = Trace::currentOrNull();
+  std::optional<std::int64_t> value = trace ? trace->example(size) : std::nullopt;
+  return toString(value ? Size(*value) : size);
+}
+
+} // namespace weft

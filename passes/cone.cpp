@@ -1,0 +1,81 @@
+#include "passes/cone.h"
+
+namespace weft::passes {
+namespace {
+
+using namespace dialect;
+
+constexpr std::size_t maxLeaves = 16;
+constexpr std::int64_t maxCost = 10000;
+
+std::int64_t ownCost(mlir::Operation* op) {
+  std::int64_t cost = 0;
+  op->walk([&](mlir::Operation* inner) {
+    if (std::optional<ScalarOp> row = scalarOpOf(inner))
+      cost += instructionCost(*row, dtypeOf(inner->getOperand(0)));
+  });
+  return cost;
+}
+
+mlir::Operation* overwriterOf(mlir::Value value) {
+  for (mlir::OpOperand& use : value.getUses())
+    if (llvm::isa<UpdateOp>(use.getOwner()) && use.getOperandNumber() == 0)
+      return use.getOwner();
+  return nullptr;
+}
+
+bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
+  if (!llvm::isa<ViewOp>(reader))
+    return false;
+  Indexing read = *Indexing::of(reader), write = *Indexing::of(update);
+  bool folds = read.map.boundary == Boundary::Edge || read.map.boundary == Boundary::Repeat || read.map.boundary == Boundary::Mirror;
+  return !folds && read.domain == write.domain && read.map.coordinates == write.map.coordinates;
+}
+
+} // namespace
+
+bool mustStore(mlir::Operation* op) {
+  return llvm::isa<UpdateOp>(op) || llvm::any_of(op->getResults(), overwriterOf) ||
+         llvm::any_of(op->getUsers(), llvm::IsaPred<ReturnOp, AssignOp>);
+}
+
+llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {
+  llvm::DenseMap<mlir::Operation*, Cone> cones;
+  // What reading each value brings in: the cone of its op, or just itself if it is stored.
+  llvm::DenseMap<mlir::Value, mlir::Operation*> stored;
+  for (mlir::Value argument : body.getArguments())
+    stored[argument] = overwriterOf(argument);
+  for (mlir::Operation& op : body) {
+    if (op.getNumResults() == 0 || isScalarOp(&op))
+      continue;
+    Cone cone;
+    cone.cost = ownCost(&op);
+    auto addLeaf = [&](mlir::Value leaf) {
+      if (cone.leaves.size() < maxLeaves && !llvm::is_contained(cone.leaves, leaf))
+        cone.leaves.push_back(leaf);
+    };
+    auto addOverwrite = [&](mlir::Operation* update, bool aligned) {
+      if (update && op.isBeforeInBlock(update))
+        cone.overwrites.try_emplace(update, true).first->second &= aligned;
+    };
+    for (mlir::Value operand : llvm::SetVector<mlir::Value>(op.operand_begin(), op.operand_end())) {
+      if (auto found = stored.find(operand); found != stored.end()) {
+        addLeaf(operand);
+        addOverwrite(found->second, found->second && readsWhatIsWritten(&op, found->second));
+        continue;
+      }
+      const Cone& inner = cones[operand.getDefiningOp()];
+      cone.cost = std::min(cone.cost + inner.cost, maxCost);
+      llvm::for_each(inner.leaves, addLeaf);
+      for (auto [update, aligned] : inner.overwrites)
+        addOverwrite(update, aligned && llvm::isa<MapOp>(op));
+    }
+    cones[&op] = std::move(cone);
+    if (mustStore(&op))
+      for (mlir::Value result : op.getResults())
+        stored[result] = overwriterOf(result);
+  }
+  return cones;
+}
+
+} // namespace weft::passes

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "dialects/dialect.h"
+
+#include <llvm/ADT/MapVector.h>
+
+namespace weft::passes {
+
+/// What computing one element of an op's result involves, if everything before it that can be fused is.
+struct Cone {
+  /// Arithmetic, in rough instructions. A value that is reached along two paths counts twice.
+  std::int64_t cost = 0;
+  /// The first few stored tensors that it loads.
+  llvm::SmallVector<mlir::Value, 4> leaves;
+  /// The later updates that overwrite one of those tensors. The flag is set if the element read is always the very
+  /// one that the update writes at the same position, which makes it safe to share a kernel with that update.
+  llvm::SmallMapVector<mlir::Operation*, bool, 2> overwrites;
+};
+
+/// Whether an op's result is stored whatever fusion decides: it leaves the program, or an update writes to it.
+bool mustStore(mlir::Operation* op);
+
+llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body);
+
+} // namespace weft::passes

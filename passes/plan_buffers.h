@@ -1,0 +1,11 @@
+#pragma once
+
+#include "dialects/dialect.h"
+
+namespace weft::passes {
+
+/// Gives every result of every kernel a place: an argument, a result, or a scratch buffer that is reused once its
+/// last reader has run. Returns the size in bytes of each scratch buffer.
+std::vector<Size> planBuffers(dialect::ProgramOp program);
+
+} // namespace weft::passes

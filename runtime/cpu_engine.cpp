@@ -1,0 +1,90 @@
+#include "ir/fail.h"
+#include "runtime/engine.h"
+#include "runtime/thread_pool.h"
+
+#include <cstring>
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+namespace weft::runtime {
+namespace {
+
+void* findImport(const std::string& name) {
+  static const std::array libraries{dlopen("libm.so.6", RTLD_NOW), dlopen("libmvec.so.1", RTLD_NOW), dlopen("libgcc_s.so.1", RTLD_NOW)};
+  for (void* library : libraries)
+    if (void* address = library ? dlsym(library, name.c_str()) : nullptr)
+      return address;
+  failDevice("a CPU kernel calls {}, which this system's C library lacks; Weft needs glibc 2.35 or newer", name);
+}
+
+class CpuCode final : public Code {
+public:
+  explicit CpuCode(const Variant& variant) {
+    const Image& image = variant.image;
+    std::size_t size = image.bytes.size();
+    void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+      failDevice("cannot map memory for a CPU kernel: {}", std::strerror(errno));
+    memory_ = {pages, [size](void* address) { munmap(address, size); }};
+    char* start = static_cast<char*>(pages);
+    image.bytes.copy(start, size);
+    auto* slot = reinterpret_cast<void**>(start + size) - image.imports.size();
+    for (const std::string& name : image.imports)
+      *slot++ = findImport(name);
+    if (mprotect(pages, size, PROT_READ | PROT_EXEC) != 0)
+      failDevice("cannot make a CPU kernel executable: {}", std::strerror(errno));
+    for (const Launch& launch : variant.launches)
+      entries_.push_back(reinterpret_cast<Entry>(start + image.entries.at(launch.kernel)));
+  }
+
+  void launch(std::size_t index, std::int64_t blocks, std::int64_t work, std::span<std::uint64_t> words, Stream /*stream*/) const override {
+    // About what a core does in the time that waking another takes.
+    constexpr std::int64_t workPerThread = 200'000;
+    auto threads = std::min<std::int64_t>({work / workPerThread, blocks, threadCount()});
+    auto run = [&](std::int64_t first, std::int64_t end) { entries_[index](words.data(), first, end); };
+    if (threads <= 1)
+      run(0, blocks);
+    else
+      parallelFor(blocks, static_cast<int>(threads), run);
+  }
+
+private:
+  using Entry = void (*)(const std::uint64_t*, std::int64_t, std::int64_t);
+  std::shared_ptr<void> memory_;
+  std::vector<Entry> entries_;
+};
+
+class CpuEngine final : public Engine {
+public:
+  std::string describe() const override { return fmt::format("{} threads", threadCount()); }
+
+  std::shared_ptr<void> allocate(std::size_t bytes, Stream /*stream*/) override {
+    // Touching a fresh array for the first time costs more than most kernels, and far less with huge pages.
+    constexpr std::size_t hugePage = 2 << 20, cacheLine = 64;
+    bool large = bytes >= 2 * hugePage;
+    void* data = nullptr;
+    if (posix_memalign(&data, large ? hugePage : cacheLine, bytes) != 0)
+      failDevice("cpu: out of memory for {} bytes", bytes);
+    if (large)
+      madvise(data, bytes, MADV_HUGEPAGE);
+    return {data, std::free};
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, Stream /*stream*/) override { std::memcpy(to, from, bytes); }
+  void wait() override {}
+  std::unique_ptr<Code> load(const Variant& variant) override { return std::make_unique<CpuCode>(variant); }
+
+  std::uint32_t* faultFlag() override {
+    static thread_local std::uint32_t flag = 0;
+    return &flag;
+  }
+};
+
+} // namespace
+
+Engine& cpuEngine() {
+  static auto* engine = new CpuEngine;
+  return *engine;
+}
+
+} // namespace weft::runtime

@@ -1,0 +1,72 @@
+#pragma once
+
+// The part of the CUDA driver's C interface that Weft uses. Declaring it here lets Weft build without the toolkit.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::runtime::cu {
+
+using Status = int;
+using Handle = void*;
+
+inline constexpr Status success = 0, outOfMemory = 2;
+
+enum Attribute : int { MultiprocessorCount = 16, CapabilityMajor = 75, CapabilityMinor = 76 }; // NOLINT(performance-enum-size)
+inline constexpr int jitErrorLog = 5, jitErrorLogBytes = 6, jitInputPtx = 1;
+inline constexpr int poolReleaseThreshold = 4;
+inline constexpr unsigned hostPortableAndMapped = 3;
+
+struct PoolProperties {
+  int allocationType = 1; // Pinned
+  int handleTypes = 0;
+  int locationType = 1; // A device
+  int ordinal = 0;
+  std::array<std::uint64_t, 9> reserved{};
+};
+
+struct LaunchAttribute {
+  static constexpr int overlapWithPrevious = 6;
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid, block;
+  unsigned sharedBytes;
+  Handle stream;
+  LaunchAttribute* attributes;
+  unsigned attributeCount;
+};
+
+// X(member, exported name, parameters...)
+#define WEFT_CUDA_FUNCTIONS(X) \
+  X(init, cuInit, unsigned) \
+  X(version, cuDriverGetVersion, int*) \
+  X(errorString, cuGetErrorString, Status, const char**) \
+  X(deviceCount, cuDeviceGetCount, int*) \
+  X(deviceName, cuDeviceGetName, char*, int, int) \
+  X(deviceAttribute, cuDeviceGetAttribute, int*, Attribute, int) \
+  X(deviceMemory, cuDeviceTotalMem_v2, std::size_t*, int) \
+  X(retainContext, cuDevicePrimaryCtxRetain, Handle*, int) \
+  X(currentContext, cuCtxGetCurrent, Handle*) \
+  X(setContext, cuCtxSetCurrent, Handle) \
+  X(waitForContext, cuCtxSynchronize) \
+  X(waitForStream, cuStreamSynchronize, Handle) \
+  X(createPool, cuMemPoolCreate, Handle*, const PoolProperties*) \
+  X(setPoolAttribute, cuMemPoolSetAttribute, Handle, int, void*) \
+  X(allocate, cuMemAllocFromPoolAsync, void**, std::size_t, Handle, Handle) \
+  X(release, cuMemFreeAsync, void*, Handle) \
+  X(allocateHost, cuMemHostAlloc, void**, std::size_t, unsigned) \
+  X(copy, cuMemcpyAsync, void*, const void*, std::size_t, Handle) \
+  X(createLink, cuLinkCreate_v2, unsigned, int*, void**, Handle*) \
+  X(addToLink, cuLinkAddData_v2, Handle, int, const void*, std::size_t, const char*, unsigned, int*, void**) \
+  X(completeLink, cuLinkComplete, Handle, void**, std::size_t*) \
+  X(destroyLink, cuLinkDestroy, Handle) \
+  X(loadModule, cuModuleLoadData, Handle*, const void*) \
+  X(unloadModule, cuModuleUnload, Handle) \
+  X(findFunction, cuModuleGetFunction, Handle*, Handle, const char*) \
+  X(launch, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)
+
+} // namespace weft::runtime::cu

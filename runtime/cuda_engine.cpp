@@ -1,0 +1,199 @@
+#include "ir/fail.h"
+#include "runtime/cuda_driver.h"
+#include "runtime/engine.h"
+
+#include <boost/container/small_vector.hpp>
+
+#include <atomic>
+#include <mutex>
+
+namespace weft {
+namespace runtime {
+namespace {
+
+using cu::check;
+using cu::driver;
+using cu::Handle;
+
+/// Makes a context current for a while, and puts back another that the caller had.
+class Current {
+public:
+  explicit Current(Handle context) {
+    driver().currentContext(&previous_);
+    if (previous_ == context)
+      previous_ = nullptr;
+    else
+      driver().setContext(context);
+  }
+  Current(const Current&) = delete;
+  Current& operator=(const Current&) = delete;
+  ~Current() {
+    if (previous_)
+      driver().setContext(previous_);
+  }
+
+private:
+  Handle previous_ = nullptr;
+};
+
+class CudaCode final : public Code {
+public:
+  CudaCode(Handle context, const Variant& variant, bool overlaps) : context_(context), overlaps_(overlaps) {
+    Current current(context);
+    Handle module = nullptr;
+    check(driver().loadModule(&module, variant.image.bytes.c_str()), "loading a kernel");
+    module_ = {module, [context](Handle loaded) {
+                 Current inner(context);
+                 driver().waitForContext();
+                 driver().unloadModule(loaded);
+               }};
+    for (const Launch& launch : variant.launches) {
+      Function& function = functions_.emplace_back(nullptr, launch.threads);
+      check(driver().findFunction(&function.handle, module, launch.kernel.c_str()), "finding a kernel");
+    }
+  }
+
+  void launch(std::size_t index, std::int64_t blocks, std::int64_t /*work*/, std::span<std::uint64_t> words, Stream stream) const override {
+    if (blocks > INT32_MAX)
+      fail("a kernel would need {} blocks; a GPU takes {}", blocks, INT32_MAX);
+    boost::container::small_vector<void*, 64> addresses;
+    for (std::uint64_t& word : words)
+      addresses.push_back(&word);
+    cu::LaunchAttribute overlap{cu::LaunchAttribute::overlapWithPrevious, {1}};
+    static bool plain = std::getenv("K_NOPDL");
+    cu::LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1}, {functions_[index].threads, 1, 1}, 0, stream, &overlap, overlaps_ && !plain ? 1U : 0U};
+    Current current(context_);
+    check(driver().launch(&config, functions_[index].handle, addresses.data(), nullptr), "launching a kernel");
+  }
+
+private:
+  struct Function {
+    Handle handle;
+    unsigned threads;
+  };
+  Handle context_;
+  bool overlaps_;
+  std::shared_ptr<void> module_;
+  std::vector<Function> functions_;
+};
+
+class Gpu final : public CudaEngine {
+public:
+  explicit Gpu(int ordinal) : ordinal_(ordinal) {
+    target_ = {10 * attribute(cu::CapabilityMajor) + attribute(cu::CapabilityMinor), driver().cudaVersion};
+    check(driver().deviceMemory(&memoryBytes_, ordinal), "reading the memory size");
+    check(driver().retainContext(&context_, ordinal), "opening the device");
+    Current current(context_);
+    check(driver().allocateHost(&faultFlag_, sizeof(std::uint32_t), cu::hostPortableAndMapped), "mapping host memory");
+    *faultFlag() = 0;
+  }
+
+  Target target() const override { return target_; }
+
+  std::string describe() const override {
+    std::array<char, 256> name{};
+    check(driver().deviceName(name.data(), name.size() - 1, ordinal_), "reading the device's name");
+    return fmt::format("{}, {}, {} multiprocessors, {} MiB, CUDA {}.{}", name.data(), target_, attribute(cu::MultiprocessorCount),
+                       memoryBytes_ >> 20, target_.cudaVersion / 1000, target_.cudaVersion % 1000 / 10);
+  }
+
+  std::shared_ptr<void> allocate(std::size_t bytes, Stream stream) override {
+    Current current(context_);
+    std::call_once(poolMade_, [&] {
+      cu::PoolProperties properties{.ordinal = ordinal_};
+      check(driver().createPool(&pool_, &properties), "making a memory pool");
+      // Freed memory up to this much stays with Weft for reuse; the rest returns to the driver at each synchronisation.
+      std::uint64_t kept = memoryBytes_ / 16;
+      check(driver().setPoolAttribute(pool_, cu::poolReleaseThreshold, &kept), "sizing the memory pool");
+    });
+    void* data = nullptr;
+    cu::Status status = driver().allocate(&data, bytes, pool_, stream);
+    if (status == cu::outOfMemory)
+      failDevice("cuda:{}: out of memory for {} bytes", ordinal_, bytes);
+    check(status, "allocating memory");
+    return {data, [context = context_, stream](void* address) {
+              Current inner(context);
+              driver().release(address, stream);
+            }};
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, Stream stream) override {
+    Current current(context_);
+    check(driver().copy(to, from, bytes, stream), "copying memory");
+    check(driver().waitForStream(stream), "waiting for a copy");
+    raiseFault();
+  }
+
+  void wait() override {
+    Current current(context_);
+    check(driver().waitForContext(), "waiting for the device");
+  }
+
+  std::string assemble(const std::string& ptx) override {
+    Current current(context_);
+    std::array<char, 4096> log{};
+    std::array options{cu::jitErrorLog, cu::jitErrorLogBytes};
+    std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)}; // NOLINT(performance-no-int-to-ptr)
+    Handle link = nullptr;
+    check(driver().createLink(options.size(), options.data(), values.data(), &link), "starting the PTX compiler");
+    std::unique_ptr<void, cu::Status (*)(Handle)> owner(link, driver().destroyLink);
+    void* cubin = nullptr;
+    std::size_t bytes = 0;
+    cu::Status status = driver().addToLink(link, cu::jitInputPtx, ptx.c_str(), ptx.size() + 1, "weft", 0, nullptr, nullptr);
+    if (status == cu::success)
+      status = driver().completeLink(link, &cubin, &bytes);
+    if (status != cu::success && log[0])
+      bug("the driver refused our PTX: {}", log.data());
+    check(status, "compiling PTX");
+    return {static_cast<const char*>(cubin), bytes};
+  }
+
+  std::unique_ptr<Code> load(const Variant& variant) override {
+    return std::make_unique<CudaCode>(context_, variant, overlapsLaunches(target_));
+  }
+
+  std::uint32_t* faultFlag() override { return static_cast<std::uint32_t*>(faultFlag_); }
+
+private:
+  int attribute(cu::Attribute which) const {
+    int value = 0;
+    check(driver().deviceAttribute(&value, which, ordinal_), "reading a device property");
+    return value;
+  }
+
+  int ordinal_;
+  Target target_;
+  std::size_t memoryBytes_ = 0;
+  Handle context_ = nullptr, pool_ = nullptr;
+  std::once_flag poolMade_;
+  void* faultFlag_ = nullptr;
+};
+
+std::array<std::atomic<Gpu*>, 64> gpus;
+
+} // namespace
+
+CudaEngine& cudaEngine(int ordinal) {
+  if (ordinal < 0 || ordinal >= cudaDeviceCount())
+    failDevice("cuda:{} is not available: {}", ordinal,
+               driver().problem.empty() ? fmt::format("this machine has {} GPU(s)", cudaDeviceCount()) : driver().problem);
+  if (!gpus[ordinal]) {
+    static std::mutex opening;
+    std::scoped_lock lock(opening);
+    if (!gpus[ordinal])
+      gpus[ordinal] = new Gpu(ordinal);
+  }
+  return *gpus[ordinal];
+}
+
+} // namespace runtime
+
+int cudaDeviceCount() { return std::min<int>(runtime::driver().devices, runtime::gpus.size()); }
+
+void synchronize() {
+  for (int ordinal = 0; ordinal < std::ssize(runtime::gpus); ++ordinal)
+    if (runtime::gpus[ordinal])
+      synchronize(Device::cuda(ordinal));
+}
+
+} // namespace weft

@@ -1,0 +1,75 @@
+#include "runtime/engine.h"
+
+#include "ir/fail.h"
+#include "runtime/overlap.h"
+
+#include <atomic>
+#include <mutex>
+
+namespace weft {
+namespace runtime {
+namespace {
+
+struct FaultMessages {
+  std::mutex mutex;
+  std::map<std::string, std::uint32_t> codes;
+};
+
+FaultMessages& faultMessages() {
+  static auto* instance = new FaultMessages;
+  return *instance;
+}
+
+} // namespace
+
+std::uint32_t faultCodeFor(const std::string& message) {
+  auto& [mutex, codes] = faultMessages();
+  std::scoped_lock lock(mutex);
+  return codes.emplace(message, codes.size() + 1).first->second;
+}
+
+void Engine::raiseFault() {
+  std::atomic_ref flag(*faultFlag());
+  if (flag.load(std::memory_order_relaxed) == 0)
+    return;
+  // The kernel that left the code may still be running, and would leave it again.
+  wait();
+  std::uint32_t raised = flag.exchange(0);
+  auto& [mutex, codes] = faultMessages();
+  std::scoped_lock lock(mutex);
+  for (const auto& [message, code] : codes)
+    if (code == raised)
+      fail("{}", message);
+}
+
+Engine& engineFor(Device device) { return device.isCuda() ? cudaEngine(device.ordinal) : cpuEngine(); }
+
+} // namespace runtime
+
+std::string describe(Device device) { return runtime::engineFor(device).describe(); }
+
+Array allocate(DType dtype, std::span<const std::int64_t> shape, Device device, Stream stream) {
+  Array array{Buffer::dense(nullptr, dtype, shape, device), {}};
+  array.owner = runtime::engineFor(device).allocate(std::max<std::int64_t>(array.bytes(), 1), stream);
+  array.data = array.owner.get();
+  return array;
+}
+
+Array copyTo(const Buffer& source, Device device, Stream stream) {
+  runtime::Extent extent = runtime::extentOf(source);
+  Array array{source, runtime::engineFor(device).allocate(std::max<std::int64_t>(extent.bytes, 1), stream)};
+  array.device = device;
+  array.readOnly = false;
+  array.data = static_cast<char*>(array.owner.get()) + (static_cast<const char*>(source.data) - extent.begin);
+  if (extent.bytes > 0)
+    runtime::engineFor(source.device.isCuda() ? source.device : device).copy(array.owner.get(), extent.begin, extent.bytes, stream);
+  return array;
+}
+
+void synchronize(Device device) {
+  runtime::Engine& engine = runtime::engineFor(device);
+  engine.wait();
+  engine.raiseFault();
+}
+
+} // namespace weft

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "ir/binder.h"
+#include "runtime/engine.h"
+
+namespace weft::runtime {
+
+/// One call's buffers, checked, in the form in which variants are matched and run.
+class Call {
+public:
+  /// Throws if anything does not fit the signature, is on another device, or overlaps something that is written.
+  /// Without `results`, the call stands for one whose results are dense and aligned, and cannot be run.
+  Call(const Binder& binder, std::span<const Argument> arguments, std::optional<std::span<const Buffer>> results, Device otherwise);
+
+  Device device() const { return device_; }
+  std::span<const Layout> layouts() const { return {layouts_.data(), layouts_.size()}; }
+  /// The values of `symbolsOf(binder)`.
+  const Slots& symbolValues() const { return values_; }
+  const Scalar& scalar(std::size_t argument) const { return std::get<Scalar>(arguments_[argument]); }
+  void* data(std::size_t buffer) const { return buffers_[buffer]->data; }
+
+  /// The signature's symbols, then a stride symbol for each axis of each argument and result.
+  static std::vector<std::string> symbolsOf(const Binder& binder);
+
+private:
+  void checkWrites(const Signature& signature) const;
+
+  std::span<const Argument> arguments_;
+  /// Arguments, then results; null for a scalar.
+  boost::container::small_vector<const Buffer*, 16> buffers_;
+  boost::container::small_vector<Layout, 16> layouts_;
+  Slots values_;
+  Device device_;
+};
+
+/// A variant with its sizes compiled to formulas and, once loaded, its code on one device.
+class Executable {
+public:
+  Executable(Variant variant, const Binder& binder, Device device);
+
+  /// If this variant serves the call, returns true and leaves its sizes in `slots`.
+  bool match(const Call& call, Slots& slots) const;
+  void load();
+
+  /// Room for the scratch buffers, whatever the alignment of the workspace.
+  std::int64_t workspaceBytes(const Slots& slots) const;
+  /// Returns the number of kernels launched. On a GPU they are only queued.
+  int run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace, Stream stream) const;
+
+private:
+  struct Step {
+    int blocks, work;
+    std::vector<int> arguments;
+  };
+
+  Variant variant_;
+  Device device_;
+  Engine* engine_;
+  Formulas formulas_;
+  std::vector<int> guards_, scratchBytes_, scalarSizes_;
+  std::vector<Step> steps_;
+  std::unique_ptr<Code> code_;
+};
+
+} // namespace weft::runtime

@@ -1,0 +1,33 @@
+# The emulator uses the shared LLVM, which also shows that libweft's own copy stays out of a host's way.
+find_library(WEFT_SHARED_LLVM LLVM-22 PATHS ${WEFT_LLVM_ROOT}/lib REQUIRED)
+find_library(WEFT_BOOST_CONTEXT boost_context REQUIRED)
+add_library(weft-emulator SHARED emulator/driver.cpp emulator/grid.cpp emulator/intrinsics.cpp emulator/memory.cpp
+                                 emulator/module.cpp)
+target_include_directories(weft-emulator PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft-emulator PRIVATE weft_llvm_headers ${WEFT_SHARED_LLVM} ${WEFT_BOOST_CONTEXT} weft_fmt)
+
+find_package(Catch2 REQUIRED)
+add_library(weft_catch_main OBJECT catch_main.cpp)
+target_include_directories(weft_catch_main PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft_catch_main PUBLIC Catch2::Catch2)
+target_compile_options(weft_catch_main PUBLIC -O0)
+
+add_executable(weft-unit-tests unit/schedules_test.cpp unit/sizes_test.cpp)
+target_link_libraries(weft-unit-tests PRIVATE weft_catch_main weft_schedules weft_ir)
+add_executable(weft-emulator-tests emulator/emulator_test.cpp)
+target_link_libraries(weft-emulator-tests PRIVATE weft_catch_main weft-emulator)
+add_executable(weft-api-tests cpp/api_test.cpp cpp/main.cpp cpp/maps_test.cpp cpp/support.cpp)
+target_include_directories(weft-api-tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(weft-api-tests PRIVATE weft Catch2::Catch2 Threads::Threads)
+target_compile_options(weft-api-tests PRIVATE -O0)
+
+add_test(NAME unit COMMAND weft-unit-tests)
+add_test(NAME emulator COMMAND weft-emulator-tests)
+add_test(NAME api-cpu COMMAND weft-api-tests)
+add_test(NAME api-emulator COMMAND weft-api-tests "[device]~[large]")
+set_tests_properties(api-emulator PROPERTIES ENVIRONMENT
+                     "WEFT_TEST_DEVICE=cuda;WEFT_EMBED_LLVM=1;WEFT_CUDA_DRIVER=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libweft-emulator.so")
+add_test(NAME api-gpu COMMAND weft-api-tests "[device]")
+set_tests_properties(api-gpu PROPERTIES ENVIRONMENT WEFT_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
+add_test(NAME lit COMMAND ${CMAKE_BINARY_DIR}/venv/bin/lit -sv ${CMAKE_CURRENT_SOURCE_DIR}/lit
+                          --param build=${CMAKE_BINARY_DIR} --param llvm=${WEFT_LLVM_ROOT})

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <weft/weft.h>
+
+#include "tests/catch.h"
+
+namespace weft::test {
+
+/// The device that `WEFT_TEST_DEVICE` names; the CPU by default.
+Device device();
+
+/// A host array of small seeded values.
+Array random(DType dtype, const std::vector<std::int64_t>& shape, unsigned seed = 0);
+/// A copy on the test device that starts `lead` elements past an aligned address.
+Array place(const Buffer& host, int lead = 0);
+std::vector<double> values(const Buffer& buffer);
+
+/// Runs a function on the test device, into poisoned results, and compares them and the arguments with what the
+/// interpreter gives. The arguments are on the host, and are left as they were. Returns the results.
+std::vector<Array> check(const Jit& function, const std::vector<Argument>& arguments, int lead = 0);
+
+} // namespace weft::test

@@ -1,0 +1,147 @@
+// A stand-in for the CUDA driver with one emulated GPU. Weft uses it when run with
+//
+//   WEFT_CUDA_DRIVER=build/lib/libweft-emulator.so WEFT_EMBED_LLVM=1
+//
+// It ignores the PTX and runs the LLVM module that follows it. WEFT_EMULATOR_SM sets the architecture (default 90).
+
+#include "runtime/cuda_api.h"
+#include "tests/emulator/memory.h"
+#include "tests/emulator/module.h"
+
+#include <cstring>
+#include <mutex>
+#include <sstream>
+
+namespace {
+
+using namespace weft::runtime::cu;
+namespace emulator = weft::emulator;
+
+constexpr Status invalidValue = 1, invalidImage = 200, invalidContext = 201, notFound = 500, launchFailed = 719;
+
+std::mutex driverMutex;
+thread_local std::string lastProblem;
+thread_local Handle currentContext = nullptr;
+int theContext = 0;
+
+Status refuse(Status status, const std::string& problem) {
+  lastProblem = "emulator: " + problem;
+  return status;
+}
+
+/// Runs a call that needs a context, alone.
+template <class Action> Status inContext(Action action) {
+  std::scoped_lock lock(driverMutex);
+  try {
+    return currentContext ? action() : refuse(invalidContext, "no context is current");
+  } catch (const std::runtime_error& error) {
+    return refuse(invalidImage, error.what());
+  }
+}
+
+template <class T, class Value> Status give(T* out, Value value) {
+  *out = value;
+  return success;
+}
+
+} // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+#define WEFT_DECLARE(member, name, ...) Status name(__VA_ARGS__);
+WEFT_CUDA_FUNCTIONS(WEFT_DECLARE)
+
+// NOLINTBEGIN(readability-identifier-naming, readability-named-parameter)
+Status cuInit(unsigned) { return success; }
+Status cuDriverGetVersion(int* version) { return give(version, 13000); }
+Status cuGetErrorString(Status, const char** text) { return give(text, lastProblem.c_str()); }
+Status cuDeviceGetCount(int* count) { return give(count, 1); }
+Status cuDeviceTotalMem_v2(std::size_t* bytes, int) { return give(bytes, std::size_t{4} << 30); }
+Status cuDevicePrimaryCtxRetain(Handle* context, int) { return give(context, &theContext); }
+Status cuCtxGetCurrent(Handle* context) { return give(context, currentContext); }
+Status cuCtxSetCurrent(Handle context) { return give(&currentContext, context); }
+Status cuCtxSynchronize() { return inContext([] { return success; }); }
+Status cuStreamSynchronize(Handle) { return cuCtxSynchronize(); }
+Status cuMemPoolCreate(Handle* pool, const PoolProperties*) { return give(pool, &theContext); }
+Status cuMemPoolSetAttribute(Handle, int, void*) { return success; }
+
+Status cuDeviceGetName(char* name, int bytes, int) {
+  std::strncpy(name, "Weft emulator", bytes);
+  return success;
+}
+
+Status cuDeviceGetAttribute(int* value, Attribute attribute, int) {
+  const char* chosen = std::getenv("WEFT_EMULATOR_SM");
+  int sm = chosen ? std::stoi(chosen) : 90;
+  if (attribute == MultiprocessorCount)
+    return give(value, 4);
+  return give(value, attribute == CapabilityMajor ? sm / 10 : sm % 10);
+}
+
+Status cuMemAllocFromPoolAsync(void** address, std::size_t bytes, Handle, Handle) {
+  return inContext([&] { return (*address = emulator::allocate(bytes)) ? success : refuse(outOfMemory, "out of memory"); });
+}
+Status cuMemHostAlloc(void** address, std::size_t bytes, unsigned) { return cuMemAllocFromPoolAsync(address, bytes, nullptr, nullptr); }
+Status cuMemFreeAsync(void* address, Handle) {
+  return inContext([&] { return emulator::release(address) ? success : refuse(invalidValue, "freeing what is not allocated"); });
+}
+
+Status cuMemcpyAsync(void* to, const void* from, std::size_t bytes, Handle) {
+  return inContext([&] {
+    if (!emulator::isAllocated(to, bytes) && !emulator::isAllocated(from, bytes))
+      return refuse(invalidValue, "neither side of a copy is device memory");
+    std::memcpy(to, from, bytes);
+    return success;
+  });
+}
+
+Status cuLinkCreate_v2(unsigned, int*, void**, Handle* link) { return give(link, new std::string); }
+
+Status cuLinkAddData_v2(Handle link, int, const void* ptx, std::size_t, const char*, unsigned, int*, void**) {
+  constexpr std::string_view prefix = "//llvm ";
+  std::string& text = *static_cast<std::string*>(link);
+  std::istringstream lines(static_cast<const char*>(ptx));
+  for (std::string line; std::getline(lines, line);)
+    if (line.starts_with(prefix))
+      text += line.substr(prefix.size()) + "\n";
+  return text.empty() ? refuse(invalidImage, "the PTX carries no LLVM module; set WEFT_EMBED_LLVM=1") : success;
+}
+
+Status cuLinkComplete(Handle link, void** image, std::size_t* bytes) {
+  *image = static_cast<std::string*>(link)->data();
+  return give(bytes, static_cast<std::string*>(link)->size());
+}
+
+Status cuLinkDestroy(Handle link) {
+  delete static_cast<std::string*>(link);
+  return success;
+}
+
+Status cuModuleLoadData(Handle* module, const void* image) {
+  return inContext([&] { return give(module, new emulator::Module(static_cast<const char*>(image))); });
+}
+
+Status cuModuleUnload(Handle module) {
+  return inContext([&] {
+    delete static_cast<emulator::Module*>(module);
+    return success;
+  });
+}
+
+Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
+  auto& kernels = static_cast<emulator::Module*>(module)->kernels;
+  return kernels.contains(name) ? give(function, &kernels[name]) : refuse(notFound, std::string("no kernel is named ") + name);
+}
+
+Status cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** parameters, void**) {
+  return inContext([&] {
+    if (config->grid[0] == 0 || config->block[0] == 0 || config->block[0] > 1024)
+      return refuse(invalidValue, "a launch needs at least one block, of 1 to 1024 threads");
+    std::string fault = emulator::run({*static_cast<emulator::Kernel*>(function), config->grid[0], config->block[0], config->sharedBytes, parameters});
+    return fault.empty() ? success : refuse(launchFailed, fault);
+  });
+}
+// NOLINTEND(readability-identifier-naming, readability-named-parameter)
+}
+#pragma GCC visibility pop

@@ -1,0 +1,174 @@
+#include "tools/inputs.h"
+
+#include "ir/fail.h"
+
+#include <charconv>
+#include <cstring>
+#include <random>
+
+namespace weft::cli {
+namespace {
+
+template <class T> std::optional<T> parseNumber(std::string_view text) {
+  T value{};
+  text.remove_prefix(text.starts_with('+') ? 1 : 0);
+  auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+/// `true`, an integer, a float, or `RE,IM`.
+Scalar parseScalar(const std::string& name, std::string_view text, DType dtype) {
+  if (text == "true" || text == "false")
+    return text == "true";
+  if (auto integer = parseNumber<std::int64_t>(text); integer && !isFloat(dtype))
+    return *integer;
+  if (auto integer = parseNumber<std::uint64_t>(text))
+    return *integer;
+  if (auto real = parseNumber<double>(text))
+    return *real;
+  std::size_t comma = isComplex(dtype) ? text.find(',') : text.npos;
+  auto real = parseNumber<double>(text.substr(0, comma)), imaginary = parseNumber<double>(text.substr(comma + 1));
+  if (!real || !imaginary)
+    fail("{}: '{}' is not a number", name, text);
+  return std::complex(*real, *imaginary);
+}
+
+std::map<std::string, std::string> parseSettings(const std::vector<std::string>& given, const std::vector<std::string>& names, std::string_view flag) {
+  std::map<std::string, std::string> settings;
+  for (const std::string& setting : given) {
+    std::string name = setting.substr(0, setting.find('='));
+    if (name == setting || std::ranges::count(names, name) == 0)
+      fail("{} {}: expected NAME=VALUE, where the program's names are: {}", flag, setting, names.empty() ? "(none)" : fmt::format("{}", fmt::join(names, ", ")));
+    settings[name] = setting.substr(name.size() + 1);
+  }
+  return settings;
+}
+
+/// Floats are normal; integers are uniform, in `[0, below)` if that is given.
+Scalar draw(std::mt19937_64& random, DType dtype, std::optional<std::int64_t> below) {
+  std::normal_distribution<double> normal;
+  if (isFloat(dtype) || isComplex(dtype))
+    return Scalar::fromComplex(dtype, {normal(random), normal(random)});
+  if (dtype == DType::Bool)
+    return random() % 2 == 1;
+  std::int64_t low = below || isUnsigned(dtype) ? 0 : -100;
+  std::int64_t high = std::min(below.value_or(100) - 1, Scalar::fromReal(dtype, 1e18).integer());
+  return Scalar(std::uniform_int_distribution(low, std::max(low, high))(random)).cast(dtype);
+}
+
+void fillRandomly(const Buffer& buffer, std::mt19937_64& random, std::optional<std::int64_t> below) {
+  // Drawing is slow, so a large tensor repeats after a prime number of elements.
+  constexpr std::int64_t period = 1'000'003;
+  auto* bytes = static_cast<char*>(buffer.data);
+  std::int64_t width = bytesOf(buffer.dtype), count = buffer.count();
+  for (std::int64_t i = 0; i < std::min(count, period); ++i)
+    draw(random, buffer.dtype, below).store(bytes + i * width);
+  for (std::int64_t i = period; i < count; i += period)
+    std::memcpy(bytes + i * width, bytes, std::min(period, count - i) * width);
+}
+
+} // namespace
+
+std::map<std::size_t, std::string> matchFiles(const std::vector<std::string>& given, const std::vector<std::string>& names, std::string_view flag) {
+  std::map<std::size_t, std::string> files;
+  std::vector<std::string> unnamed;
+  for (const std::string& entry : given) {
+    std::string name = entry.substr(0, entry.find('='));
+    auto found = std::ranges::find(names, name);
+    bool isPath = name == entry || (found == names.end() && (name.find('/') != name.npos || std::filesystem::exists(entry)));
+    if (isPath)
+      unnamed.push_back(entry);
+    else if (found == names.end())
+      fail("{} {}: the program has no tensor named {}; it has {}", flag, entry, name, fmt::join(names, ", "));
+    else if (!files.emplace(found - names.begin(), entry.substr(name.size() + 1)).second)
+      fail("{} names {} twice", flag, name);
+  }
+  for (std::size_t position = 0; const std::string& file : unnamed) {
+    while (files.contains(position))
+      ++position;
+    if (position >= names.size())
+      fail("{} is given {} times, but the program has {} such tensor(s)", flag, given.size(), names.size());
+    files[position] = file;
+  }
+  return files;
+}
+
+void Inputs::keep(std::size_t position, const Array& array) { arguments_[position] = memory_.emplace_back(array); }
+
+Inputs::Inputs(const Function& function, const Options& options, bool withData) {
+  const Signature& signature = function.program().signature();
+  const std::vector<Parameter>& parameters = signature.arguments;
+  std::vector<std::string> tensorNames, scalarNames, symbols = signature.symbols();
+  std::vector<std::size_t> tensors;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    (parameters[i].isScalar ? scalarNames : tensorNames).push_back(parameters[i].name);
+    if (!parameters[i].isScalar)
+      tensors.push_back(i);
+  }
+  arguments_.resize(parameters.size(), Scalar());
+  auto hasFile = [&](std::size_t i) { return std::holds_alternative<Buffer>(arguments_[i]); };
+
+  // A size comes from the first of: the command line, a file, the program's example, the default.
+  Size::Substitution sizes;
+  std::map<std::string, std::string> scalars = parseSettings(options.scalars, scalarNames, "--scalar");
+  for (const auto& [name, text] : parseSettings(options.sizes, symbols, "--size")) {
+    std::optional<std::int64_t> value = parseNumber<std::int64_t>(text);
+    if (!value)
+      fail("--size {}: '{}' is not an integer", name, text);
+    sizes[name] = *value;
+  }
+  for (const auto& [index, file] : matchFiles(options.inputs, tensorNames, "--input")) {
+    const Parameter& parameter = parameters[tensors[index]];
+    Array array = readNpy(file, parameter.dtype);
+    if (array.dtype != parameter.dtype || array.rank != std::ssize(parameter.shape))
+      fail("{} holds {}[{}] but argument {} is {}", file, array.dtype, fmt::join(array.shape(), ", "), parameter.name, parameter);
+    for (int axis = 0; axis < array.rank; ++axis)
+      if (auto symbol = parameter.shape[axis].asSymbol(); symbol && sizes.emplace(*symbol, array.sizes[axis]).first->second != array.sizes[axis])
+        fail("{} holds {}[{}] but argument {} is {} with {} = {}", file, array.dtype, fmt::join(array.shape(), ", "), parameter.name, parameter, *symbol, sizes[*symbol]);
+    keep(tensors[index], array);
+  }
+  for (const Parameter& parameter : parameters)
+    if (parameter.isSymbol() && (scalars.contains(parameter.name) || parameter.example))
+      sizes.emplace(parameter.name, (scalars.contains(parameter.name) ? parseScalar(parameter.name, scalars[parameter.name], DType::I64) : *parameter.example).cast(DType::I64).integer());
+  sizes.insert(signature.exampleSizes.begin(), signature.exampleSizes.end());
+  for (const std::string& symbol : symbols)
+    sizes.emplace(symbol, std::ranges::count(scalarNames, symbol) ? 1 : Signature::defaultSize);
+
+  std::mt19937_64 random(options.seed);
+  auto valueOf = [&](const Size& size) { return size.substitute(sizes).constant(); };
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Parameter& parameter = parameters[i];
+    std::optional<std::int64_t> below = parameter.below ? std::optional(valueOf(*parameter.below)) : std::nullopt;
+    if (scalars.contains(parameter.name)) {
+      arguments_[i] = parseScalar(parameter.name, scalars[parameter.name], parameter.dtype);
+    } else if (parameter.isScalar) {
+      arguments_[i] = parameter.isSymbol() ? sizes[parameter.name].constant() : parameter.example.value_or(draw(random, parameter.dtype, below));
+    } else if (!hasFile(i)) {
+      std::vector<std::int64_t> shape;
+      std::ranges::transform(parameter.shape, std::back_inserter(shape), valueOf);
+      keep(i, withData ? allocate(parameter.dtype, shape) : Array{Buffer::dense(nullptr, parameter.dtype, shape), {}});
+      if (withData)
+        fillRandomly(memory_.back(), random, below);
+    } else if (!withData) {
+      std::get<Buffer>(arguments_[i]).data = nullptr;
+    }
+  }
+  function.describeResults(arguments_);
+}
+
+Inputs Inputs::copiedTo(Device device) const {
+  Inputs copy;
+  copy.arguments_ = arguments_;
+  for (std::size_t i = 0; i < arguments_.size(); ++i)
+    if (const auto* buffer = std::get_if<Buffer>(&arguments_[i]))
+      copy.keep(i, copyTo(*buffer, device));
+  return copy;
+}
+
+Device chooseDevice(const Options& options) {
+  Device device = options.device.empty() ? (cudaDeviceCount() ? Device::cuda() : Device::cpu()) : Device::parse(options.device);
+  describe(device);
+  return device;
+}
+
+} // namespace weft::cli

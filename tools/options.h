@@ -1,0 +1,39 @@
+#pragma once
+
+#include <weft/weft.h>
+
+#include <nlohmann/json.hpp>
+
+namespace weft::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// The command line. Each command reads the fields that it has flags for.
+struct Options {
+  std::string program;
+  std::string device, target, stage = "fused", action = "info";
+  std::vector<std::string> inputs, outputs, expects, scalars, sizes;
+  std::uint64_t seed = 0;
+  std::optional<double> rtol, atol;
+  double seconds = 0.5;
+  bool check = false, json = false;
+};
+
+/// What a command found, as text for people and as JSON.
+struct Outcome {
+  std::string text;
+  Json json = Json::object();
+  int status = 0;
+};
+
+Outcome run(const Options& options);
+Outcome bench(const Options& options);
+Outcome dump(const Options& options);
+Outcome explain(const Options& options);
+Outcome cache(const Options& options);
+Outcome info(const Options& options);
+
+/// `--device`, or else the GPU if there is one.
+Device chooseDevice(const Options& options);
+
+} // namespace weft::cli
