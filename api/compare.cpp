@@ -16,12 +16,14 @@ double distance(const Scalar& actual, const Scalar& expected) {
   if (isInteger(actual.dtype()) && isInteger(expected.dtype()))
     return std::max(std::abs(actual.real() - expected.real()), actual.integer() == expected.integer() ? 0.0 : 1.0);
   auto along = [&](double a, double b) {
-    bool wrongZero = a == 0 && b == 0 && std::signbit(a) != std::signbit(b) && isFloat(actual.dtype()) && isFloat(expected.dtype());
+    bool wrongZero =
+        a == 0 && b == 0 && std::signbit(a) != std::signbit(b) && isFloat(actual.dtype()) && isFloat(expected.dtype());
     if (std::isnan(a) != std::isnan(b) || wrongZero)
       return HUGE_VAL;
     return std::isnan(a) || a == b ? 0 : std::abs(a - b);
   };
-  return std::hypot(along(actual.complex().real(), expected.complex().real()), along(actual.complex().imag(), expected.complex().imag()));
+  return std::hypot(along(actual.complex().real(), expected.complex().real()),
+                    along(actual.complex().imag(), expected.complex().imag()));
 }
 
 } // namespace
@@ -43,7 +45,8 @@ Comparison compare(const Buffer& actual, const Buffer& expected, Tolerance toler
     fail("compare needs host buffers; copy them to the CPU first");
   Comparison result;
   if (!std::ranges::equal(actual.shape(), expected.shape())) {
-    result.message = fmt::format("the shape is [{}] but [{}] is expected", fmt::join(actual.shape(), ", "), fmt::join(expected.shape(), ", "));
+    result.message = fmt::format("the shape is [{}] but [{}] is expected", fmt::join(actual.shape(), ", "),
+                                 fmt::join(expected.shape(), ", "));
     return result;
   }
   std::int64_t first = -1, count = actual.count();
@@ -51,7 +54,8 @@ Comparison compare(const Buffer& actual, const Buffer& expected, Tolerance toler
     Scalar wanted = expected.at(i);
     double error = distance(actual.at(i), wanted);
     result.largestError = std::max(result.largestError, error);
-    bool agrees = error == 0 || (std::isfinite(error) && !(error > tolerance.absolute + tolerance.relative * std::abs(wanted.complex())));
+    bool agrees = error == 0 || (std::isfinite(error) &&
+                                 !(error > tolerance.absolute + tolerance.relative * std::abs(wanted.complex())));
     if (!agrees && result.mismatches++ == 0)
       first = i;
   }
@@ -59,8 +63,9 @@ Comparison compare(const Buffer& actual, const Buffer& expected, Tolerance toler
     std::vector<std::int64_t> position(actual.rank);
     for (std::int64_t rest = first, axis = actual.rank; axis-- > 0; rest /= actual.sizes[axis])
       position[axis] = rest % actual.sizes[axis];
-    result.message = fmt::format("{} of {} elements differ; at [{}] the value is {} but {} is expected", result.mismatches, count,
-                                 fmt::join(position, ", "), actual.at(first), expected.at(first));
+    result.message =
+        fmt::format("{} of {} elements differ; at [{}] the value is {} but {} is expected", result.mismatches, count,
+                    fmt::join(position, ", "), actual.at(first), expected.at(first));
   }
   return result;
 }

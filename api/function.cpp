@@ -39,10 +39,12 @@ bool Function::accepts(std::span<const Argument> arguments, std::vector<Buffer>&
   Slots slots;
   if (!state_->binder.bind(arguments, slots))
     return false;
-  auto first = std::ranges::find_if(arguments, [](const Argument& argument) { return std::holds_alternative<Buffer>(argument); });
+  auto first = std::ranges::find_if(arguments,
+                                    [](const Argument& argument) { return std::holds_alternative<Buffer>(argument); });
   results.clear();
   for (std::size_t i = 0; i < state_->binder.signature().results.size(); ++i)
-    results.push_back(state_->binder.result(i, slots, first == arguments.end() ? otherwise : std::get<Buffer>(*first).device));
+    results.push_back(
+        state_->binder.result(i, slots, first == arguments.end() ? otherwise : std::get<Buffer>(*first).device));
   return true;
 }
 
@@ -63,13 +65,15 @@ std::vector<Array> Function::operator()(std::span<const Argument> arguments, con
   return arrays;
 }
 
-void Function::run(std::span<const Argument> arguments, std::span<const Buffer> results, const RunOptions& options) const {
+void Function::run(std::span<const Argument> arguments, std::span<const Buffer> results,
+                   const RunOptions& options) const {
   runtime::Call call(state_->binder, arguments, results, options.device);
   Slots slots;
   const runtime::Executable& executable = state_->variants->find(state_->program, state_->binder, call, slots);
   std::int64_t needed = executable.workspaceBytes(slots);
   if (options.workspace && options.workspaceBytes < needed)
-    fail("{}: the workspace has {} bytes but this call needs {}", program().signature().name, options.workspaceBytes, needed);
+    fail("{}: the workspace has {} bytes but this call needs {}", program().signature().name, options.workspaceBytes,
+         needed);
   std::shared_ptr<void> own;
   if (needed && !options.workspace)
     own = runtime::engineFor(call.device()).allocate(needed, options.stream);
@@ -79,14 +83,17 @@ void Function::run(std::span<const Argument> arguments, std::span<const Buffer> 
 
 std::int64_t Function::workspaceBytes(std::span<const Argument> arguments, std::span<const Buffer> results) const {
   Slots slots;
-  return state_->variants->find(state_->program, state_->binder, runtime::Call(state_->binder, arguments, results, {}), slots).workspaceBytes(slots);
+  return state_->variants
+      ->find(state_->program, state_->binder, runtime::Call(state_->binder, arguments, results, {}), slots)
+      .workspaceBytes(slots);
 }
 
 Report Function::explain(std::span<const Argument> arguments, const Target& target) const {
   return api::inspect(state_->pretend(arguments, target)).report;
 }
 
-std::map<Stage, std::string> Function::dump(std::span<const Argument> arguments, const Target& target, const std::vector<Stage>& stages) const {
+std::map<Stage, std::string> Function::dump(std::span<const Argument> arguments, const Target& target,
+                                            const std::vector<Stage>& stages) const {
   codegen::Request request = state_->pretend(arguments, target);
   request.dumps = stages;
   if (!target.isCuda() && std::ranges::count(stages, Stage::Ptx))
@@ -126,7 +133,8 @@ const std::string& buildId() {
         return 0;
       for (const auto& segment : segments)
         if (segment.p_type == PT_NOTE) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-          static_cast<std::string*>(result)->append(reinterpret_cast<const char*>(library->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+          static_cast<std::string*>(result)->append(reinterpret_cast<const char*>(library->dlpi_addr + segment.p_vaddr),
+                                                    segment.p_memsz);
       return 1;
     };
     dl_iterate_phdr(search, &found);

@@ -51,7 +51,8 @@ std::string runTool(const std::string& tool, std::vector<std::string> arguments)
 std::optional<int> numberAfter(llvm::StringRef log, const std::string& kernel, const char* pattern) {
   llvm::SmallVector<llvm::StringRef> groups;
   int number = 0;
-  if (!llvm::Regex(pattern).match(log.substr(log.find("'" + kernel + "'")), &groups) || groups[1].getAsInteger(10, number))
+  if (!llvm::Regex(pattern).match(log.substr(log.find("'" + kernel + "'")), &groups) ||
+      groups[1].getAsInteger(10, number))
     return std::nullopt;
   return number;
 }

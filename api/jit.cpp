@@ -26,7 +26,8 @@ Function Jit::specialise(std::span<const Argument> arguments) const {
   };
   std::scoped_lock lock(state_->mutex);
   for (const Function& function : state_->traces)
-    if (std::ranges::equal(arguments, function.program().signature().arguments, sameScalarType) && function.accepts(arguments, state_->results))
+    if (std::ranges::equal(arguments, function.program().signature().arguments, sameScalarType) &&
+        function.accepts(arguments, state_->results))
       return function;
 
   Builder builder(state_->name);

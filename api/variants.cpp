@@ -24,7 +24,9 @@ void dumpIfAsked(codegen::Request request, const std::string& name, const std::s
   std::filesystem::create_directories(folder, reportedByWrite);
   std::string variant = fingerprint(key + compiled.dumps[Stage::Kernel]).substr(0, 8);
   for (const auto& [stage, text] : compiled.dumps)
-    writeFile(std::filesystem::path(folder) / fmt::format("{}-{}.{}-{}.{}", stem, variant, static_cast<int>(stage), stage, extensions[static_cast<int>(stage)]), {text});
+    writeFile(std::filesystem::path(folder) / fmt::format("{}-{}.{}-{}.{}", stem, variant, static_cast<int>(stage),
+                                                          stage, extensions[static_cast<int>(stage)]),
+              {text});
 }
 
 } // namespace
@@ -58,9 +60,11 @@ std::shared_ptr<Variants> Variants::of(const Program& program) {
   return *entry->second;
 }
 
-codegen::Request requestFor(const Program& program, const Binder& binder, const runtime::Call& call, const Target& target) {
+codegen::Request requestFor(const Program& program, const Binder& binder, const runtime::Call& call,
+                            const Target& target) {
   const char* embed = std::getenv("WEFT_EMBED_LLVM");
-  codegen::Request request{program.textWithLocations(), target, {}, {call.layouts().begin(), call.layouts().end()}, {}, embed && *embed == '1'};
+  codegen::Request request{program.textWithLocations(), target, {}, {call.layouts().begin(), call.layouts().end()}, {},
+                           embed && *embed == '1'};
   for (const std::string& symbol : runtime::Call::symbolsOf(binder))
     request.example.emplace(symbol, call.symbolValues()[request.example.size()]);
   return request;
@@ -73,7 +77,8 @@ const runtime::Executable* Variants::findLoaded(const runtime::Call& call, Slots
   return nullptr;
 }
 
-const runtime::Executable& Variants::find(const Program& program, const Binder& binder, const runtime::Call& call, Slots& slots) {
+const runtime::Executable& Variants::find(const Program& program, const Binder& binder, const runtime::Call& call,
+                                          Slots& slots) {
   if (const auto* loaded = findLoaded(call, slots))
     return *loaded;
   std::scoped_lock lock(compiling_);
@@ -82,8 +87,8 @@ const runtime::Executable& Variants::find(const Program& program, const Binder& 
 
   Target target = targetOf(call.device());
   codegen::Request request = requestFor(program, binder, call, target);
-  std::string key = fingerprint(fmt::format("{} {} {} {} {} {} {}", fingerprint_, buildId(), target.sm, target.cudaVersion,
-                                            target.processor, target.features, request.embedLlvm));
+  std::string key = fingerprint(fmt::format("{} {} {} {} {} {} {}", fingerprint_, buildId(), target.sm,
+                                            target.cudaVersion, target.processor, target.features, request.embedLlvm));
   dumpIfAsked(request, program.signature().name, key);
 
   std::unique_ptr<Node> node;

@@ -18,7 +18,8 @@ public:
   explicit Variants(std::string fingerprint) : fingerprint_(std::move(fingerprint)) {}
 
   /// The variant for a call: from memory, else from disk, else compiled now. Leaves its sizes in `slots`.
-  const runtime::Executable& find(const Program& program, const Binder& binder, const runtime::Call& call, Slots& slots);
+  const runtime::Executable& find(const Program& program, const Binder& binder, const runtime::Call& call,
+                                  Slots& slots);
 
 private:
   struct Node {
@@ -33,7 +34,8 @@ private:
   std::mutex compiling_;
 };
 
-codegen::Request requestFor(const Program& program, const Binder& binder, const runtime::Call& call, const Target& target);
+codegen::Request requestFor(const Program& program, const Binder& binder, const runtime::Call& call,
+                            const Target& target);
 
 /// Runs the compiler only to look at its work: the dumps that were asked for, and registers where `ptxas` is installed.
 codegen::Compiled inspect(const codegen::Request& request);

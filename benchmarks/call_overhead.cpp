@@ -35,7 +35,9 @@ void measure() {
   // The bare launch gives zeros for the sizes, so its threads do nothing: that can only flatter it.
   const cu::Driver& driver = cu::driver();
   cu::Handle module = nullptr, kernel = nullptr;
-  cu::check(driver.loadModule(&module, function.dump(arguments, targetOf(Device::cuda()), {Stage::Ptx})[Stage::Ptx].c_str()), "loading");
+  cu::check(
+      driver.loadModule(&module, function.dump(arguments, targetOf(Device::cuda()), {Stage::Ptx})[Stage::Ptx].c_str()),
+      "loading");
   cu::check(driver.findFunction(&kernel, module, "weft_f_0"), "finding the kernel");
   std::uint64_t zero = 0;
   std::vector<void*> parameters(16, &zero);
@@ -43,7 +45,8 @@ void measure() {
 
   std::vector<double> bare, whole;
   for (int round = 0; round < 21; ++round) {
-    bare.push_back(microsecondsPerCall([&] { cu::check(driver.launch(&config, kernel, parameters.data(), nullptr), "launching"); }));
+    bare.push_back(microsecondsPerCall(
+        [&] { cu::check(driver.launch(&config, kernel, parameters.data(), nullptr), "launching"); }));
     whole.push_back(microsecondsPerCall([&] { function.run(arguments, results); }));
   }
   std::ranges::sort(bare);
@@ -53,9 +56,7 @@ void measure() {
 
 } // namespace
 
-int main() try {
-  measure();
-} catch (const std::exception& error) {
+int main() try { measure(); } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }

@@ -65,7 +65,10 @@ def size_of(*tensors: Any) -> int:
 
 
 def inductor(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
-    return {name: partial(torch.compile(function, dynamic=False, mode=mode), *inputs) for name, mode in INDUCTOR_MODES.items()}
+    return {
+        name: partial(torch.compile(function, dynamic=False, mode=mode), *inputs)
+        for name, mode in INDUCTOR_MODES.items()
+    }
 
 
 def xla(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
@@ -74,16 +77,30 @@ def xla(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
 
 def in_double(function: Callable[..., Any], *inputs: Any) -> Call:
     def widen(tensor: Any) -> Any:
-        return tensor.to(torch.complex128) if tensor.is_complex() else tensor.double() if tensor.is_floating_point() else tensor
+        return (
+            tensor.to(torch.complex128)
+            if tensor.is_complex()
+            else tensor.double()
+            if tensor.is_floating_point()
+            else tensor
+        )
 
     return lambda: function(*map(widen, inputs))
 
 
 def compare(
-    ours: Callable[..., Any], in_torch: Callable[..., Any], in_jax: Callable[..., Any] | None, *inputs: Any, moved: int = 0
+    ours: Callable[..., Any],
+    in_torch: Callable[..., Any],
+    in_jax: Callable[..., Any] | None,
+    *inputs: Any,
+    moved: int = 0,
 ) -> Workload:
     """The usual case: one function, written for Weft, for PyTorch and perhaps for JAX."""
-    peers = {"eager": partial(in_torch, *inputs), **inductor(in_torch, *inputs), **(xla(in_jax, *inputs) if in_jax else {})}
+    peers = {
+        "eager": partial(in_torch, *inputs),
+        **inductor(in_torch, *inputs),
+        **(xla(in_jax, *inputs) if in_jax else {}),
+    }
     return Workload(partial(weft.jit(ours), *inputs), peers, in_double(in_torch, *inputs), moved)
 
 

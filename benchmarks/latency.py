@@ -20,6 +20,7 @@ DEVICE = "cuda" if weft.cuda_device_count() else "cpu"
 PROGRAMS: dict[str, Callable[[Any, Any, float], Any]] = {
     "tanh(a * b + c)": lambda a, b, c: weft.tanh(a * b + c),
     "bias, GELU, residual": lambda a, b, c: weft.gelu(a + b[0] * c, "tanh") + b,
+    "a * c + b, as bf16": lambda a, b, c: (a * c + b).astype(weft.bfloat16),
     "a + c * b.T": lambda a, b, c: a + c * b.T,
     "sin(a) * c + b": lambda a, b, c: weft.sin(a) * c + b,
 }
@@ -41,7 +42,10 @@ def first_calls(label: str) -> None:
             function(a, b)
             weft.synchronize()
             times.append(1e3 * (time.perf_counter() - start))
-        print(f"first call, {label}: {name}: median {statistics.median(times):.2f} ms, worst {max(times):.2f} ms", flush=True)
+        print(
+            f"first call, {label}: {name}: median {statistics.median(times):.2f} ms, worst {max(times):.2f} ms",
+            flush=True,
+        )
 
 
 def recompiles() -> None:

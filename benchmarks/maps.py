@@ -16,7 +16,11 @@ BF16 = torch.bfloat16
 @workload
 def map_small_call() -> Workload:
     return compare(
-        lambda a, b: weft.tanh(a * b + a), lambda a, b: torch.tanh(a * b + a), lambda a, b: jnp.tanh(a * b + a), rand(1024), rand(1024)
+        lambda a, b: weft.tanh(a * b + a),
+        lambda a, b: torch.tanh(a * b + a),
+        lambda a, b: jnp.tanh(a * b + a),
+        rand(1024),
+        rand(1024),
     )
 
 
@@ -66,7 +70,9 @@ def mirror_stencil(batch: int, rows: int, columns: int, radius: int, dtype: Any 
 
     x = rand(batch, rows, columns, dtype=dtype)
     return compare(
-        lambda x: taps(weft.window(x, (0, -radius, -radius), (batch, rows + 2 * radius, columns + 2 * radius), "mirror")),
+        lambda x: taps(
+            weft.window(x, (0, -radius, -radius), (batch, rows + 2 * radius, columns + 2 * radius), "mirror")
+        ),
         lambda x: taps(functional.pad(x, (radius,) * 4, mode="reflect")),
         lambda x: taps(jnp.pad(x, ((0, 0), (radius, radius), (radius, radius)), mode="reflect")),
         x,
@@ -141,6 +147,12 @@ def other_embedding() -> Workload:
     table = rand(scaled(1 << 18, 16), 768, dtype=BF16)
     ids = torch.randperm(len(table), device=DEVICE, dtype=torch.int32)[: len(table) // 2]
     return compare(f, f, f, table, ids, moved=size_of(table))
+
+
+@workload
+def other_sines() -> Workload:
+    x = rand(scaled(1 << 27, 16)) * 50
+    return compare(lambda a: weft.sin(a) * a, lambda a: a.sin() * a, lambda a: jnp.sin(a) * a, x, moved=2 * size_of(x))
 
 
 @workload

@@ -51,7 +51,9 @@ Val shift(bool left, Val a, Val count) {
   Val inRange = (count >= 0) & (count < width);
   if (!left && isSigned(a.dtype()))
     return a >> select(inRange, count, width - 1);
-  return select(inRange, left ? a << count : a >> count, 0);
+  // Without the mask, LLVM merges the test into a GPU shift that sees only 32 bits of the count.
+  Val masked = count & (width - 1);
+  return select(inRange, left ? a << masked : a >> masked, 0);
 }
 
 } // namespace

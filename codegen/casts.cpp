@@ -24,17 +24,18 @@ mlir::Type nativeType(Val like, DType narrow) {
 Val widen(Val value) {
   Kernel& k = value.kernel();
   DType narrow = value.dtype();
-  if (k.converts(narrow)) {
-    mlir::Value native = k.create<arith::BitcastOp>(nativeType(value, narrow), value.value());
-    return {k, k.create<arith::ExtFOp>(k.typeOf(DType::F32, value.lanes()), native), DType::F32};
-  }
   FloatFormat format(narrow);
   Val bits = value.as(bitsType(narrow)).to(DType::U32);
   if (format.bias == singleBias)
     return (bits << (32 - format.bits)).as(DType::F32);
+  if (k.converts(narrow)) {
+    mlir::Value native = k.create<arith::BitcastOp>(nativeType(value, narrow), value.value());
+    return {k, k.create<arith::ExtFOp>(k.typeOf(DType::F32, value.lanes()), native), DType::F32};
+  }
   // Placed in an f32's fields, the magnitude is off by just the difference of the biases, subnormals included.
   Val magnitude = bits & format.nan();
-  Val scaled = (magnitude << (singleMantissa - format.mantissaBits)).as(DType::F32) * std::ldexp(1.0, singleBias - format.bias);
+  Val scaled =
+      (magnitude << (singleMantissa - format.mantissaBits)).as(DType::F32) * std::ldexp(1.0, singleBias - format.bias);
   Val result = select(magnitude >= format.overflow(), singleNan, scaled.as(DType::U32));
   if (format.hasInfinity)
     result = select(equal(magnitude, format.overflow()), singleInfinity, result);
@@ -54,11 +55,13 @@ Val narrow(Val value, DType to) {
   if (format.bias == singleBias)
     return select(isNan(value), format.nan(), roundToEven(bits)).to(bitsType(to)).as(to);
   Val magnitude = abs(value);
-  Val normal = minimum(roundToEven(magnitude.as(DType::U32) - ((singleBias - format.bias) << singleMantissa)), format.overflow());
+  Val normal = minimum(roundToEven(magnitude.as(DType::U32) - ((singleBias - format.bias) << singleMantissa)),
+                       format.overflow());
   // Adding a float whose last place is the format's smallest step makes the hardware round to that step.
   Scalar anchor = Scalar::fromReal(DType::F32, std::ldexp(1.0, dropped + 1 - format.bias));
   Val subnormal = (magnitude + anchor.real()).as(DType::U32) - anchor.bits();
-  Val result = select(isNan(value), format.nan(), select(magnitude < std::ldexp(1.0, 1 - format.bias), subnormal, normal));
+  Val result =
+      select(isNan(value), format.nan(), select(magnitude < std::ldexp(1.0, 1 - format.bias), subnormal, normal));
   return (result | (bits >> (32 - format.bits) & format.signBit())).to(bitsType(to)).as(to);
 }
 
@@ -72,7 +75,8 @@ Val roundToOdd(Val value) {
 Val saturate(Val value, DType to) {
   Scalar lowest = Scalar::fromReal(to, -HUGE_VAL), highest = Scalar::fromReal(to, HUGE_VAL);
   double limit = std::ldexp(1, 8 * bytesOf(to) - (isSigned(to) ? 1 : 0));
-  Val clamped = select(value > lowest.real(), value, select(isNan(value), 0, value.kernel().constant(lowest.cast(value.dtype()))));
+  Val clamped = select(value > lowest.real(), value,
+                       select(isNan(value), 0, value.kernel().constant(lowest.cast(value.dtype()))));
   return select(value >= limit, value.kernel().constant(highest), clamped.to(to));
 }
 

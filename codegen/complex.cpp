@@ -12,7 +12,9 @@ double largest(Val like) { return like.dtype() == DType::F32 ? FLT_MAX : DBL_MAX
 
 Val real(ScalarOp op, Val a, Val b = {}) { return emitReal(op, a, b); }
 
-Element choose(Val condition, Element a, Element b) { return {select(condition, a.re, b.re), select(condition, a.im, b.im)}; }
+Element choose(Val condition, Element a, Element b) {
+  return {select(condition, a.re, b.re), select(condition, a.im, b.im)};
+}
 
 Val isZero(Element z) { return equal(z.re, 0) & equal(z.im, 0); }
 
@@ -42,7 +44,8 @@ Element exp(Element z) {
   Val large = z.re > std::log(largest(z.re)) - 1;
   Val first = real(ScalarOp::Exp, select(large, z.re * 0.5, z.re)), second = select(large, first, 1);
   Val angle = select(equal(z.re, -HUGE_VAL) & ~(abs(z.im) < HUGE_VAL), 0, z.im);
-  return {first * real(ScalarOp::Cos, angle) * second, select(equal(z.im, 0), z.im, first * real(ScalarOp::Sin, angle) * second)};
+  return {first * real(ScalarOp::Cos, angle) * second,
+          select(equal(z.im, 0), z.im, first * real(ScalarOp::Sin, angle) * second)};
 }
 
 Element log(Element z) {

@@ -36,22 +36,30 @@ int ElementGraph::constant(const Scalar& value) {
   return add({.kind = Kind::Constant, .dtype = value.dtype(), .constant = value});
 }
 
-ElementGraph ElementGraph::rewritten(const std::function<Size(const Size&)>& rewrite, const Facts& facts) const {
+ElementGraph ElementGraph::edited(const std::function<void(Node&)>& edit) const {
   ElementGraph result;
   std::vector<int> numbers;
   for (Node node : nodes_) {
     for (int& operand : node.operands)
       operand = numbers[operand];
-    node.index = cancelRemainders(facts.simplify(rewrite(node.index)));
-    std::ranges::transform(node.provided, node.provided.begin(), rewrite);
-    node.provided = tidyConditions(node.provided, facts);
+    edit(node);
     numbers.push_back(result.add(std::move(node)));
   }
   return result;
 }
 
+ElementGraph ElementGraph::rewritten(const std::function<Size(const Size&)>& rewrite, const Facts& facts) const {
+  return edited([&](Node& node) {
+    node.index = cancelRemainders(facts.simplify(rewrite(node.index)));
+    std::ranges::transform(node.provided, node.provided.begin(), rewrite);
+    node.provided = tidyConditions(node.provided, facts);
+  });
+}
+
 ElementGraph ElementGraph::finished() const {
-  auto hasEffect = [](const Node& node) { return node.kind == Kind::Store || node.kind == Kind::Fault || node.kind == Kind::Bind; };
+  auto hasEffect = [](const Node& node) {
+    return node.kind == Kind::Store || node.kind == Kind::Fault || node.kind == Kind::Bind;
+  };
   std::vector<int> uses(nodes_.size());
   for (std::size_t i = nodes_.size(); i-- > 0;)
     if (uses[i] || hasEffect(nodes_[i]))
@@ -61,11 +69,14 @@ ElementGraph ElementGraph::finished() const {
   // For each sum, which of its operands is a product to fold in. The later one is taken, so that in a running sum
   // every step is one instruction.
   std::vector<int> folded(nodes_.size(), -1);
-  auto is = [](const Node& node, ScalarOp op) { return node.kind == Kind::Apply && node.op == op && isFloat(node.dtype); };
+  auto is = [](const Node& node, ScalarOp op) {
+    return node.kind == Kind::Apply && node.op == op && isFloat(node.dtype);
+  };
   for (std::size_t i = 0; i < nodes_.size(); ++i)
     if (uses[i] && (is(nodes_[i], ScalarOp::Add) || is(nodes_[i], ScalarOp::Subtract)))
       for (int side : {1, 0})
-        if (int operand = nodes_[i].operands[side]; folded[i] < 0 && uses[operand] == 1 && is(nodes_[operand], ScalarOp::Multiply)) {
+        if (int operand = nodes_[i].operands[side];
+            folded[i] < 0 && uses[operand] == 1 && is(nodes_[operand], ScalarOp::Multiply)) {
           folded[i] = side;
           uses[operand] = 0;
         }

@@ -44,6 +44,8 @@ public:
   const std::vector<Node>& nodes() const { return nodes_; }
   const Node& operator[](int number) const { return nodes_[number]; }
 
+  /// The same graph with each node changed by `edit`.
+  ElementGraph edited(const std::function<void(Node&)>& edit) const;
   /// The same graph with each address, index and condition replaced.
   ElementGraph rewritten(const std::function<Size(const Size&)>& rewrite, const Facts& facts) const;
   /// The same graph with products folded into the sums that alone use them, and with no dead node.

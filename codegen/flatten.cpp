@@ -8,14 +8,16 @@ using namespace dialect;
 using Kind = Node::Kind;
 
 Storage::Storage(ProgramOp program, std::span<const Layout> layouts, bool alignedScratch)
-    : layouts_(layouts), argumentCount_(static_cast<int>(program.body().getNumArguments())), alignedScratch_(alignedScratch) {
+    : layouts_(layouts), argumentCount_(static_cast<int>(program.body().getNumArguments())),
+      alignedScratch_(alignedScratch) {
   using Source = HostScalar::Source;
   auto add = [&](mlir::Value value, HostScalar line) {
     line.dtype = dtypeOf(value);
     lines_[value] = static_cast<int>(scalars_.size());
     scalars_.push_back(std::move(line));
   };
-  for (auto [index, value, extra] : llvm::enumerate(program.body().getArguments(), program.getHeader().getValue().arguments))
+  for (auto [index, value, extra] :
+       llvm::enumerate(program.body().getArguments(), program.getHeader().getValue().arguments))
     if (!isTensor(value)) {
       add(value, {.source = Source::Argument, .operands = {static_cast<int>(index)}});
       scalarSymbols_.insert(extra.name);
@@ -92,7 +94,8 @@ private:
     for (auto [coordinate, stride, size] : llvm::zip(site.position, buffer.strides, buffer.shape))
       if (size != 1)
         address = address + coordinate * stride;
-    return {.kind = kind, .dtype = buffer.dtype, .id = id, .index = cancelRemainders(address), .provided = site.provided};
+    return {
+        .kind = kind, .dtype = buffer.dtype, .id = id, .index = cancelRemainders(address), .provided = site.provided};
   }
 
   int holds(const Shape& conditions) { return graph_.add({.kind = Kind::Holds, .provided = conditions}); }
@@ -110,7 +113,9 @@ private:
     if (auto map = llvm::dyn_cast<MapOp>(op))
       nodes = evaluate(map, site);
     else if (auto iota = llvm::dyn_cast<IotaOp>(op))
-      nodes = {graph_.add({.kind = Kind::Index, .dtype = DType::I64, .index = iota.getValue().getValue().substitute(IndexMap::at(site.position))})};
+      nodes = {graph_.add({.kind = Kind::Index,
+                           .dtype = DType::I64,
+                           .index = iota.getValue().getValue().substitute(IndexMap::at(site.position))})};
     else
       nodes = {read(*Indexing::of(op), site)};
     return known_[op].emplace_back(site, nodes).second[result];
@@ -216,7 +221,8 @@ private:
       return c;
     Size period = n * 2 - 2;
     std::optional<Facts::Range> range = space_.facts().range(c);
-    bool near = range && space_.holds(atLeast(range->low, -period), false) && space_.holds(atLeast(period, range->high), false);
+    bool near =
+        range && space_.holds(atLeast(range->low, -period), false) && space_.holds(atLeast(period, range->high), false);
     Size folded = near ? max(c, -c) : mod(c, period);
     return min(folded, period - folded);
   }

@@ -36,7 +36,9 @@ Val Indices::emit(const Size& size, DType dtype) {
   } else {
     // Neighbouring elements differ in their host terms and a vector's lanes in their vector terms. Adding those last
     // lets the rest be shared.
-    auto lateness = [&](const Size::Term& term) { return isVector(Size(term)) ? 2 : facts_.varies(Size(term)) ? 0 : 1; };
+    auto lateness = [&](const Size::Term& term) {
+      return isVector(Size(term)) ? 2 : facts_.varies(Size(term)) ? 0 : 1;
+    };
     Size last(*std::ranges::max_element(size.terms().rbegin(), size.terms().rend(), {}, lateness));
     value = emit(size - last, dtype) + emit(last, dtype);
   }
@@ -51,7 +53,8 @@ Val Indices::emitTerm(const Size::Term& term, DType dtype) {
       varying.push_back(emitAtom(atom).to(dtype));
     else
       fixed.factors.push_back(atom);
-  Val value = fixed.factors.empty() ? emit(term.coefficient, dtype) : host(KernelArgument::Kind::Size, Size(fixed), dtype);
+  Val value =
+      fixed.factors.empty() ? emit(term.coefficient, dtype) : host(KernelArgument::Kind::Size, Size(fixed), dtype);
   if (!fixed.factors.empty() && term.coefficient != 1)
     value = value * term.coefficient;
   if (Size(term).asAtom() && !varying.empty())
@@ -72,7 +75,8 @@ Val Indices::emitAtom(const Size::AtomRef& atom) {
   if (atom->kind == Kind::Min || atom->kind == Kind::Max) {
     value = (atom->kind == Kind::Min ? minimum : maximum)(emit(a, dtype), emit(b, dtype));
   } else if (facts_.varies(b) || !facts_.nonNegative(b)) {
-    value = emitReal(atom->kind == Kind::Mod ? ScalarOp::Remainder : ScalarOp::FloorDivide, emit(a, dtype), emit(b, dtype));
+    value =
+        emitReal(atom->kind == Kind::Mod ? ScalarOp::Remainder : ScalarOp::FloorDivide, emit(a, dtype), emit(b, dtype));
   } else {
     Size divisor = facts_.simplify(max(b, 1));
     if (atom->kind == Kind::Mod)
@@ -93,7 +97,8 @@ Val Indices::divide(const Size& dividend, const Size& divisor, DType dtype) {
   if (divisor.isConstant() || dtype == DType::I64) {
     quotient = magnitude / emit(divisor, dtype).to(bits);
   } else {
-    Val product = (magnitude << 1).to(DType::U64) * host(KernelArgument::Kind::Multiplier, divisor, bits).to(DType::U64);
+    Val product =
+        (magnitude << 1).to(DType::U64) * host(KernelArgument::Kind::Multiplier, divisor, bits).to(DType::U64);
     quotient = (product >> 32).to(bits) >> host(KernelArgument::Kind::Shift, divisor, bits);
   }
   return sign ? quotient.to(dtype) ^ sign : quotient.to(dtype);
@@ -111,8 +116,7 @@ Val Indices::holds(const Shape& conditions) {
 mlir::Value Indices::address(int buffer, DType element, const Size& offset) {
   constexpr std::int64_t immediateRange = 1 << 16;
   std::int64_t immediate = std::abs(offset.constant()) < immediateRange && !isVector(offset) ? offset.constant() : 0;
-  mlir::Value pointer = kernel_->pointer({.kind = KernelArgument::Kind::Buffer, .index = buffer});
-  pointer = kernel_->advance(pointer, element, (*this)(offset - immediate));
+  mlir::Value pointer = kernel_->advance(kernel_->buffer(buffer), element, (*this)(offset - immediate));
   return immediate ? kernel_->advance(pointer, element, kernel_->constant(immediate)) : pointer;
 }
 

@@ -2,6 +2,7 @@
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/IR/TypeUtilities.h>
 
 namespace weft::codegen {
 namespace {
@@ -61,7 +62,8 @@ Val Kernel::constant(const Scalar& value, int lanes) {
     else
       attribute = builder_.getIntegerAttr(type, bits);
     if (lanes)
-      attribute = mlir::DenseElementsAttr::get(mlir::VectorType::get({lanes}, type), llvm::ArrayRef<mlir::Attribute>(attribute));
+      attribute = mlir::DenseElementsAttr::get(mlir::VectorType::get({lanes}, type),
+                                               llvm::ArrayRef<mlir::Attribute>(attribute));
     known = atEntry([&] { return create<mlir::arith::ConstantOp>(attribute).getResult(); });
   }
   return {*this, known, value.dtype()};
@@ -97,7 +99,8 @@ Val Kernel::parameter(const KernelArgument& argument, DType dtype) {
 mlir::Value Kernel::pointer(const KernelArgument& argument) { return hostValue(argument, pointerType()); }
 
 mlir::Value Kernel::advance(mlir::Value base, DType element, Val offset) {
-  mlir::Type result = offset.lanes() ? mlir::VectorType::get({offset.lanes()}, base.getType()) : base.getType();
+  mlir::Type result =
+      offset.lanes() ? mlir::VectorType::get({offset.lanes()}, mlir::getElementTypeOrSelf(base)) : base.getType();
   mlir::Type bytes = LLVM::LLVMArrayType::get(builder_.getI8Type(), bytesOf(element));
   return create<LLVM::GEPOp>(result, bytes, base, mlir::ValueRange(offset.value()));
 }

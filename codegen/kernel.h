@@ -103,13 +103,16 @@ public:
   /// A value that the host supplies.
   Val parameter(const KernelArgument& argument, DType dtype);
   mlir::Value pointer(const KernelArgument& argument);
+  /// The start of a buffer.
+  virtual mlir::Value buffer(int id) { return pointer({.kind = KernelArgument::Kind::Buffer, .index = id}); }
   /// `base + offset` elements. A vector of offsets gives a vector of addresses.
   mlir::Value advance(mlir::Value base, DType element, Val offset);
 
   void when(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
   Vals choose(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise);
   void loop(Val begin, Val end, const Operand& step, llvm::function_ref<void(Val)> body);
-  Vals repeatWhile(const Vals& initial, llvm::function_ref<Val(const Vals&)> test, llvm::function_ref<Vals(const Vals&)> step);
+  Vals repeatWhile(const Vals& initial, llvm::function_ref<Val(const Vals&)> test,
+                   llvm::function_ref<Vals(const Vals&)> step);
 
   /// Calls the C library function of this name, or the target's equivalent, on f32 or f64.
   virtual Val library(std::string_view name, llvm::ArrayRef<Val> operands) = 0;

@@ -4,6 +4,7 @@
 #include "ir/fail.h"
 
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Transforms/IPO/AlwaysInliner.h>
@@ -13,7 +14,6 @@
 #include <llvm/Transforms/Scalar/LICM.h>
 #include <llvm/Transforms/Scalar/LoopPassManager.h>
 #include <llvm/Transforms/Scalar/LoopRotation.h>
-#include <llvm/Transforms/Scalar/LoopUnrollPass.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
 #include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
@@ -32,6 +32,23 @@
 #include <mlir/Transforms/DialectConversion.h>
 
 namespace weft::codegen {
+namespace {
+
+/// Leaves only instruction selection and what it needs of the GPU back end. The emitter has already shared addresses
+/// and widened accesses, the driver optimises the PTX again, and the other passes take two thirds of LLVM's time.
+class OnlySelectInstructions final : public llvm::OptPassGate {
+public:
+  explicit OnlySelectInstructions(bool gpu) : gpu_(gpu) {}
+  bool isEnabled() const override { return gpu_; }
+  bool shouldRunPass(llvm::StringRef name, llvm::StringRef /*unit*/) const override {
+    return name.starts_with("nvptx") || name == "infer-address-spaces";
+  }
+
+private:
+  bool gpu_;
+};
+
+} // namespace
 
 void registerKernelDialects(mlir::DialectRegistry& registry) {
   registry.insert<mlir::arith::ArithDialect, mlir::scf::SCFDialect, mlir::cf::ControlFlowDialect>();
@@ -49,17 +66,20 @@ void loadKernelDialects(mlir::MLIRContext& context) {
   context.loadAllAvailableDialects();
 }
 
-std::unique_ptr<llvm::TargetMachine> makeMachine(const std::string& triple, const std::string& processor, const std::string& features) {
+std::unique_ptr<llvm::TargetMachine> makeMachine(const std::string& triple, const std::string& processor,
+                                                 const std::string& features) {
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(llvm::Triple(triple), error);
   if (!target)
     bug("{}", error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(llvm::Triple(triple), processor, features, options, llvm::Reloc::PIC_));
+  return std::unique_ptr<llvm::TargetMachine>(
+      target->createTargetMachine(llvm::Triple(triple), processor, features, options, llvm::Reloc::PIC_));
 }
 
-std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext& context, llvm::TargetMachine& machine) {
+std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext& context,
+                                        llvm::TargetMachine& machine) {
   mlir::MLIRContext* mlirContext = module.getContext();
   mlir::LLVMTypeConverter types(mlirContext);
   mlir::RewritePatternSet patterns(mlirContext);
@@ -70,7 +90,8 @@ std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext
   target.addLegalDialect<mlir::NVVM::NVVMDialect>();
   target.addLegalOp<mlir::ModuleOp>();
   // MLIR's folders would turn `x + 0.0` into `x` in places; LLVM folds what is safe.
-  mlir::ConversionConfig config{.allowPatternRollback = false, .foldingMode = mlir::DialectConversionFoldingMode::Never};
+  mlir::ConversionConfig config{.allowPatternRollback = false,
+                                .foldingMode = mlir::DialectConversionFoldingMode::Never};
 
   std::unique_ptr<llvm::Module> result;
   dialect::expectSuccess(mlirContext, Error::Kind::Internal, [&] {
@@ -120,7 +141,11 @@ std::string emitFile(llvm::Module& module, llvm::TargetMachine& machine, llvm::C
   llvm::legacy::PassManager passes;
   if (machine.addPassesToEmitFile(passes, stream, nullptr, type))
     bug("LLVM cannot emit code for {}", machine.getTargetTriple().str());
+  OnlySelectInstructions gate(machine.getTargetTriple().isNVPTX());
+  llvm::OptPassGate& usual = module.getContext().getOptPassGate();
+  module.getContext().setOptPassGate(gate);
   passes.run(module);
+  module.getContext().setOptPassGate(usual);
   return std::string(bytes);
 }
 

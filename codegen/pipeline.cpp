@@ -50,8 +50,13 @@ Report::Kernel describeKernel(KernelOp kernel, const Space& space, const Emitted
     if (std::string place = describe(op->getLoc()); !place.empty())
       locations.insert(place);
   });
-  return {emitted.launch.kernel, emitted.schedule, ops.takeVector(), locations.takeVector(),
-          guards.example(emitted.launch.blocks), bytesMoved(space, guards), emitted.wideIndices ? 64 : 32};
+  return {emitted.launch.kernel,
+          emitted.schedule,
+          ops.takeVector(),
+          locations.takeVector(),
+          guards.example(emitted.launch.blocks),
+          bytesMoved(space, guards),
+          emitted.wideIndices ? 64 : 32};
 }
 
 std::string asComment(std::string_view text) {
@@ -94,7 +99,8 @@ Compiled compile(const Request& request) {
   variant.scratchBytes = passes::planBuffers(*program);
   reach(Stage::Fused, *program);
 
-  std::unique_ptr<Backend> backend = request.target.isCuda() ? makeCudaBackend(request.target) : makeCpuBackend(request.target);
+  std::unique_ptr<Backend> backend =
+      request.target.isCuda() ? makeCudaBackend(request.target) : makeCpuBackend(request.target);
   loadKernelDialects(*context.get());
   mlir::OwningOpRef module = mlir::ModuleOp::create(program->getLoc());
   Storage storage(*program, request.layouts, request.target.isCuda());
@@ -114,7 +120,8 @@ Compiled compile(const Request& request) {
   dump(Stage::Llvm, [&] { return print(*code); });
   std::string trailer = request.embedLlvm && request.target.isCuda() ? asComment(print(*code)) : "";
   if (!request.target.isCuda())
-    dump(Stage::Asm, [&] { return emitFile(*llvm::CloneModule(*code), backend->machine(), llvm::CodeGenFileType::AssemblyFile); });
+    dump(Stage::Asm,
+         [&] { return emitFile(*llvm::CloneModule(*code), backend->machine(), llvm::CodeGenFileType::AssemblyFile); });
   variant.image = backend->image(*code);
   if (request.target.isCuda())
     dump(Stage::Ptx, [&] { return variant.image.bytes; });

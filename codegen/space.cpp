@@ -18,7 +18,8 @@ Size replaceAtom(const Size& size, const Size& target, const Size& replacement) 
       return replacement;
     if (atom->kind == Size::Kind::Symbol)
       return Size(atom);
-    return Size::apply(atom->kind, replaceAtom(atom->left, target, replacement), replaceAtom(atom->right, target, replacement));
+    return Size::apply(atom->kind, replaceAtom(atom->left, target, replacement),
+                       replaceAtom(atom->right, target, replacement));
   });
 }
 
@@ -33,7 +34,8 @@ const Size& usualOperand(const Size::Atom& atom, const Facts& facts) {
   if (left != right)
     return left ? atom.left : atom.right;
   auto rises = [&](const Size& size) {
-    return std::ranges::any_of(size.terms(), [&](const Size::Term& term) { return term.coefficient > 0 && facts.varies(Size(term)); });
+    return std::ranges::any_of(
+        size.terms(), [&](const Size::Term& term) { return term.coefficient > 0 && facts.varies(Size(term)); });
   };
   return rises(atom.left) || !facts.varies(atom.right) ? atom.left : atom.right;
 }
@@ -57,7 +59,8 @@ bool Space::usesRunTimeScalar(const Size& size) const {
 bool Space::holds(const Condition& condition, bool otherwise) {
   if (facts_.proves(condition))
     return true;
-  return usesRunTimeScalar(condition.value) ? otherwise : guards_->holds({inProgramSymbols(condition.value), condition.test});
+  return usesRunTimeScalar(condition.value) ? otherwise
+                                            : guards_->holds({inProgramSymbols(condition.value), condition.test});
 }
 
 Size Space::straighten(const Size& size) const {
@@ -156,8 +159,9 @@ bool Space::learnMultiple(int k, std::int64_t factor) {
   if (!bare && extent.constant() % factor != 0)
     return false;
   std::int64_t missing = factor / std::gcd(factor, extent.commonFactor());
-  return std::ranges::any_of(hostAtoms(extent.terms()[0]),
-                             [&](const Size& atom) { return learnMultiple(atom, bare ? extent.constant() : 0, missing); });
+  return std::ranges::any_of(hostAtoms(extent.terms()[0]), [&](const Size& atom) {
+    return learnMultiple(atom, bare ? extent.constant() : 0, missing);
+  });
 }
 
 void Space::learnAlignment(std::int64_t factor) {
@@ -167,7 +171,8 @@ void Space::learnAlignment(std::int64_t factor) {
     Size address = node.index;
     return std::ranges::any_of(address.terms(), [&](const Size::Term& term) {
       std::int64_t missing = factor / std::gcd(factor, term.coefficient);
-      return missing > 1 && std::ranges::any_of(hostAtoms(term), [&](const Size& atom) { return learnMultiple(atom, 0, missing); });
+      return missing > 1 &&
+             std::ranges::any_of(hostAtoms(term), [&](const Size& atom) { return learnMultiple(atom, 0, missing); });
     });
   };
   // Each success rewrites the graph, so the search starts over on a copy.
@@ -175,15 +180,16 @@ void Space::learnAlignment(std::int64_t factor) {
   }
 }
 
+bool Space::runsAcross(const Node& node, int k) const {
+  std::optional<Size> inner = node.touchesMemory() ? slope(node.index, rank() - 1) : Size(0);
+  return inner != Size(0) && !isUnit(inner) && isUnit(slope(node.index, k));
+}
+
 std::optional<int> Space::transposedAxis() const {
-  for (const Node& node : graph.nodes()) {
-    std::optional<Size> inner = node.touchesMemory() ? slope(node.index, rank() - 1) : Size(0);
-    if (inner == Size(0) || isUnit(inner))
-      continue;
+  for (const Node& node : graph.nodes())
     for (int k = rank() - 2; k >= 0; --k)
-      if (isUnit(slope(node.index, k)))
+      if (runsAcross(node, k))
         return k;
-  }
   return std::nullopt;
 }
 
@@ -206,7 +212,8 @@ std::optional<int> Space::reuseAxis() const {
 int Space::widestElement() const {
   int bytes = 1;
   for (const Node& node : graph.nodes())
-    if (node.kind == Node::Kind::Store || (node.kind == Node::Kind::Load && node.index.uses(toString(axis(rank() - 1)))))
+    if (node.kind == Node::Kind::Store ||
+        (node.kind == Node::Kind::Load && node.index.uses(toString(axis(rank() - 1)))))
       bytes = std::max(bytes, bytesOf(node.dtype));
   return bytes;
 }

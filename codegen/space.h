@@ -25,6 +25,7 @@ public:
   Space(Shape extents, Guards& guards, std::set<std::string> runTimeScalars);
 
   ElementGraph graph;
+  /// A negative number is that of a buffer on the chip, which a schedule has added.
   std::map<int, BufferInfo> buffers;
 
   const Shape& extents() const { return extents_; }
@@ -54,7 +55,9 @@ public:
 
   /// How far a size moves for a step along an axis, away from any boundary. Empty if that depends on the position.
   std::optional<Size> slope(const Size& size, int axis) const;
-  /// An outer axis along which some load is contiguous while the innermost axis strides through it.
+  /// Whether a node is an access that is contiguous along an outer axis while the innermost axis strides through it.
+  bool runsAcross(const Node& node, int axis) const;
+  /// An axis for which some node does.
   std::optional<int> transposedAxis() const;
   /// An outer axis along which neighbouring positions load the same elements, as in a stencil.
   std::optional<int> reuseAxis() const;

@@ -17,7 +17,9 @@ public:
     Size base = access.offset.withoutConstant();
     std::list<Run>& candidates = runs_[access.buffer][base];
     auto found = llvm::find_if(candidates, [&](const Run& run) { return run.provided == access.provided; });
-    Run& run = found != candidates.end() ? *found : candidates.emplace_back(access.buffer, memoryType(access.dtype), base, access.provided);
+    Run& run = found != candidates.end()
+                   ? *found
+                   : candidates.emplace_back(access.buffer, memoryType(access.dtype), base, access.provided);
     if (found == candidates.end())
       order_.push_back(&run);
     run.elements.try_emplace(access.offset.constant());
@@ -77,7 +79,8 @@ private:
   /// Gathers every load whose address needs no data, so that runs are whole before the first is fetched.
   void planLoads() {
     for (auto [number, node] : llvm::enumerate(graph_.nodes()))
-      if (node.kind == Kind::Load && !ElementGraph::usesBound(node.index) && llvm::none_of(node.provided, ElementGraph::usesBound))
+      if (node.kind == Kind::Load && !ElementGraph::usesBound(node.index) &&
+          llvm::none_of(node.provided, ElementGraph::usesBound))
         planned_[number] = slotsOf(node, loads_);
     int budget = memory_.bytesAhead();
     for (Run* run : loads_.inOrder())
@@ -98,7 +101,9 @@ private:
   }
 
   Element hostScalar(const Node& node) {
-    auto word = [&](KernelArgument::Kind kind, DType dtype) { return k_.parameter({.kind = kind, .index = node.id}, dtype); };
+    auto word = [&](KernelArgument::Kind kind, DType dtype) {
+      return k_.parameter({.kind = kind, .index = node.id}, dtype);
+    };
     if (node.dtype == DType::C64) {
       Val bits = word(KernelArgument::Kind::ScalarLow, DType::U64);
       return {bits.to(DType::U32).as(DType::F32), (bits >> 32).to(DType::U32).as(DType::F32)};
@@ -164,7 +169,8 @@ private:
       bad = bad | element.re;
     k_.when(any(bad & indices_.holds(tile_.mask)), [&] {
       Val code = k_.parameter({.kind = KernelArgument::Kind::FaultCode, .index = node.id}, DType::U32);
-      k_.create<mlir::LLVM::StoreOp>(code.value(), k_.pointer({.kind = KernelArgument::Kind::FaultFlag}), 4, /*isVolatile=*/true);
+      k_.create<mlir::LLVM::StoreOp>(code.value(), k_.pointer({.kind = KernelArgument::Kind::FaultFlag}), 4,
+                                     /*isVolatile=*/true);
     });
   }
 

@@ -1,5 +1,6 @@
 // The common f32 functions are emitted inline and free of branches, so they vectorise and need no library. The
-// polynomials are minimax fits to the relative error on the stated interval. Everything else calls the target's library.
+// polynomials are minimax fits to the relative error on the stated interval. Everything else calls the target's
+// library.
 
 #include "codegen/arithmetic.h"
 
@@ -80,7 +81,8 @@ Val log(Val x, const Operand& tail) {
   Val bits = select(tiny, x * 0x1p23, x).as(DType::I32), exponent = (bits - rootHalf) >> 23;
   Val f = (bits - (exponent << 23)).as(DType::F32) - 1;
   // (log(1 + f) - f) / f^2 on [sqrt(1/2) - 1, sqrt(2) - 1]
-  Val p = polynomial(f, {-0.49999988, 0.33333325, -0.2500161, 0.20002013, -0.1660843, 0.14180596, -0.132475, 0.12914729, -0.0762317});
+  Val p = polynomial(
+      f, {-0.49999988, 0.33333325, -0.2500161, 0.20002013, -0.1660843, 0.14180596, -0.132475, 0.12914729, -0.0762317});
   Val result = fma(select(tiny, exponent - 23, exponent).to(DType::F32), ln2High, fma(f * f, p, tail) + f);
   return select((x > 0) & (x < HUGE_VAL), result, select(equal(x, 0), -HUGE_VAL, select(x < 0, NAN, x)));
 }
@@ -101,8 +103,12 @@ Val tanh(Val x) {
 Val erf(Val x) {
   Val a = abs(x);
   // erf(a) / a - 1 on [0, 1], and log2(erfc(a)) on [1, 4]
-  Val small = fma(a, polynomial(x * x, {0.12837917, -0.37612626, 0.11283579, -0.026853347, 0.005187162, -0.0007997853, 7.806903e-05}), a);
-  Val tail = polynomial(atMost(a, 4) - 1, {-2.6684167, -3.8072214, -1.2164017, -0.059698768, 0.013946013, -0.0023766845, 0.00019546544});
+  Val small = fma(
+      a,
+      polynomial(x * x, {0.12837917, -0.37612626, 0.11283579, -0.026853347, 0.005187162, -0.0007997853, 7.806903e-05}),
+      a);
+  Val tail = polynomial(atMost(a, 4) - 1,
+                        {-2.6684167, -3.8072214, -1.2164017, -0.059698768, 0.013946013, -0.0023766845, 0.00019546544});
   return copysign(select(a < 1, small, 1 - exp2Normal(tail)), x);
 }
 

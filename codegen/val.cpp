@@ -20,7 +20,8 @@ Vals unify(std::initializer_list<Operand> operands, int lanes = 0) {
     }
   Vals values;
   for (const Operand& operand : operands)
-    values.push_back(operand.value ? operand.value.splat(lanes) : model.kernel().constant(operand.literal.cast(model.dtype()), lanes));
+    values.push_back(operand.value ? operand.value.splat(lanes)
+                                   : model.kernel().constant(operand.literal.cast(model.dtype()), lanes));
   return values;
 }
 
@@ -41,7 +42,8 @@ Val compare(const Operand& left, const Operand& right, arith::CmpFPredicate real
   Kernel& k = v[0].kernel();
   if (isFloat(v[0].dtype()))
     return {k, k.create<arith::CmpFOp>(real, v[0].value(), v[1].value()), DType::Bool};
-  return {k, k.create<arith::CmpIOp>(isSigned(v[0].dtype()) ? withSign : withoutSign, v[0].value(), v[1].value()), DType::Bool};
+  return {k, k.create<arith::CmpIOp>(isSigned(v[0].dtype()) ? withSign : withoutSign, v[0].value(), v[1].value()),
+          DType::Bool};
 }
 
 } // namespace
@@ -92,15 +94,25 @@ Val Val::operator[](int lane) const {
 Val operator+(const Operand& a, const Operand& b) { return binary<arith::AddFOp, arith::AddIOp>(a, b); }
 Val operator-(const Operand& a, const Operand& b) { return binary<arith::SubFOp, arith::SubIOp>(a, b); }
 Val operator*(const Operand& a, const Operand& b) { return binary<arith::MulFOp, arith::MulIOp>(a, b); }
-Val operator/(const Operand& a, const Operand& b) { return binary<arith::DivFOp, arith::DivSIOp, arith::DivUIOp>(a, b); }
-Val operator%(const Operand& a, const Operand& b) { return binary<arith::RemFOp, arith::RemSIOp, arith::RemUIOp>(a, b); }
+Val operator/(const Operand& a, const Operand& b) {
+  return binary<arith::DivFOp, arith::DivSIOp, arith::DivUIOp>(a, b);
+}
+Val operator%(const Operand& a, const Operand& b) {
+  return binary<arith::RemFOp, arith::RemSIOp, arith::RemUIOp>(a, b);
+}
 Val operator&(const Operand& a, const Operand& b) { return binary<arith::AndIOp, arith::AndIOp>(a, b); }
 Val operator|(const Operand& a, const Operand& b) { return binary<arith::OrIOp, arith::OrIOp>(a, b); }
 Val operator^(const Operand& a, const Operand& b) { return binary<arith::XOrIOp, arith::XOrIOp>(a, b); }
 Val operator<<(const Operand& a, const Operand& b) { return binary<arith::ShLIOp, arith::ShLIOp>(a, b); }
-Val operator>>(const Operand& a, const Operand& b) { return binary<arith::ShRUIOp, arith::ShRSIOp, arith::ShRUIOp>(a, b); }
-Val minimum(const Operand& a, const Operand& b) { return binary<arith::MinimumFOp, arith::MinSIOp, arith::MinUIOp>(a, b); }
-Val maximum(const Operand& a, const Operand& b) { return binary<arith::MaximumFOp, arith::MaxSIOp, arith::MaxUIOp>(a, b); }
+Val operator>>(const Operand& a, const Operand& b) {
+  return binary<arith::ShRUIOp, arith::ShRSIOp, arith::ShRUIOp>(a, b);
+}
+Val minimum(const Operand& a, const Operand& b) {
+  return binary<arith::MinimumFOp, arith::MinSIOp, arith::MinUIOp>(a, b);
+}
+Val maximum(const Operand& a, const Operand& b) {
+  return binary<arith::MaximumFOp, arith::MaxSIOp, arith::MaxUIOp>(a, b);
+}
 
 Val operator<(const Operand& a, const Operand& b) {
   return compare(a, b, arith::CmpFPredicate::OLT, arith::CmpIPredicate::slt, arith::CmpIPredicate::ult);
@@ -133,7 +145,8 @@ Val intrinsic(llvm::StringRef name, std::initializer_list<Operand> operands) {
   Vals v = unify(operands);
   Kernel& k = v[0].kernel();
   auto values = llvm::map_to_vector(v, [](Val value) { return value.value(); });
-  return {k, k.create<LLVM::CallIntrinsicOp>(values[0].getType(), k.builder().getStringAttr(name), values).getResult(0), v[0].dtype()};
+  return {k, k.create<LLVM::CallIntrinsicOp>(values[0].getType(), k.builder().getStringAttr(name), values).getResult(0),
+          v[0].dtype()};
 }
 
 Val pickLanes(Val a, Val b, llvm::ArrayRef<int> lanes) {

@@ -147,7 +147,8 @@ void substituteSizes(ProgramOp program, const Size::Substitution& values) {
   Header header = program.getHeader().getValue();
   for (Condition& requirement : header.requirements)
     requirement.value = requirement.value.substitute(values);
-  std::erase_if(header.requirements, [](const Condition& c) { return c.value.isConstant() && c.passes(c.value.constant()); });
+  std::erase_if(header.requirements,
+                [](const Condition& c) { return c.value.isConstant() && c.passes(c.value.constant()); });
   for (Header::Argument& argument : header.arguments)
     if (argument.below)
       argument.below = argument.below->substitute(values);

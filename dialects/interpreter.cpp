@@ -49,7 +49,8 @@ public:
     for (auto [value, buffer] : llvm::zip(program.yielded(), results))
       store(value, buffer);
     for (AssignOp assign : program.body().getOps<AssignOp>())
-      store(assign.getValue(), std::get<Buffer>(arguments[llvm::cast<mlir::BlockArgument>(assign.getTarget()).getArgNumber()]));
+      store(assign.getValue(),
+            std::get<Buffer>(arguments[llvm::cast<mlir::BlockArgument>(assign.getTarget()).getArgNumber()]));
   }
 
 private:
@@ -59,7 +60,8 @@ private:
     std::vector<std::int64_t> shape;
     for (const Size& size : isTensor(value) ? shapeOf(value) : Shape())
       shape.push_back(evaluate(size, sizes_));
-    return values_[value.getAsOpaquePointer()] = Data(isTensor(value) ? computeType(dtypeOf(value)) : dtypeOf(value), shape);
+    return values_[value.getAsOpaquePointer()] =
+               Data(isTensor(value) ? computeType(dtypeOf(value)) : dtypeOf(value), shape);
   }
 
   void store(mlir::Value value, const Buffer& buffer) {
@@ -122,7 +124,8 @@ private:
     std::vector<Step> steps;
     for (mlir::Operation& op : map.body().without_terminator())
       if (auto row = scalarOpOf(&op))
-        steps.push_back({*row, dtypeOf(op.getResult(0)), llvm::map_to_vector<3>(op.getOperands(), slot), slot(op.getResult(0))});
+        steps.push_back(
+            {*row, dtypeOf(op.getResult(0)), llvm::map_to_vector<3>(op.getOperands(), slot), slot(op.getResult(0))});
       else
         runScalar(&op);
     auto yielded = llvm::map_to_vector(map.yielded(), slot);
@@ -172,7 +175,8 @@ private:
   }
 
   /// The element of the target that the coordinates select, or nothing if the rule is to fill or drop.
-  static std::optional<std::int64_t> locate(const Indexing& indexing, const Data& target, llvm::ArrayRef<std::int64_t> coordinates) {
+  static std::optional<std::int64_t> locate(const Indexing& indexing, const Data& target,
+                                            llvm::ArrayRef<std::int64_t> coordinates) {
     Boundary boundary = indexing.map.boundary;
     std::int64_t offset = 0;
     for (auto [c, n] : llvm::zip(coordinates, target.shape())) {
@@ -180,8 +184,8 @@ private:
       if (!inside && boundary == Boundary::Constant)
         return std::nullopt;
       if (!inside && (n == 0 || boundary == Boundary::Checked || boundary == Boundary::Unchecked))
-        fail("{}: index {} is out of range for an axis of {} elements{}", indexing.op->getName().stripDialect().str(), c, n,
-             suffix(indexing.op->getLoc()));
+        fail("{}: index {} is out of range for an axis of {} elements{}", indexing.op->getName().stripDialect().str(),
+             c, n, suffix(indexing.op->getLoc()));
       offset = offset * n + (inside ? c : applyBoundary(boundary, c, n));
     }
     return offset;
@@ -196,10 +200,11 @@ private:
   void read(const Indexing& indexing) {
     const Data& source = at(indexing.target);
     Data& result = define(indexing.op->getResult(0));
-    forEachPosition(result, indexing.indices, indexing.map.coordinates, [&](std::int64_t i, llvm::ArrayRef<std::int64_t> values) {
-      std::optional<std::int64_t> offset = locate(indexing, source, values);
-      result.set(i, offset ? source.get(*offset) : indexing.map.fill);
-    });
+    forEachPosition(result, indexing.indices, indexing.map.coordinates,
+                    [&](std::int64_t i, llvm::ArrayRef<std::int64_t> values) {
+                      std::optional<std::int64_t> offset = locate(indexing, source, values);
+                      result.set(i, offset ? source.get(*offset) : indexing.map.fill);
+                    });
   }
 
   void run(UpdateOp update) {

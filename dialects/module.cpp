@@ -125,7 +125,8 @@ Signature signatureOf(ProgramOp program) {
   for (auto [value, name] : llvm::zip(end.getValues(), end.getNames().getAsValueRange<mlir::StringAttr>()))
     signature.results.push_back({name.str(), dtypeOf(value), shapeOf(value)});
   forEachFault(program, [&](const Indexing& indexing) {
-    signature.faults.push_back(fmt::format("{}: an index is out of range for {}{}", indexing.op->getName().stripDialect().str(),
+    signature.faults.push_back(fmt::format("{}: an index is out of range for {}{}",
+                                           indexing.op->getName().stripDialect().str(),
                                            shortType(indexing.target.getType()), suffix(indexing.op->getLoc())));
   });
   return signature;
@@ -144,7 +145,8 @@ int faultNumber(mlir::Operation* op) {
 }
 
 bool isIdentifier(std::string_view name) {
-  return !name.empty() && !llvm::isDigit(name[0]) && llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });
+  return !name.empty() && !llvm::isDigit(name[0]) &&
+         llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });
 }
 
 } // namespace weft::dialect

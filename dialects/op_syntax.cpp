@@ -78,7 +78,8 @@ ParseResult parseIndexing(Parser& parser, State& state, std::size_t rank, DType 
     bool inequality = condition.test == Condition::Test::NonNegative;
     return inequality ? success() : parser.emitError(parser.getNameLoc(), "`if` takes inequalities only");
   };
-  if ((succeeded(parser.parseOptionalKeyword("with")) && parser.parseCommaSeparatedList(Delimiter::Paren, parseIndex)) ||
+  if ((succeeded(parser.parseOptionalKeyword("with")) &&
+       parser.parseCommaSeparatedList(Delimiter::Paren, parseIndex)) ||
       parseAxes(parser, rank, names) || parser.parseArrow() ||
       parseSizes(parser, map.coordinates, names, Delimiter::Paren) ||
       (succeeded(parser.parseOptionalKeyword("if")) && parser.parseCommaSeparatedList(parseProviso)))
@@ -109,7 +110,8 @@ void printIndexing(Printer& printer, mlir::Operation* op) {
   printer << ' ' << names.axes() << " -> (";
   llvm::interleaveComma(map.coordinates, printer, [&](const Size& size) { printer << toString(names.rename(size)); });
   printer << (map.provided.empty() ? ")" : ") if ");
-  llvm::interleaveComma(map.provided, printer, [&](const Size& size) { printer << toString(Condition{names.rename(size)}); });
+  llvm::interleaveComma(map.provided, printer,
+                        [&](const Size& size) { printer << toString(Condition{names.rename(size)}); });
   if (map.boundary == Boundary::Constant)
     printer << (llvm::isa<UpdateOp>(op) ? " drop" : fmt::format(" constant({})", map.fill));
   else if (map.boundary != Boundary::Checked)
@@ -151,7 +153,9 @@ ParseResult ProgramOp::parse(Parser& parser, State& state) {
   Header header;
   mlir::StringAttr name;
   llvm::SmallVector<Parser::Argument> arguments;
-  auto parseArgument = [&] { return parseProgramArgument(parser, arguments.emplace_back(), header.arguments.emplace_back()); };
+  auto parseArgument = [&] {
+    return parseProgramArgument(parser, arguments.emplace_back(), header.arguments.emplace_back());
+  };
   auto parseExample = [&] {
     llvm::StringRef symbol;
     return failure(parser.parseKeyword(&symbol) || parser.parseEqual() ||
@@ -159,7 +163,8 @@ ParseResult ProgramOp::parse(Parser& parser, State& state) {
   };
   auto parseRequirement = [&] { return parseCondition(parser, header.requirements.emplace_back()); };
   auto parseClause = [&](llvm::StringRef keyword, llvm::function_ref<ParseResult()> parseOne) {
-    return succeeded(parser.parseOptionalKeyword(keyword)) && parser.parseCommaSeparatedList(Delimiter::Paren, parseOne);
+    return succeeded(parser.parseOptionalKeyword(keyword)) &&
+           parser.parseCommaSeparatedList(Delimiter::Paren, parseOne);
   };
   if (parser.parseSymbolName(name) || parser.parseCommaSeparatedList(Delimiter::Paren, parseArgument) ||
       parseClause("sizes", parseExample) || parseClause("requires", parseRequirement))
@@ -185,7 +190,8 @@ void ProgramOp::print(Printer& printer) {
   printer << ')';
   if (!header.exampleSizes.empty()) {
     printer << " sizes(";
-    llvm::interleaveComma(header.exampleSizes, printer, [&](const auto& size) { printer << size.first << " = " << size.second; });
+    llvm::interleaveComma(header.exampleSizes, printer,
+                          [&](const auto& size) { printer << size.first << " = " << size.second; });
     printer << ')';
   }
   if (!header.requirements.empty())
@@ -241,7 +247,8 @@ ParseResult ConstantOp::parse(Parser& parser, State& state) {
   Literal literal;
   DType dtype{};
   Scalar value;
-  if (literal.parse(parser) || parser.parseColon() || parseDType(parser, dtype) || literal.convert(parser, dtype, value))
+  if (literal.parse(parser) || parser.parseColon() || parseDType(parser, dtype) ||
+      literal.convert(parser, dtype, value))
     return failure();
   state.addAttribute("value", ScalarAttr::get(parser.getContext(), value));
   state.addTypes(scalarType(parser.getContext(), dtype));

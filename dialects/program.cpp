@@ -35,12 +35,14 @@ void Program::interpret(std::span<const Argument> arguments, std::span<const Buf
   Slots slots = binder.bindOrFail(arguments);
   binder.checkResults(results, slots);
   for (auto [argument, parameter] : llvm::zip(arguments, signature().arguments))
-    if (const auto* buffer = std::get_if<Buffer>(&argument); buffer && (buffer->device.isCuda() || (parameter.written && buffer->readOnly)))
+    if (const auto* buffer = std::get_if<Buffer>(&argument);
+        buffer && (buffer->device.isCuda() || (parameter.written && buffer->readOnly)))
       fail("the interpreter needs {} in {}host memory", parameter.name, parameter.written ? "writable " : "");
   if (llvm::any_of(results, [](const Buffer& result) { return result.device.isCuda(); }))
     fail("the interpreter needs its results in host memory");
   dialect::Context context;
-  dialect::interpret(*dialect::parseProgram(context.get(), textWithLocations(), ""), binder.values(slots), arguments, results);
+  dialect::interpret(*dialect::parseProgram(context.get(), textWithLocations(), ""), binder.values(slots), arguments,
+                     results);
 }
 
 } // namespace weft

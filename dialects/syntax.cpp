@@ -249,7 +249,8 @@ AxisNames::AxisNames(const Shape& expressions, std::size_t rank, std::size_t ope
   };
   Shape position, values;
   for (std::size_t k = 0; k < rank; ++k)
-    position.push_back(Size::symbol(axes_.emplace_back(unused(k < 4 ? std::string(1, "ijkl"[k]) : fmt::format("i{}", k)))));
+    position.push_back(
+        Size::symbol(axes_.emplace_back(unused(k < 4 ? std::string(1, "ijkl"[k]) : fmt::format("i{}", k)))));
   for (std::size_t k = 0; k < operands; ++k)
     values.push_back(Size::symbol(operands_.emplace_back(unused(fmt::format("t{}", k)))));
   names_ = IndexMap::at(position, values);

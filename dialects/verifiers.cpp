@@ -14,7 +14,8 @@ LogicalResult verifyIndexing(mlir::Operation* op) {
   const Shape& target = shapeOf(indexing.target);
   bool writes = llvm::isa<UpdateOp>(op);
   if (indexing.map.coordinates.size() != target.size())
-    return reject(op, "gives {} coordinates for {}", indexing.map.coordinates.size(), shortType(indexing.target.getType()));
+    return reject(op, "gives {} coordinates for {}", indexing.map.coordinates.size(),
+                  shortType(indexing.target.getType()));
   if (!writes && !indexing.map.provided.empty())
     return reject(op, "takes no `if`; only update does");
   for (mlir::Value index : indexing.indices) {
@@ -72,7 +73,8 @@ LogicalResult verifySymbols(ProgramOp program) {
     for (const Size& size : sizes)
       if (size.anySymbol([&](const std::string& name) {
             return !symbols.contains(name) && !bound.contains(name) &&
-                   failed(reject(op, "uses the size {}, which is neither a dimension of an argument nor an i64 argument", name));
+                   failed(reject(
+                       op, "uses the size {}, which is neither a dimension of an argument nor an i64 argument", name));
           }))
         return mlir::WalkResult::interrupt();
     return mlir::WalkResult::advance();
@@ -110,7 +112,8 @@ LogicalResult ProgramOp::verify() {
 }
 
 LogicalResult ProgramOp::verifyRegions() {
-  if (failed(verifyBodyOps(body(), [](mlir::Operation* op) { return isTensorOp(op) || llvm::isa<KernelOp, AssignOp>(op); })))
+  if (failed(verifyBodyOps(body(),
+                           [](mlir::Operation* op) { return isTensorOp(op) || llvm::isa<KernelOp, AssignOp>(op); })))
     return mlir::failure();
   llvm::DenseSet<mlir::Value> assigned;
   for (AssignOp assign : body().getOps<AssignOp>())
@@ -144,12 +147,14 @@ LogicalResult MapOp::verifyRegions() {
   if (failed(verifyYield(*this, body(), expected)))
     return mlir::failure();
   if (getNumOperands() + getNumResults() > maxMapOperands)
-    return reject(*this, "has {} inputs and results; the limit is {}", getNumOperands() + getNumResults(), maxMapOperands);
+    return reject(*this, "has {} inputs and results; the limit is {}", getNumOperands() + getNumResults(),
+                  maxMapOperands);
   if (body().getNumArguments() != getNumOperands())
     return reject(*this, "needs one scalar in its body for each input");
   for (mlir::Value tensor : llvm::concat<mlir::Value>(getInputs(), getResults()))
     if (shapeOf(tensor) != shapeOf(getResult(0)))
-      return reject(*this, "needs equal shapes, not {} and {}", toString(shapeOf(tensor)), toString(shapeOf(getResult(0))));
+      return reject(*this, "needs equal shapes, not {} and {}", toString(shapeOf(tensor)),
+                    toString(shapeOf(getResult(0))));
   return verifyBodyOps(body(), [](mlir::Operation*) { return false; });
 }
 
@@ -175,7 +180,8 @@ LogicalResult UpdateOp::verify() {
 LogicalResult KernelOp::verifyRegions() {
   if (getPlaces() && getPlacesAttr().getValue().size() != getNumResults())
     return reject(*this, "places all of its results or none");
-  return success(succeeded(verifyYield(*this, body(), getResultTypes())) && succeeded(verifyBodyOps(body(), isTensorOp)));
+  return success(succeeded(verifyYield(*this, body(), getResultTypes())) &&
+                 succeeded(verifyBodyOps(body(), isTensorOp)));
 }
 
 } // namespace weft::dialect

@@ -54,7 +54,8 @@ public:
     std::string_view type = skip(type_, "<>=|");
     int bytes = 0;
     if (type.size() > 1 && std::from_chars(type.begin() + 1, type.end(), bytes).ptr == type.end()) {
-      if (bool raw = type[0] == 'V' || type == "f1"; raw && wanted && !isNumpyType(*wanted) && bytesOf(*wanted) == bytes)
+      if (bool raw = type[0] == 'V' || type == "f1";
+          raw && wanted && !isNumpyType(*wanted) && bytesOf(*wanted) == bytes)
         return *wanted;
       if (type == "V2")
         return DType::BF16;
@@ -132,13 +133,14 @@ void writeNpy(const std::filesystem::path& path, const Buffer& buffer) {
     fail("cannot write {} from GPU memory; copy the array to the CPU first", path.string());
   DType dtype = isNumpyType(buffer.dtype) ? buffer.dtype : DType::F32;
   Array dense = dtype == buffer.dtype && buffer.isDense() ? Array{buffer, {}} : convert(buffer, dtype);
-  std::string header = fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}", bytesOf(dtype) == 1 ? '|' : '<',
-                                   kindLetters[static_cast<int>(info(dtype).category)], bytesOf(dtype),
-                                   fmt::join(dense.shape(), ", "), dense.rank == 1 ? "," : "");
+  std::string header = fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   bytesOf(dtype) == 1 ? '|' : '<', kindLetters[static_cast<int>(info(dtype).category)],
+                                   bytesOf(dtype), fmt::join(dense.shape(), ", "), dense.rank == 1 ? "," : "");
   // NumPy starts the data on a multiple of 64 bytes.
   header.append(63 - (10 + header.size()) % 64, ' ') += '\n';
   std::string version{1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
-  writeFile(path, {magic, version, header, {static_cast<const char*>(dense.data), static_cast<std::size_t>(dense.bytes())}});
+  writeFile(path,
+            {magic, version, header, {static_cast<const char*>(dense.data), static_cast<std::size_t>(dense.bytes())}});
 }
 
 } // namespace weft

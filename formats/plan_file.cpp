@@ -16,7 +16,8 @@ void to_json(Json& json, const Size& size) {
   for (const Size::Term& term : size.terms()) {
     Json& factors = json.emplace_back(Json::array({term.coefficient}));
     for (const Size::AtomRef& atom : term.factors)
-      factors.push_back(atom->kind == Size::Kind::Symbol ? Json(atom->name) : Json::array({atom->kind, atom->left, atom->right}));
+      factors.push_back(atom->kind == Size::Kind::Symbol ? Json(atom->name)
+                                                         : Json::array({atom->kind, atom->left, atom->right}));
   }
 }
 
@@ -25,7 +26,8 @@ void from_json(const Json& json, Size& size) {
   for (auto term = json.begin() + 1; term != json.end(); ++term) {
     Size value = term->at(0).get<std::int64_t>();
     for (auto atom = term->begin() + 1; atom != term->end(); ++atom)
-      value = value * (atom->is_string() ? Size::symbol(*atom) : Size::apply(atom->at(0), atom->at(1).get<Size>(), atom->at(2).get<Size>()));
+      value = value * (atom->is_string() ? Size::symbol(*atom)
+                                         : Size::apply(atom->at(0), atom->at(1).get<Size>(), atom->at(2).get<Size>()));
     size = size + value;
   }
 }

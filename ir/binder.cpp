@@ -7,7 +7,9 @@
 namespace weft {
 namespace {
 
-std::string describe(const Buffer& buffer) { return fmt::format("{}[{}]", buffer.dtype, fmt::join(buffer.shape(), ", ")); }
+std::string describe(const Buffer& buffer) {
+  return fmt::format("{}[{}]", buffer.dtype, fmt::join(buffer.shape(), ", "));
+}
 
 std::string describe(const Argument& argument) {
   const auto* buffer = std::get_if<Buffer>(&argument);
@@ -31,7 +33,8 @@ bool fits(const Argument& argument, const Parameter& parameter) {
 
 } // namespace
 
-Binder::Binder(Signature signature) : signature_(std::move(signature)), symbols_(signature_.symbols()), formulas_(symbols_) {
+Binder::Binder(Signature signature)
+    : signature_(std::move(signature)), symbols_(signature_.symbols()), formulas_(symbols_) {
   auto addShape = [&](const Parameter& parameter) {
     std::vector<int> slots;
     for (const Size& size : parameter.shape)
@@ -59,7 +62,8 @@ std::string Binder::withValues(const std::string& text, const Shape& sizes, cons
   std::vector<std::string> values;
   for (std::size_t i = 0; i < symbols_.size(); ++i)
     if (std::ranges::any_of(sizes, [&](const Size& size) { return size.uses(symbols_[i]); }))
-      values.push_back(fmt::format("{} = {} from {}", symbols_[i], slots[i], signature_.arguments[sources_[i].argument].name));
+      values.push_back(
+          fmt::format("{} = {} from {}", symbols_[i], slots[i], signature_.arguments[sources_[i].argument].name));
   return values.empty() ? text : fmt::format("{}, with {}", text, fmt::join(values, ", "));
 }
 
@@ -82,7 +86,8 @@ bool Binder::bind(std::span<const Argument> arguments, Slots& slots, std::string
   slots.resize(formulas_.slotCount(), boost::container::default_init);
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     const Argument& argument = arguments[sources_[i].argument];
-    slots[i] = sources_[i].axis < 0 ? std::get<Scalar>(argument).cast(DType::I64).integer() : std::get<Buffer>(argument).sizes[sources_[i].axis];
+    slots[i] = sources_[i].axis < 0 ? std::get<Scalar>(argument).cast(DType::I64).integer()
+                                    : std::get<Buffer>(argument).sizes[sources_[i].axis];
   }
   if (!formulas_.evaluate(slots.data()))
     return refuse([] { return std::string("a size does not fit in 64 bits"); });
@@ -97,7 +102,8 @@ bool Binder::bind(std::span<const Argument> arguments, Slots& slots, std::string
     if (std::ranges::any_of(resultShapes_[i], [&](int slot) { return slots[slot] < 0; }))
       return refuse([&] {
         const Parameter& result = signature_.results[i];
-        return withValues(fmt::format("result {} is {}, which has a negative size", result.name, result), result.shape, slots);
+        return withValues(fmt::format("result {} is {}, which has a negative size", result.name, result), result.shape,
+                          slots);
       });
   return true;
 }
@@ -112,7 +118,8 @@ Slots Binder::bindOrFail(std::span<const Argument> arguments) const {
 Buffer Binder::result(std::size_t index, const Slots& slots, Device device) const {
   std::array<std::int64_t, maxRank> shape{};
   std::ranges::transform(resultShapes_[index], shape.begin(), [&](int slot) { return slots[slot]; });
-  return Buffer::dense(nullptr, signature_.results[index].dtype, std::span(shape).first(resultShapes_[index].size()), device);
+  return Buffer::dense(nullptr, signature_.results[index].dtype, std::span(shape).first(resultShapes_[index].size()),
+                       device);
 }
 
 void Binder::checkResults(std::span<const Buffer> results, const Slots& slots) const {

@@ -118,7 +118,8 @@ Scalar evaluateFloat(ScalarOp op, double a, double b, double c, DType dtype) {
 #define WEFT_CALL_1(function) std::function(a)
 #define WEFT_CALL_2(function) std::function(a, b)
 #define WEFT_OP(...)
-#define WEFT_MATH_OP(Id, name, arity, operands) case ScalarOp::Id: return WEFT_CALL_##arity(name);
+#define WEFT_MATH_OP(Id, name, arity, operands) \
+  case ScalarOp::Id: return WEFT_CALL_##arity(name);
 #include <weft/scalar_ops.def>
   default: bug("{} is not defined on floats", op);
   }

@@ -66,8 +66,7 @@ bool Facts::proveWith(const AtomRef& atom, const Size& coefficient, const Size& 
   }
   case Kind::Min:
   case Kind::Max: return (atom->kind == Kind::Min) == rising ? holdsAt(a) && holdsAt(b) : holdsAt(a) || holdsAt(b);
-  case Kind::Mod:
-    return prove(b - 1, fuel) && (rising ? holdsAt(0) : holdsAt(b - 1) || (prove(a, fuel) && holdsAt(a)));
+  case Kind::Mod: return prove(b - 1, fuel) && (rising ? holdsAt(0) : holdsAt(b - 1) || (prove(a, fuel) && holdsAt(a)));
   case Kind::FloorDiv:
     // b * (a floordiv b) lies in [a - b + 1, a], and a multiple of b above -b is not negative.
     if (rising && prove(a, fuel) && prove(b, fuel) && holdsAt(0))

@@ -9,9 +9,8 @@
 
 /// Lets fmt print any Weft type that has a `toString` overload.
 template <class T>
-  requires(!std::is_convertible_v<T, std::string_view> && !std::is_arithmetic_v<T>) && requires(const T& v) {
-    toString(v);
-  }
+  requires(!std::is_convertible_v<T, std::string_view> && !std::is_arithmetic_v<T>) &&
+          requires(const T& v) { toString(v); }
 struct fmt::formatter<T, char> : fmt::formatter<std::string_view> {
   auto format(const T& value, fmt::format_context& context) const {
     return fmt::formatter<std::string_view>::format(toString(value), context);

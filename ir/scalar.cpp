@@ -15,8 +15,8 @@ double decode(FloatFormat format, int pattern) {
   int magnitude = pattern & format.nan();
   int exponent = magnitude >> format.mantissaBits;
   int unit = 1 << format.mantissaBits;
-  double value = std::ldexp(magnitude % unit + (exponent ? unit : 0),
-                            std::max(exponent, 1) - format.bias - format.mantissaBits);
+  double value =
+      std::ldexp(magnitude % unit + (exponent ? unit : 0), std::max(exponent, 1) - format.bias - format.mantissaBits);
   if (magnitude >= format.overflow())
     value = format.hasInfinity && magnitude == format.overflow() ? INFINITY : NAN;
   return pattern & format.signBit() ? -value : value;

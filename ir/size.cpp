@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace weft {
 namespace {
@@ -35,8 +36,8 @@ bool atomBefore(const AtomRef& a, const AtomRef& b) { return compareAtoms(a, b) 
 std::strong_ordering compareFactors(const Term& a, const Term& b) {
   if (a.factors.size() != b.factors.size())
     return b.factors.size() <=> a.factors.size();
-  return std::lexicographical_compare_three_way(a.factors.begin(), a.factors.end(), b.factors.begin(),
-                                                b.factors.end(), compareAtoms);
+  return std::lexicographical_compare_three_way(a.factors.begin(), a.factors.end(), b.factors.begin(), b.factors.end(),
+                                                compareAtoms);
 }
 
 Size makeAtom(Size::Kind kind, const Size& left, const Size& right) {
@@ -61,18 +62,14 @@ Size::Size(Term term) : Size(std::vector{std::move(term)}, 0) {}
 
 Size::Size(std::vector<Term> terms, std::int64_t constant) : constant_(constant) {
   std::ranges::sort(terms, [](const Term& a, const Term& b) { return compareFactors(a, b) < 0; });
-  std::vector<Term> merged;
-  for (Term& term : terms) {
-    if (term.factors.empty())
-      constant_ = plus(constant_, term.coefficient);
-    else if (!merged.empty() && compareFactors(merged.back(), term) == 0)
-      merged.back().coefficient = plus(merged.back().coefficient, term.coefficient);
-    else
-      merged.push_back(std::move(term));
-  }
-  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-  if (!merged.empty())
-    terms_ = std::make_shared<std::vector<Term>>(std::move(merged));
+  for (auto term = terms.begin(); term != terms.end(); ++term)
+    if (term->factors.empty())
+      constant_ = plus(constant_, std::exchange(term->coefficient, 0));
+    else if (auto next = term + 1; next != terms.end() && compareFactors(*term, *next) == 0)
+      next->coefficient = plus(next->coefficient, std::exchange(term->coefficient, 0));
+  std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
+  if (!terms.empty())
+    terms_ = std::make_shared<std::vector<Term>>(std::move(terms));
 }
 
 Size Size::symbol(std::string name) {
@@ -166,14 +163,18 @@ void Size::forEachAtom(const std::function<void(const AtomRef&)>& visit) const {
 }
 
 Size Size::mapAtoms(const std::function<Size(const AtomRef&)>& replace) const {
-  Size result = constant_;
+  std::vector<Term> sum;
+  sum.reserve(2 * terms().size());
+  std::int64_t constant = constant_;
   for (const Term& term : terms()) {
-    Size value = term.coefficient;
+    Size value = 1;
     for (const AtomRef& atom : term.factors)
       value = value * replace(atom);
-    result = result + value;
+    constant = plus(constant, times(value.constant_, term.coefficient));
+    for (const Term& part : value.terms())
+      sum.push_back({times(part.coefficient, term.coefficient), part.factors});
   }
-  return result;
+  return {std::move(sum), constant};
 }
 
 Size Size::substitute(const Substitution& values) const {
@@ -222,7 +223,9 @@ Size operator+(const Size& a, const Size& b) {
     result.constant_ = plus(a.constant_, b.constant_);
     return result;
   }
-  std::vector<Term> terms = *a.terms_;
+  std::vector<Term> terms;
+  terms.reserve(a.terms_->size() + b.terms_->size());
+  terms.assign(a.terms_->begin(), a.terms_->end());
   terms.insert(terms.end(), b.terms_->begin(), b.terms_->end());
   return {std::move(terms), plus(a.constant_, b.constant_)};
 }
@@ -231,6 +234,7 @@ Size operator*(const Size& a, const Size& b) {
   if (a == 1 || b == 1)
     return a == 1 ? b : a;
   std::vector<Term> terms;
+  terms.reserve((a.terms().size() + 1) * (b.terms().size() + 1) - 1);
   for (auto [x, y] : {std::pair(&a, &b), std::pair(&b, &a)})
     if (y->constant_ != 0)
       for (const Term& term : x->terms())

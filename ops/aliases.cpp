@@ -60,7 +60,8 @@ mlir::Value writeSteps(Trace& trace, mlir::Value base, std::span<const Step> ste
 } // namespace
 
 mlir::Value convert(Trace& trace, mlir::Value scalar, DType dtype) {
-  return dtypeOf(scalar) == dtype ? scalar : createScalarOp(trace.builder(), trace.location(), ScalarOp::Cast, scalar, dtype);
+  return dtypeOf(scalar) == dtype ? scalar
+                                  : createScalarOp(trace.builder(), trace.location(), ScalarOp::Cast, scalar, dtype);
 }
 
 mlir::Value scalarValue(Trace& trace, const Tensor& scalar, DType dtype) {
@@ -69,7 +70,10 @@ mlir::Value scalarValue(Trace& trace, const Tensor& scalar, DType dtype) {
   if (const auto* literal = std::get_if<Scalar>(&source))
     return createConstant(trace.builder(), trace.location(), literal->cast(dtype));
   if (const auto* size = std::get_if<Size>(&source))
-    return convert(trace, SizeOp::create(trace.builder(), trace.location(), trace.builder().getI64Type(), SizeAttr::get(trace.context(), *size)), dtype);
+    return convert(trace,
+                   SizeOp::create(trace.builder(), trace.location(), trace.builder().getI64Type(),
+                                  SizeAttr::get(trace.context(), *size)),
+                   dtype);
   return convert(trace, std::get<mlir::Value>(source), dtype);
 }
 
@@ -88,14 +92,16 @@ void write(Trace& trace, const Tensor& target, mlir::Value value) {
   trace.checkOwner(target);
   Cell* cell = target.state().cell();
   if (!cell || !cell->writable)
-    trace.refuse("cannot write to {}", cell ? "a real part, an imaginary part or a window with a run-time value" : "a scalar");
+    trace.refuse("cannot write to {}",
+                 cell ? "a real part, an imaginary part or a window with a run-time value" : "a scalar");
   cell->value = writeSteps(trace, cell->value, target.state().steps, value);
 }
 
 Tensor alias(Trace& trace, const Tensor& source, Step step) {
   trace.checkOwner(source);
   checkShape(trace, step.shape);
-  if (step.shape == source.shape() && step.map.coordinates == IndexMap::axes(step.shape.size()) && source.state().cell())
+  if (step.shape == source.shape() && step.map.coordinates == IndexMap::axes(step.shape.size()) &&
+      source.state().cell())
     return source;
   auto state = std::make_shared<Tensor::State>((source.state().cell() ? source : detach(trace, source)).state());
   step.map.fill = step.map.fill.cast(source.dtype());
@@ -120,7 +126,8 @@ Tensor aliasWithFill(Trace& trace, const Tensor& source, Step step, const Tensor
   if (literal || step.map.boundary != Boundary::Constant)
     return alias(trace, source, step);
   // An index map holds only a literal, so a run-time value goes in wherever the same view of ones reads zero.
-  Tensor result = where(alias(trace, full(source.shape(), true), step), alias(trace, source, step), astype(fill, source.dtype()));
+  Tensor result =
+      where(alias(trace, full(source.shape(), true), step), alias(trace, source, step), astype(fill, source.dtype()));
   result.state().cell()->writable = false;
   return result;
 }
@@ -151,7 +158,8 @@ Shape broadcastShape(Trace& trace, std::span<const Tensor> tensors) {
       }
       // Only the question that settles the matter is asked, since each answer narrows the calls that the program takes.
       auto isOne = [&](const Size& s) { return trace.example(s) == 1 && trace.decide(same(s, 1)); };
-      if (trace.resolve(size) == 1 || (trace.resolve(reversed[k]) != 1 && trace.example(size) != trace.example(reversed[k]) && isOne(size)))
+      if (trace.resolve(size) == 1 ||
+          (trace.resolve(reversed[k]) != 1 && trace.example(size) != trace.example(reversed[k]) && isOne(size)))
         continue;
       if (trace.resolve(reversed[k]) == 1 || (trace.example(size) != 1 && isOne(reversed[k])))
         std::tie(reversed[k], givers[k]) = std::pair(size, &tensor);

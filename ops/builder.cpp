@@ -63,7 +63,9 @@ Builder::~Builder() = default;
 
 bool Builder::isActive() { return Trace::currentOrNull() != nullptr; }
 
-void Builder::setLocator(std::function<std::pair<std::string, unsigned>()> locator) { trace_->locator_ = std::move(locator); }
+void Builder::setLocator(std::function<std::pair<std::string, unsigned>()> locator) {
+  trace_->locator_ = std::move(locator);
+}
 
 Tensor Builder::input(std::string_view name, DType dtype, const Shape& shape) {
   Trace& trace = *trace_;
@@ -94,7 +96,8 @@ Tensor Builder::input(std::string_view name, const Argument& example) {
   const auto& buffer = std::get<Buffer>(example);
   Shape shape;
   for (std::int64_t size : buffer.shape()) {
-    const std::string& symbol = trace.dimensions_.emplace_back(trace.freshName(fmt::format("n{}", trace.dimensions_.size())));
+    const std::string& symbol =
+        trace.dimensions_.emplace_back(trace.freshName(fmt::format("n{}", trace.dimensions_.size())));
     trace.guards_.addSymbol(symbol, size, 0);
     shape.push_back(Size::symbol(symbol));
   }

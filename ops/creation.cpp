@@ -36,7 +36,9 @@ Tensor full_like(const Operand& x, const Tensor& value, std::optional<DType> dty
 
 Tensor iota(const Shape& shape, int axis, DType dtype) {
   Scope trace("iota");
-  return inType(positions(*trace, shape, IndexMap::axis(ops::normaliseAxis(*trace, axis, static_cast<int>(shape.size())))), dtype);
+  return inType(
+      positions(*trace, shape, IndexMap::axis(ops::normaliseAxis(*trace, axis, static_cast<int>(shape.size())))),
+      dtype);
 }
 
 Tensor arange(const Size& start, const Size& stop, std::int64_t step, DType dtype) {

@@ -30,7 +30,8 @@ DType promoteAll(const Trace& trace, std::span<const Tensor> operands, bool besi
     }
     strong = strong ? promote(*strong, operand.dtype()) : operand.dtype();
     if (!strong)
-      trace.refuse("{} and {} have no common dtype; convert one with astype", trace.describe(*giver), trace.describe(operand));
+      trace.refuse("{} and {} have no common dtype; convert one with astype", trace.describe(*giver),
+                   trace.describe(operand));
     giver = *strong == operand.dtype() || !giver ? &operand : giver;
   }
   if (!strong && !besideTensor)
@@ -53,7 +54,8 @@ Tensor mapScalars(Trace& trace, std::span<const Tensor> operands, std::span<cons
   convertScalars(false);
   if (llvm::all_of(operands, isScalar)) {
     convertScalars(true);
-    return trace.wrapScalar(body(scalars), result, llvm::all_of(operands, [](const Tensor& t) { return t.state().weak; }));
+    return trace.wrapScalar(body(scalars), result,
+                            llvm::all_of(operands, [](const Tensor& t) { return t.state().weak; }));
   }
 
   Shape shape = broadcastShape(trace, operands);
@@ -72,7 +74,8 @@ Tensor mapScalars(Trace& trace, std::span<const Tensor> operands, std::span<cons
   return trace.wrap(map.getResult(0));
 }
 
-Tensor applyOp(Trace& trace, ScalarOp op, std::span<const Tensor> operands, std::span<const DType> dtypes, DType result) {
+Tensor applyOp(Trace& trace, ScalarOp op, std::span<const Tensor> operands, std::span<const DType> dtypes,
+               DType result) {
   return mapScalars(trace, operands, dtypes, result, [&](llvm::ArrayRef<mlir::Value> scalars) {
     return createScalarOp(trace.builder(), trace.location(), op, scalars, computeType(result));
   });
@@ -92,12 +95,14 @@ bool fitsIn(Trace& trace, const Tensor& scalar, DType dtype) {
 void requireFit(Trace& trace, std::span<const Tensor> operands, DType dtype) {
   for (const Tensor& operand : operands)
     if (!fitsIn(trace, operand, dtype))
-      trace.refuse("the scalar {} is out of range for {}", operand.asSize() ? describe(*operand.asSize()) : "operand", dtype);
+      trace.refuse("the scalar {} is out of range for {}", operand.asSize() ? describe(*operand.asSize()) : "operand",
+                   dtype);
 }
 
 /// Whether wrapping the operands first gives the wrapped result.
 bool isModular(ScalarOp op) {
-  return llvm::is_contained({ScalarOp::Add, ScalarOp::Subtract, ScalarOp::Multiply, ScalarOp::And, ScalarOp::Or, ScalarOp::Xor}, op);
+  return llvm::is_contained(
+      {ScalarOp::Add, ScalarOp::Subtract, ScalarOp::Multiply, ScalarOp::And, ScalarOp::Or, ScalarOp::Xor}, op);
 }
 
 /// The few powers that are products, roots or reciprocals.
@@ -130,10 +135,13 @@ Tensor elementwise(ScalarOp op, const std::vector<Operand>& given) {
   if (rankOf(dtype) < rankOf(DType::F32) && (row.operands == Operands::Floats || row.operands == Operands::Inexact))
     dtype = onlyScalars ? DType::F64 : DType::F32;
   if (!accepts(row.operands, computeType(dtype)))
-    trace->refuse("is not defined for {}{}", fmt::join(llvm::map_range(operands, [&](const Tensor& t) { return trace->describe(t); }), " and "),
+    trace->refuse("is not defined for {}{}",
+                  fmt::join(llvm::map_range(operands, [&](const Tensor& t) { return trace->describe(t); }), " and "),
                   isNarrowFloat(dtype) ? "; float8 is for storage, so convert it with astype" : "");
   // uint8 < 300 is simply true, so narrow integers are compared at full width with a scalar that may not fit.
-  auto mayNotFit = [&](const Tensor& t) { return t.state().weak && (!t.asSize() || !t.asSize()->isConstant() || !fitsIn(*trace, t, dtype)); };
+  auto mayNotFit = [&](const Tensor& t) {
+    return t.state().weak && (!t.asSize() || !t.asSize()->isConstant() || !fitsIn(*trace, t, dtype));
+  };
   if (row.result == Result::Bool && isInteger(dtype) && bytesOf(dtype) < 8 && llvm::any_of(operands, mayNotFit))
     dtype = DType::I64;
   if (!isModular(op))
@@ -180,7 +188,8 @@ Tensor bitcast(const Operand& x, DType dtype) {
   return reinterpret(*trace, ScalarOp::Bitcast, x, dtype);
 }
 
-std::vector<Tensor> map(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& body, const std::vector<Tensor>& operands) {
+std::vector<Tensor> map(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& body,
+                        const std::vector<Tensor>& operands) {
   std::vector<Tensor> inputs = broadcast_arrays(operands), results = body(inputs);
   for (Tensor& result : results)
     result = broadcast_to(result, inputs.empty() ? Shape() : inputs[0].shape());

@@ -27,7 +27,8 @@ Tensor wrapNegative(const Trace& trace, const Tensor& indices, const Size& size)
 /// Spreads index tensors, whose axes become those from `first` on, over the whole result.
 mlir::Value spread(Trace& trace, const Tensor& indices, const Shape& shape, std::size_t first) {
   Shape axes = IndexMap::axes(first + indices.rank());
-  return read(trace, indices.rank() ? alias(trace, indices, shape, {axes.data() + first, axes.data() + axes.size()}) : indices);
+  return read(trace, indices.rank() ? alias(trace, indices, shape, {axes.data() + first, axes.data() + axes.size()})
+                                    : indices);
 }
 
 /// Returns the first position and the count, as Python's `slice.indices` would.
@@ -65,7 +66,8 @@ public:
       : trace_(trace), x_(x), sizes_(x.shape()), entries_(expandEllipsis(trace, x, indices)) {}
 
   bool isView() const {
-    return llvm::none_of(entries_, [](const Index& entry) { return entry.index() == 0 && std::get<Tensor>(entry).rank() > 0; });
+    return llvm::none_of(entries_,
+                         [](const Index& entry) { return entry.index() == 0 && std::get<Tensor>(entry).rank() > 0; });
   }
 
   Tensor apply() {
@@ -115,7 +117,8 @@ private:
 
   Size position(const Size& index, const Size& size) {
     if (!trace_.decide(atLeast(index, -size)) || !trace_.decide(below(index, size)))
-      trace_.refuse("index {} is out of range for axis {} of {}", describe(index), step_.map.coordinates.size(), trace_.describe(x_));
+      trace_.refuse("index {} is out of range for axis {} of {}", describe(index), step_.map.coordinates.size(),
+                    trace_.describe(x_));
     if (trace_.facts().nonNegative(index))
       return index;
     return index.isConstant() ? index + size : mod(index, size);
@@ -138,7 +141,8 @@ Tensor index(const Operand& x, const std::vector<Index>& indices) {
 void assign(const Operand& target, const Tensor& value) {
   Scope trace("assign", target);
   // Python ends `x[a:b] += y` by storing the view back into itself.
-  if (value.state().cell() && value.state().cell() == target.state().cell() && value.state().steps == target.state().steps)
+  if (value.state().cell() && value.state().cell() == target.state().cell() &&
+      value.state().steps == target.state().steps)
     return;
   if (isComplex(value.dtype()) && !isComplex(target.dtype()))
     trace->refuse("storing {} in {} would drop the imaginary part", trace->describe(value), trace->describe(target));
@@ -153,12 +157,14 @@ void assign(const Operand& target, const std::vector<Index>& indices, const Tens
   const auto* mask = indices.size() == 1 ? std::get_if<Tensor>(indices.data()) : nullptr;
   if (mask && mask->dtype() == DType::Bool && value.rank() == 0 && mask->rank() <= target.rank()) {
     Shape shape = target.shape();
-    Tensor wide = alias(*trace, broadcast_to(*mask, {shape.begin(), shape.begin() + mask->rank()}), shape, IndexMap::axes(mask->rank()));
+    Tensor wide = alias(*trace, broadcast_to(*mask, {shape.begin(), shape.begin() + mask->rank()}), shape,
+                        IndexMap::axes(mask->rank()));
     return assign(target, where(wide, astype(value, target.dtype()), target));
   }
   Subscript subscript(*trace, target, indices);
   if (!subscript.isView())
-    trace->refuse("cannot store through an index tensor that has axes; index with integers, slices or tensors of rank 0");
+    trace->refuse(
+        "cannot store through an index tensor that has axes; index with integers, slices or tensors of rank 0");
   assign(Operand(subscript.apply()), value);
 }
 
@@ -184,7 +190,8 @@ Tensor gather(const Operand& x, const Tensor& indices, int axis, const GatherOpt
   step.shape.insert(step.shape.end(), from.begin() + axis + 1, from.end());
   checkShape(*trace, step.shape);
   for (int k = 0; k < x.rank(); ++k)
-    step.map.coordinates.push_back(k == axis ? IndexMap::operand(0) : IndexMap::axis(k < axis ? k : k + indices.rank() - 1));
+    step.map.coordinates.push_back(k == axis ? IndexMap::operand(0)
+                                             : IndexMap::axis(k < axis ? k : k + indices.rank() - 1));
   step.indices = {spread(*trace, indices, step.shape, axis)};
   return detach(*trace, aliasWithFill(*trace, x, step, options.fill));
 }
@@ -205,7 +212,9 @@ Tensor take_along_axis(const Operand& x, const Tensor& indices, int axis) {
   others[axis] = 1;
   Shape shape = broadcastShape(*trace, std::array{indices, full(others, false)}), wide = shape;
   wide[axis] = from[axis];
-  Step step{shape, {IndexMap::axes(shape.size())}, {read(*trace, broadcast_to(wrapNegative(*trace, indices, from[axis]), shape))}};
+  Step step{shape,
+            {IndexMap::axes(shape.size())},
+            {read(*trace, broadcast_to(wrapNegative(*trace, indices, from[axis]), shape))}};
   step.map.coordinates[axis] = IndexMap::operand(0);
   return detach(*trace, alias(*trace, broadcast_to(x, wide), step));
 }

@@ -11,7 +11,8 @@ std::atomic<std::uint64_t> traces;
 } // namespace
 
 Trace::Trace(std::string name)
-    : builder_(context_.get()), id_(++traces), outer_(std::exchange(active, this)), location_(builder_.getUnknownLoc()) {
+    : builder_(context_.get()), id_(++traces), outer_(std::exchange(active, this)),
+      location_(builder_.getUnknownLoc()) {
   header_.name = std::move(name);
   program_ = dialect::ProgramOp::create(builder_, location_, dialect::HeaderAttr::get(context(), header_));
   builder_.createBlock(&program_->getRegion());
@@ -90,13 +91,16 @@ std::string Trace::describe(const Shape& shape) const {
 }
 
 std::string Trace::describe(const Tensor& tensor) const {
-  return tensor.state().cell() ? fmt::format("{}{}", tensor.dtype(), describe(tensor.shape())) : fmt::format("a scalar {}", tensor.dtype());
+  return tensor.state().cell() ? fmt::format("{}{}", tensor.dtype(), describe(tensor.shape()))
+                               : fmt::format("a scalar {}", tensor.dtype());
 }
 
-Scope::Scope(std::string_view op, std::optional<std::source_location> location) : trace_(Trace::current()), outermost_(trace_.op_.empty()) {
+Scope::Scope(std::string_view op, std::optional<std::source_location> location)
+    : trace_(Trace::current()), outermost_(trace_.op_.empty()) {
   if (!outermost_)
     return;
-  std::pair<std::string, unsigned> place = location ? std::pair(location->file_name(), location->line()) : std::pair("", 0U);
+  std::pair<std::string, unsigned> place =
+      location ? std::pair(location->file_name(), location->line()) : std::pair("", 0U);
   if (trace_.locator_)
     place = trace_.locator_();
   if (!place.first.empty())

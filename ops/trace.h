@@ -56,11 +56,14 @@ public:
   mlir::MLIRContext* context() const { return context_.get(); }
   mlir::OpBuilder& builder() { return builder_; }
   mlir::Location location() const { return location_; }
-  dialect::TensorType type(DType dtype, const Shape& shape) const { return dialect::TensorType::get(context(), dtype, shape); }
+  dialect::TensorType type(DType dtype, const Shape& shape) const {
+    return dialect::TensorType::get(context(), dtype, shape);
+  }
 
   /// Throws, naming the op that the user called and the line that called it.
   template <class... Args> [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
-    fail("{}{}{}{}", op_, op_.empty() ? "" : ": ", fmt::format(format, std::forward<Args>(args)...), dialect::suffix(location_));
+    fail("{}{}{}{}", op_, op_.empty() ? "" : ": ", fmt::format(format, std::forward<Args>(args)...),
+         dialect::suffix(location_));
   }
 
   /// Applies what has been learned about equal sizes.
@@ -75,7 +78,9 @@ public:
 
   /// A handle on a fresh cell.
   Tensor wrap(mlir::Value tensor, bool writable = true) const;
-  Tensor wrapScalar(mlir::Value scalar, DType dtype, bool weak) const { return Tensor(std::make_shared<Tensor::State>(dtype, weak, scalar, std::vector<ops::Step>(), id_)); }
+  Tensor wrapScalar(mlir::Value scalar, DType dtype, bool weak) const {
+    return Tensor(std::make_shared<Tensor::State>(dtype, weak, scalar, std::vector<ops::Step>(), id_));
+  }
   void checkOwner(const Tensor& tensor) const;
 
 private:

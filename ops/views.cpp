@@ -32,7 +32,8 @@ Tensor narrow(Trace& trace, const Tensor& x, int axis, const Size& first, const 
   return alias(trace, x, {shape, {coordinates, boundary}});
 }
 
-/// Whether writes through a handle land on evenly spaced elements of its storage, as they must for NumPy to give a view.
+/// Whether writes through a handle land on evenly spaced elements of its storage, as they must for NumPy to give a
+/// view.
 bool isStrided(Trace& trace, const Tensor& x) {
   const std::vector<Step>& steps = x.state().steps;
   if (steps.size() != 1)
@@ -54,8 +55,11 @@ Shape reshapeCoordinates(const Shape& from, const Shape& to) {
       for (std::size_t b = to.size() + 1; b-- > j;)
         if (product(std::span(from).subspan(i, a - i)) == product(std::span(to).subspan(j, b - j)))
           std::tie(endFrom, endTo) = std::pair(a, b);
-    auto part = [](const Shape& shape, std::size_t first, std::size_t end) { return Shape(shape.data() + first, shape.data() + end); };
-    llvm::append_range(coordinates, delinearise(linearise(part(position, j, endTo), part(to, j, endTo)), part(from, i, endFrom)));
+    auto part = [](const Shape& shape, std::size_t first, std::size_t end) {
+      return Shape(shape.data() + first, shape.data() + end);
+    };
+    llvm::append_range(coordinates,
+                       delinearise(linearise(part(position, j, endTo), part(to, j, endTo)), part(from, i, endFrom)));
     std::tie(i, j) = std::pair(endFrom, endTo);
   }
   return coordinates;
@@ -73,9 +77,11 @@ Tensor view(const Operand& x, const Shape& shape, const Shape& coordinates, Boun
 Tensor window(const Operand& x, const Window& options) {
   Scope trace("window", x);
   int rank = x.rank();
-  if (std::ssize(options.offsets) != rank || std::ssize(options.sizes) != rank || (!options.strides.empty() && std::ssize(options.strides) != rank))
-    trace->refuse("{} needs {} offsets, sizes and strides, not {}, {} and {}", trace->describe(x), rank, options.offsets.size(),
-                  options.sizes.size(), options.strides.empty() ? rank : options.strides.size());
+  if (std::ssize(options.offsets) != rank || std::ssize(options.sizes) != rank ||
+      (!options.strides.empty() && std::ssize(options.strides) != rank))
+    trace->refuse("{} needs {} offsets, sizes and strides, not {}, {} and {}", trace->describe(x), rank,
+                  options.offsets.size(), options.sizes.size(),
+                  options.strides.empty() ? rank : options.strides.size());
   Step step{options.sizes, {{}, options.boundary}};
   for (auto [k, offset] : llvm::enumerate(options.offsets)) {
     std::optional<Size> start = offset.asSize();
@@ -85,7 +91,8 @@ Tensor window(const Operand& x, const Window& options) {
       start = IndexMap::operand(static_cast<int>(step.indices.size()));
       step.indices.push_back(read(*trace, offset));
     }
-    step.map.coordinates.push_back(*start + IndexMap::axis(static_cast<int>(k)) * (options.strides.empty() ? 1 : options.strides[k]));
+    step.map.coordinates.push_back(*start + IndexMap::axis(static_cast<int>(k)) *
+                                                (options.strides.empty() ? 1 : options.strides[k]));
   }
   Tensor result = aliasWithFill(*trace, x, step, options.value);
   return options.permutation.empty() ? result : permute_dims(result, options.permutation);
@@ -120,12 +127,14 @@ Tensor reshape(const Operand& x, const Shape& shape) {
   Scope trace("reshape", x);
   Shape to = shape;
   Size count = product(x.shape());
-  auto unknown = llvm::find_if(to, [&](const Size& size) { return !trace->decide(atLeast(size, 0)) && trace->decide(same(size, -1)); });
+  auto unknown = llvm::find_if(
+      to, [&](const Size& size) { return !trace->decide(atLeast(size, 0)) && trace->decide(same(size, -1)); });
   if (unknown != to.end()) {
     *unknown = 1;
     *unknown = floorDiv(count, trace->resolve(product(to)));
   }
-  if (llvm::any_of(to, [&](const Size& size) { return !trace->decide(atLeast(size, 0)); }) || !trace->decide(same(product(to), count)))
+  if (llvm::any_of(to, [&](const Size& size) { return !trace->decide(atLeast(size, 0)); }) ||
+      !trace->decide(same(product(to), count)))
     trace->refuse("cannot give {} the shape {}", trace->describe(x), trace->describe(shape));
   llvm::transform(to, to.begin(), [&](const Size& size) { return trace->resolve(size); });
   Tensor result = alias(*trace, x, to, reshapeCoordinates(x.shape(), to));
@@ -174,7 +183,8 @@ Tensor squeeze(const Operand& x, const std::optional<std::vector<int>>& axes) {
   std::vector<int> chosen = distinctAxes(*trace, axes.value_or(allAxes(x.rank())), x.rank());
   Shape from = x.shape(), shape, coordinates;
   for (auto [axis, size] : llvm::enumerate(from)) {
-    bool asked = llvm::is_contained(chosen, static_cast<int>(axis)), goes = asked && trace->decide(same(size, 1), axes.has_value());
+    bool asked = llvm::is_contained(chosen, static_cast<int>(axis)),
+         goes = asked && trace->decide(same(size, 1), axes.has_value());
     if (axes && asked && !goes)
       trace->refuse("axis {} of {} has more than one element", axis, trace->describe(x));
     coordinates.push_back(goes ? 0 : IndexMap::axis(static_cast<int>(shape.size())));
@@ -222,7 +232,8 @@ Tensor roll(const Operand& x, const Tensor& shift, std::optional<int> axis) {
   if (!axis)
     return reshape(roll(reshape(x, {-1}), shift, 0), x.shape());
   Window options{std::vector<Tensor>(x.rank(), 0), x.shape(), Boundary::Repeat};
-  options.offsets[normaliseAxis(*trace, *axis, x.rank())] = shift.asSize() ? Tensor(-*shift.asSize()) : -astype(shift, result_type({shift, 0}));
+  options.offsets[normaliseAxis(*trace, *axis, x.rank())] =
+      shift.asSize() ? Tensor(-*shift.asSize()) : -astype(shift, result_type({shift, 0}));
   return detach(*trace, window(x, options));
 }
 
@@ -289,7 +300,9 @@ Tensor concat(const std::vector<Tensor>& tensors, int axis) {
       continue;
     }
     Tensor placed = narrow(*trace, part, axis, -start, shape[axis], Boundary::Constant);
-    result = k == 0 ? detach(*trace, placed) : where(narrow(*trace, full(part.shape(), true), axis, -start, shape[axis], Boundary::Constant), placed, result);
+    result = k == 0 ? detach(*trace, placed)
+                    : where(narrow(*trace, full(part.shape(), true), axis, -start, shape[axis], Boundary::Constant),
+                            placed, result);
   }
   return result;
 }

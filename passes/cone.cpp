@@ -28,7 +28,8 @@ bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
   if (!llvm::isa<ViewOp>(reader))
     return false;
   Indexing read = *Indexing::of(reader), write = *Indexing::of(update);
-  bool folds = read.map.boundary == Boundary::Edge || read.map.boundary == Boundary::Repeat || read.map.boundary == Boundary::Mirror;
+  bool folds = read.map.boundary == Boundary::Edge || read.map.boundary == Boundary::Repeat ||
+               read.map.boundary == Boundary::Mirror;
   return !folds && read.domain == write.domain && read.map.coordinates == write.map.coordinates;
 }
 

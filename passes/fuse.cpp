@@ -71,8 +71,9 @@ public:
 private:
   void place(mlir::Operation* op) {
     std::vector<Demand> demands = std::move(demands_[op]);
-    std::string reason = mustStore(op) ? "it is stored in any case, and is read at other positions or after other kernels"
-                                       : whyNotRecompute(op, demands);
+    std::string reason = mustStore(op)
+                             ? "it is stored in any case, and is read at other positions or after other kernels"
+                             : whyNotRecompute(op, demands);
     if (reason.empty()) {
       for (const Demand& demand : demands)
         add(op, demand);
@@ -127,7 +128,8 @@ private:
   }
 
   static bool nests(const IndexMap& map) {
-    bool compound = map.boundary == Boundary::Mirror || map.boundary == Boundary::Repeat || map.boundary == Boundary::Edge;
+    bool compound =
+        map.boundary == Boundary::Mirror || map.boundary == Boundary::Repeat || map.boundary == Boundary::Edge;
     for (const Size& coordinate : map.coordinates)
       coordinate.forEachAtom([&](const Size::AtomRef& atom) {
         compound |= atom->left.anySymbol([](const std::string& name) { return !isIdentifier(name); });
@@ -161,7 +163,8 @@ private:
       if (!precedesOverwrites(op, *group))
         return "it reads a tensor that is updated in place before or while its consumer runs";
       // A view stands in for a tensor that is loaded anyway, so storing it would free nothing.
-      if (!hasRoom(*group, op, count) && (cones_[op].cost > 0 || cones_[op].leaves.size() > 1 || group->size > 2 * maxOps))
+      if (!hasRoom(*group, op, count) &&
+          (cones_[op].cost > 0 || cones_[op].leaves.size() > 1 || group->size > 2 * maxOps))
         return fmt::format("its consumer's kernel is full: the limits are {} tensors and {} ops", maxTensors, maxOps);
     }
     const Cone& cone = cones_[op];
@@ -191,19 +194,23 @@ private:
     auto comesInTime = [&](const Demand& demand) {
       return demand.group == group ? demand.path == 0 && !llvm::isa<UpdateOp>(op) : demand.group->order < group->order;
     };
-    return llvm::all_of(demands, comesInTime) && hasRoom(*group, op, 1) && precedesOverwrites(op, *group) ? group : nullptr;
+    return llvm::all_of(demands, comesInTime) && hasRoom(*group, op, 1) && precedesOverwrites(op, *group) ? group
+                                                                                                          : nullptr;
   }
 
   void build(Group& group) {
     std::ranges::reverse(group.stored);
     mlir::OpBuilder builder(group.ops.front());
-    std::string label = fmt::format("{}_{}", program_.getHeader().getValue().name, std::ssize(groups_) - 1 - group.order);
-    auto kernel = KernelOp::create(builder, group.ops.front()->getLoc(), mlir::ValueRange(group.stored).getTypes(), label, PlacesAttr());
+    std::string label =
+        fmt::format("{}_{}", program_.getHeader().getValue().name, std::ssize(groups_) - 1 - group.order);
+    auto kernel = KernelOp::create(builder, group.ops.front()->getLoc(), mlir::ValueRange(group.stored).getTypes(),
+                                   label, PlacesAttr());
     builder.createBlock(&kernel.getRegion());
     mlir::IRMapping mapping;
     for (mlir::Operation* op : llvm::reverse(group.ops))
       builder.clone(*op, mapping);
-    YieldOp::create(builder, kernel.getLoc(), llvm::map_to_vector(group.stored, [&](mlir::Value v) { return mapping.lookup(v); }));
+    YieldOp::create(builder, kernel.getLoc(),
+                    llvm::map_to_vector(group.stored, [&](mlir::Value v) { return mapping.lookup(v); }));
     for (auto [value, result] : llvm::zip(group.stored, kernel.getResults()))
       value.replaceAllUsesWith(result);
   }

@@ -33,8 +33,12 @@ mlir::Value foldScalar(mlir::Operation* op) {
     return createConstant(builder, op->getLoc(), evaluate(*row, constants, dtype));
 
   mlir::Value a = op->getOperand(0), b = op->getOperands().back();
-  auto multiply = [&](mlir::Value x, mlir::Value y) { return createScalarOp(builder, op->getLoc(), ScalarOp::Multiply, {x, y}, dtype); };
-  auto dropIdentity = [&](double identity) { return isExactly(b, identity) ? a : isExactly(a, identity) ? b : nullptr; };
+  auto multiply = [&](mlir::Value x, mlir::Value y) {
+    return createScalarOp(builder, op->getLoc(), ScalarOp::Multiply, {x, y}, dtype);
+  };
+  auto dropIdentity = [&](double identity) {
+    return isExactly(b, identity) ? a : isExactly(a, identity) ? b : nullptr;
+  };
   switch (*row) {
   // x + -0.0 -> x, but x + 0.0 stays: it turns -0.0 into 0.0.
   case ScalarOp::Add: return dropIdentity(-0.0);
@@ -43,7 +47,8 @@ mlir::Value foldScalar(mlir::Operation* op) {
   // x / 4 -> x * 0.25
   case ScalarOp::Divide: {
     int exponent = 0;
-    if (!isFloat(dtype) || !constantOf(b) || std::abs(std::frexp(constants[0].real(), &exponent)) != 0.5 || std::abs(exponent) > 100)
+    if (!isFloat(dtype) || !constantOf(b) || std::abs(std::frexp(constants[0].real(), &exponent)) != 0.5 ||
+        std::abs(exponent) > 100)
       return {};
     return multiply(a, createConstant(builder, op->getLoc(), Scalar::fromReal(dtype, 1 / constants[0].real())));
   }
@@ -67,7 +72,8 @@ mlir::Value foldTensor(mlir::Operation* op) {
 /// Moves an op out of its map if it reads only constants and scalars from outside; the host then computes it once.
 void hoistIfUniform(mlir::Operation* op, MapOp map) {
   auto inside = [&](mlir::Value value) { return value.getParentBlock() == &map.body(); };
-  if (llvm::isa<ConstantOp>(op) || llvm::any_of(op->getOperands(), [&](mlir::Value v) { return inside(v) && !constantOf(v); }))
+  if (llvm::isa<ConstantOp>(op) ||
+      llvm::any_of(op->getOperands(), [&](mlir::Value v) { return inside(v) && !constantOf(v); }))
     return;
   for (mlir::Value operand : op->getOperands())
     if (inside(operand))
@@ -89,8 +95,9 @@ struct SameOp : llvm::DenseMapInfo<mlir::Operation*> {
   }
   static bool isEqual(mlir::Operation* a, mlir::Operation* b) {
     auto real = [](mlir::Operation* op) { return op != getEmptyKey() && op != getTombstoneKey(); };
-    return a == b || (real(a) && real(b) &&
-                      Equivalence::isEquivalentTo(a, b, Equivalence::IgnoreLocations | Equivalence::IgnoreDiscardableAttrs));
+    return a == b ||
+           (real(a) && real(b) &&
+            Equivalence::isEquivalentTo(a, b, Equivalence::IgnoreLocations | Equivalence::IgnoreDiscardableAttrs));
   }
 };
 

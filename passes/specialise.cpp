@@ -8,8 +8,10 @@ namespace {
 
 using namespace dialect;
 
-template <class... Args> [[noreturn]] void refuse(mlir::Operation* op, fmt::format_string<Args...> format, Args&&... args) {
-  fail("{}: {}{}", op->getName().stripDialect().str(), fmt::format(format, std::forward<Args>(args)...), suffix(op->getLoc()));
+template <class... Args>
+[[noreturn]] void refuse(mlir::Operation* op, fmt::format_string<Args...> format, Args&&... args) {
+  fail("{}: {}{}", op->getName().stripDialect().str(), fmt::format(format, std::forward<Args>(args)...),
+       suffix(op->getLoc()));
 }
 
 /// The host's facts, plus the range of each axis of an op's domain.
@@ -38,14 +40,16 @@ bool staysInside(const Indexing& indexing, const Facts& facts, Guards& guards) {
 }
 
 /// Returns the axes that can be read back from the value of a size that is linear in them, like digits of a number.
-llvm::SmallVector<std::size_t> recoverableAxes(const Size& size, const Shape& domain, const Facts& facts, Guards& guards) {
+llvm::SmallVector<std::size_t> recoverableAxes(const Size& size, const Shape& domain, const Facts& facts,
+                                               Guards& guards) {
   if (!isLinear(size, facts))
     return {};
   llvm::SmallVector<std::pair<Size, std::size_t>> steps;
   for (auto [k, axis] : llvm::enumerate(IndexMap::axes(domain.size())))
     if (Size step = size.split(axis).first; step != 0)
       steps.emplace_back(guards.holds(atLeast(step, 0)) ? step : -step, k);
-  llvm::stable_sort(steps, [&](const auto& a, const auto& b) { return guards.example(a.first) < guards.example(b.first); });
+  llvm::stable_sort(steps,
+                    [&](const auto& a, const auto& b) { return guards.example(a.first) < guards.example(b.first); });
   llvm::SmallVector<std::size_t> axes;
   Size reach = 0;
   for (const auto& [step, k] : steps) {
@@ -74,7 +78,8 @@ void requireDistinctTargets(const Indexing& indexing, const Facts& facts, Guards
   // A write through a reshape is linear only in the row-major offset.
   keys = {cancelRemainders(facts.simplify(linearise(keys, shapeOf(indexing.target))))};
   if (!allRecovered())
-    refuse(indexing.op, "two elements may be written to the same place; a store needs non-zero, non-overlapping strides");
+    refuse(indexing.op,
+           "two elements may be written to the same place; a store needs non-zero, non-overlapping strides");
 }
 
 void specialiseIndexing(const Indexing& indexing, Guards& guards) {

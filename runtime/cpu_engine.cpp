@@ -10,7 +10,8 @@ namespace weft::runtime {
 namespace {
 
 void* findImport(const std::string& name) {
-  static const std::array libraries{dlopen("libm.so.6", RTLD_NOW), dlopen("libmvec.so.1", RTLD_NOW), dlopen("libgcc_s.so.1", RTLD_NOW)};
+  static const std::array libraries{dlopen("libm.so.6", RTLD_NOW), dlopen("libmvec.so.1", RTLD_NOW),
+                                    dlopen("libgcc_s.so.1", RTLD_NOW)};
   for (void* library : libraries)
     if (void* address = library ? dlsym(library, name.c_str()) : nullptr)
       return address;
@@ -37,7 +38,8 @@ public:
       entries_.push_back(reinterpret_cast<Entry>(start + image.entries.at(launch.kernel)));
   }
 
-  void launch(std::size_t index, std::int64_t blocks, std::int64_t work, std::span<std::uint64_t> words, Stream /*stream*/) const override {
+  void launch(std::size_t index, std::int64_t blocks, std::int64_t work, std::span<std::uint64_t> words,
+              Stream /*stream*/) const override {
     // About what a core does in the time that waking another takes.
     constexpr std::int64_t workPerThread = 200'000;
     auto threads = std::min<std::int64_t>({work / workPerThread, blocks, threadCount()});

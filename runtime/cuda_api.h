@@ -13,7 +13,11 @@ using Handle = void*;
 
 inline constexpr Status success = 0, outOfMemory = 2;
 
-enum Attribute : int { MultiprocessorCount = 16, CapabilityMajor = 75, CapabilityMinor = 76 }; // NOLINT(performance-enum-size)
+enum Attribute : int {
+  MultiprocessorCount = 16,
+  CapabilityMajor = 75,
+  CapabilityMinor = 76
+}; // NOLINT(performance-enum-size)
 inline constexpr int jitErrorLog = 5, jitErrorLogBytes = 6, jitInputPtx = 1;
 inline constexpr int poolReleaseThreshold = 4;
 inline constexpr unsigned hostPortableAndMapped = 3;

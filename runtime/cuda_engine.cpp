@@ -53,15 +53,20 @@ public:
     }
   }
 
-  void launch(std::size_t index, std::int64_t blocks, std::int64_t /*work*/, std::span<std::uint64_t> words, Stream stream) const override {
+  void launch(std::size_t index, std::int64_t blocks, std::int64_t /*work*/, std::span<std::uint64_t> words,
+              Stream stream) const override {
     if (blocks > INT32_MAX)
       fail("a kernel would need {} blocks; a GPU takes {}", blocks, INT32_MAX);
     boost::container::small_vector<void*, 64> addresses;
     for (std::uint64_t& word : words)
       addresses.push_back(&word);
     cu::LaunchAttribute overlap{cu::LaunchAttribute::overlapWithPrevious, {1}};
-    static bool plain = std::getenv("K_NOPDL");
-    cu::LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1}, {functions_[index].threads, 1, 1}, 0, stream, &overlap, overlaps_ && !plain ? 1U : 0U};
+    cu::LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
+                            {functions_[index].threads, 1, 1},
+                            0,
+                            stream,
+                            &overlap,
+                            overlaps_ ? 1U : 0U};
     Current current(context_);
     check(driver().launch(&config, functions_[index].handle, addresses.data(), nullptr), "launching a kernel");
   }
@@ -93,8 +98,9 @@ public:
   std::string describe() const override {
     std::array<char, 256> name{};
     check(driver().deviceName(name.data(), name.size() - 1, ordinal_), "reading the device's name");
-    return fmt::format("{}, {}, {} multiprocessors, {} MiB, CUDA {}.{}", name.data(), target_, attribute(cu::MultiprocessorCount),
-                       memoryBytes_ >> 20, target_.cudaVersion / 1000, target_.cudaVersion % 1000 / 10);
+    return fmt::format("{}, {}, {} multiprocessors, {} MiB, CUDA {}.{}", name.data(), target_,
+                       attribute(cu::MultiprocessorCount), memoryBytes_ >> 20, target_.cudaVersion / 1000,
+                       target_.cudaVersion % 1000 / 10);
   }
 
   std::shared_ptr<void> allocate(std::size_t bytes, Stream stream) override {
@@ -133,13 +139,15 @@ public:
     Current current(context_);
     std::array<char, 4096> log{};
     std::array options{cu::jitErrorLog, cu::jitErrorLogBytes};
-    std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)}; // NOLINT(performance-no-int-to-ptr)
+    std::array<void*, 2> values{log.data(),
+                                reinterpret_cast<void*>(log.size() - 1)}; // NOLINT(performance-no-int-to-ptr)
     Handle link = nullptr;
     check(driver().createLink(options.size(), options.data(), values.data(), &link), "starting the PTX compiler");
     std::unique_ptr<void, cu::Status (*)(Handle)> owner(link, driver().destroyLink);
     void* cubin = nullptr;
     std::size_t bytes = 0;
-    cu::Status status = driver().addToLink(link, cu::jitInputPtx, ptx.c_str(), ptx.size() + 1, "weft", 0, nullptr, nullptr);
+    cu::Status status =
+        driver().addToLink(link, cu::jitInputPtx, ptx.c_str(), ptx.size() + 1, "weft", 0, nullptr, nullptr);
     if (status == cu::success)
       status = driver().completeLink(link, &cubin, &bytes);
     if (status != cu::success && log[0])
@@ -176,7 +184,8 @@ std::array<std::atomic<Gpu*>, 64> gpus;
 CudaEngine& cudaEngine(int ordinal) {
   if (ordinal < 0 || ordinal >= cudaDeviceCount())
     failDevice("cuda:{} is not available: {}", ordinal,
-               driver().problem.empty() ? fmt::format("this machine has {} GPU(s)", cudaDeviceCount()) : driver().problem);
+               driver().problem.empty() ? fmt::format("this machine has {} GPU(s)", cudaDeviceCount())
+                                        : driver().problem);
   if (!gpus[ordinal]) {
     static std::mutex opening;
     std::scoped_lock lock(opening);

@@ -62,7 +62,8 @@ Array copyTo(const Buffer& source, Device device, Stream stream) {
   array.readOnly = false;
   array.data = static_cast<char*>(array.owner.get()) + (static_cast<const char*>(source.data) - extent.begin);
   if (extent.bytes > 0)
-    runtime::engineFor(source.device.isCuda() ? source.device : device).copy(array.owner.get(), extent.begin, extent.bytes, stream);
+    runtime::engineFor(source.device.isCuda() ? source.device : device)
+        .copy(array.owner.get(), extent.begin, extent.bytes, stream);
   return array;
 }
 

@@ -11,7 +11,8 @@ class Code {
 public:
   virtual ~Code() = default;
   /// Runs launch number `index` of the variant, with one 8-byte word for each kernel argument.
-  virtual void launch(std::size_t index, std::int64_t blocks, std::int64_t work, std::span<std::uint64_t> words, Stream stream) const = 0;
+  virtual void launch(std::size_t index, std::int64_t blocks, std::int64_t work, std::span<std::uint64_t> words,
+                      Stream stream) const = 0;
 };
 
 /// One device. It lives until the process ends, and any thread may use it.

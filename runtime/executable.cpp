@@ -14,10 +14,13 @@ using boost::container::small_vector;
 
 constexpr std::int64_t scratchAlignment = 256;
 
-std::int64_t aligned(std::int64_t bytes) { return (bytes + scratchAlignment - 1) / scratchAlignment * scratchAlignment; }
+std::int64_t aligned(std::int64_t bytes) {
+  return (bytes + scratchAlignment - 1) / scratchAlignment * scratchAlignment;
+}
 
 const Parameter& parameterOf(const Signature& signature, std::size_t buffer) {
-  return buffer < signature.arguments.size() ? signature.arguments[buffer] : signature.results[buffer - signature.arguments.size()];
+  return buffer < signature.arguments.size() ? signature.arguments[buffer]
+                                             : signature.results[buffer - signature.arguments.size()];
 }
 
 } // namespace
@@ -31,7 +34,8 @@ std::vector<std::string> Call::symbolsOf(const Binder& binder) {
   return symbols;
 }
 
-Call::Call(const Binder& binder, std::span<const Argument> arguments, std::optional<std::span<const Buffer>> results, Device otherwise)
+Call::Call(const Binder& binder, std::span<const Argument> arguments, std::optional<std::span<const Buffer>> results,
+           Device otherwise)
     : arguments_(arguments), values_(binder.bindOrFail(arguments)), device_(otherwise) {
   const Signature& signature = binder.signature();
   for (const Argument& argument : arguments)
@@ -80,7 +84,8 @@ void Call::checkWrites(const Signature& signature) const {
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     if (!buffers_[i])
       continue;
-    const Span& span = spans.emplace_back(Span{extentOf(*buffers_[i]), i, i >= signature.arguments.size() || signature.arguments[i].written});
+    const Span& span = spans.emplace_back(
+        Span{extentOf(*buffers_[i]), i, i >= signature.arguments.size() || signature.arguments[i].written});
     if (span.written && buffers_[i]->readOnly)
       fail("{}: writes to {}, which is read-only", signature.name, name(span));
     if (span.written && mayOverlapItself(*buffers_[i]))
@@ -91,7 +96,8 @@ void Call::checkWrites(const Signature& signature) const {
   for (auto a = spans.begin(); a != spans.end(); ++a)
     for (auto b = a + 1; b != spans.end() && b->extent.begin < a->extent.begin + a->extent.bytes; ++b)
       if ((a->written || b->written) && mayOverlap(*buffers_[a->buffer], *buffers_[b->buffer]))
-        fail("{}: writes to {}, which overlaps {} in memory; pass the array once and slice it inside the program, or pass a copy",
+        fail("{}: writes to {}, which overlaps {} in memory; pass the array once and slice it inside the program, or "
+             "pass a copy",
              signature.name, name(a->written ? *a : *b), name(a->written ? *b : *a));
 }
 
@@ -137,7 +143,8 @@ std::int64_t Executable::workspaceBytes(const Slots& slots) const {
   return total ? total + scratchAlignment : 0;
 }
 
-int Executable::run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace, Stream stream) const {
+int Executable::run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
+                    Stream stream) const {
   engine_->raiseFault();
   small_vector<std::uint64_t, 16> scratch;
   std::int64_t next = aligned(reinterpret_cast<std::intptr_t>(workspace));
@@ -161,7 +168,8 @@ int Executable::run(const Call& call, const Slots& slots, std::span<const std::u
     using Kind = KernelArgument::Kind;
     std::size_t index = argument.index, given = call.layouts().size();
     switch (argument.kind) {
-    case Kind::Buffer: return index < given ? reinterpret_cast<std::uintptr_t>(call.data(index)) : scratch[index - given];
+    case Kind::Buffer:
+      return index < given ? reinterpret_cast<std::uintptr_t>(call.data(index)) : scratch[index - given];
     case Kind::Size: return size;
     case Kind::Multiplier: return Reciprocal(size).multiplier;
     case Kind::Shift: return Reciprocal(size).shift;

@@ -10,7 +10,8 @@ class Call {
 public:
   /// Throws if anything does not fit the signature, is on another device, or overlaps something that is written.
   /// Without `results`, the call stands for one whose results are dense and aligned, and cannot be run.
-  Call(const Binder& binder, std::span<const Argument> arguments, std::optional<std::span<const Buffer>> results, Device otherwise);
+  Call(const Binder& binder, std::span<const Argument> arguments, std::optional<std::span<const Buffer>> results,
+       Device otherwise);
 
   Device device() const { return device_; }
   std::span<const Layout> layouts() const { return {layouts_.data(), layouts_.size()}; }
@@ -45,7 +46,8 @@ public:
   /// Room for the scratch buffers, whatever the alignment of the workspace.
   std::int64_t workspaceBytes(const Slots& slots) const;
   /// Returns the number of kernels launched. On a GPU they are only queued.
-  int run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace, Stream stream) const;
+  int run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
+          Stream stream) const;
 
 private:
   struct Step {

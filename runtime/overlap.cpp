@@ -11,12 +11,15 @@ namespace {
 int outermostAxis(const Buffer& buffer) {
   int outermost = -1;
   for (int axis = 0; axis < buffer.rank; ++axis)
-    if (buffer.sizes[axis] > 1 && (outermost < 0 || std::abs(buffer.strides[axis]) > std::abs(buffer.strides[outermost])))
+    if (buffer.sizes[axis] > 1 &&
+        (outermost < 0 || std::abs(buffer.strides[axis]) > std::abs(buffer.strides[outermost])))
       outermost = axis;
   return outermost;
 }
 
-std::int64_t pitchOf(const Buffer& buffer, int axis) { return axis < 0 ? 0 : std::abs(buffer.strides[axis]) * bytesOf(buffer.dtype); }
+std::int64_t pitchOf(const Buffer& buffer, int axis) {
+  return axis < 0 ? 0 : std::abs(buffer.strides[axis]) * bytesOf(buffer.dtype);
+}
 
 /// The bytes that one slice across the axis spans.
 std::int64_t sliceBytes(Buffer buffer, int axis) {

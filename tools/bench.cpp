@@ -39,12 +39,22 @@ Outcome bench(const Options& options) {
     bytes += kernel.bytes;
   double rate = static_cast<double>(bytes) / median / 1e9;
   const std::string& name = function.program().signature().name;
-  return {fmt::format("{} on {} ({})\nfirst call  {:.2f} ms, {}\nwarm call   {:.2f} us (median of {} rounds of {}; {:.2f} to {:.2f})\n"
+  return {fmt::format("{} on {} ({})\nfirst call  {:.2f} ms, {}\nwarm call   {:.2f} us (median of {} rounds of {}; "
+                      "{:.2f} to {:.2f})\n"
                       "moves       {} bytes in {} kernel(s), {:.1f} GB/s\n",
-                      name, device, describe(device), first * 1e3, compiled ? "compiled" : "from the disk cache", median * 1e6, rounds.size(),
-                      calls, rounds.front() * 1e6, rounds.back() * 1e6, bytes, report.kernels.size(), rate),
-          {{"program", name}, {"device", toString(device)}, {"first_call_ms", first * 1e3}, {"compiled", compiled}, {"median_us", median * 1e6},
-           {"min_us", rounds.front() * 1e6}, {"max_us", rounds.back() * 1e6}, {"kernels", report.kernels.size()}, {"bytes", bytes}, {"gb_per_s", rate}}};
+                      name, device, describe(device), first * 1e3, compiled ? "compiled" : "from the disk cache",
+                      median * 1e6, rounds.size(), calls, rounds.front() * 1e6, rounds.back() * 1e6, bytes,
+                      report.kernels.size(), rate),
+          {{"program", name},
+           {"device", toString(device)},
+           {"first_call_ms", first * 1e3},
+           {"compiled", compiled},
+           {"median_us", median * 1e6},
+           {"min_us", rounds.front() * 1e6},
+           {"max_us", rounds.back() * 1e6},
+           {"kernels", report.kernels.size()},
+           {"bytes", bytes},
+           {"gb_per_s", rate}}};
 }
 
 } // namespace weft::cli

@@ -33,12 +33,14 @@ Scalar parseScalar(const std::string& name, std::string_view text, DType dtype) 
   return std::complex(*real, *imaginary);
 }
 
-std::map<std::string, std::string> parseSettings(const std::vector<std::string>& given, const std::vector<std::string>& names, std::string_view flag) {
+std::map<std::string, std::string> parseSettings(const std::vector<std::string>& given,
+                                                 const std::vector<std::string>& names, std::string_view flag) {
   std::map<std::string, std::string> settings;
   for (const std::string& setting : given) {
     std::string name = setting.substr(0, setting.find('='));
     if (name == setting || std::ranges::count(names, name) == 0)
-      fail("{} {}: expected NAME=VALUE, where the program's names are: {}", flag, setting, names.empty() ? "(none)" : fmt::format("{}", fmt::join(names, ", ")));
+      fail("{} {}: expected NAME=VALUE, where the program's names are: {}", flag, setting,
+           names.empty() ? "(none)" : fmt::format("{}", fmt::join(names, ", ")));
     settings[name] = setting.substr(name.size() + 1);
   }
   return settings;
@@ -69,13 +71,15 @@ void fillRandomly(const Buffer& buffer, std::mt19937_64& random, std::optional<s
 
 } // namespace
 
-std::map<std::size_t, std::string> matchFiles(const std::vector<std::string>& given, const std::vector<std::string>& names, std::string_view flag) {
+std::map<std::size_t, std::string> matchFiles(const std::vector<std::string>& given,
+                                              const std::vector<std::string>& names, std::string_view flag) {
   std::map<std::size_t, std::string> files;
   std::vector<std::string> unnamed;
   for (const std::string& entry : given) {
     std::string name = entry.substr(0, entry.find('='));
     auto found = std::ranges::find(names, name);
-    bool isPath = name == entry || (found == names.end() && (name.find('/') != name.npos || std::filesystem::exists(entry)));
+    bool isPath =
+        name == entry || (found == names.end() && (name.find('/') != name.npos || std::filesystem::exists(entry)));
     if (isPath)
       unnamed.push_back(entry);
     else if (found == names.end())
@@ -121,15 +125,22 @@ Inputs::Inputs(const Function& function, const Options& options, bool withData) 
     const Parameter& parameter = parameters[tensors[index]];
     Array array = readNpy(file, parameter.dtype);
     if (array.dtype != parameter.dtype || array.rank != std::ssize(parameter.shape))
-      fail("{} holds {}[{}] but argument {} is {}", file, array.dtype, fmt::join(array.shape(), ", "), parameter.name, parameter);
+      fail("{} holds {}[{}] but argument {} is {}", file, array.dtype, fmt::join(array.shape(), ", "), parameter.name,
+           parameter);
     for (int axis = 0; axis < array.rank; ++axis)
-      if (auto symbol = parameter.shape[axis].asSymbol(); symbol && sizes.emplace(*symbol, array.sizes[axis]).first->second != array.sizes[axis])
-        fail("{} holds {}[{}] but argument {} is {} with {} = {}", file, array.dtype, fmt::join(array.shape(), ", "), parameter.name, parameter, *symbol, sizes[*symbol]);
+      if (auto symbol = parameter.shape[axis].asSymbol();
+          symbol && sizes.emplace(*symbol, array.sizes[axis]).first->second != array.sizes[axis])
+        fail("{} holds {}[{}] but argument {} is {} with {} = {}", file, array.dtype, fmt::join(array.shape(), ", "),
+             parameter.name, parameter, *symbol, sizes[*symbol]);
     keep(tensors[index], array);
   }
   for (const Parameter& parameter : parameters)
     if (parameter.isSymbol() && (scalars.contains(parameter.name) || parameter.example))
-      sizes.emplace(parameter.name, (scalars.contains(parameter.name) ? parseScalar(parameter.name, scalars[parameter.name], DType::I64) : *parameter.example).cast(DType::I64).integer());
+      sizes.emplace(parameter.name,
+                    (scalars.contains(parameter.name) ? parseScalar(parameter.name, scalars[parameter.name], DType::I64)
+                                                      : *parameter.example)
+                        .cast(DType::I64)
+                        .integer());
   sizes.insert(signature.exampleSizes.begin(), signature.exampleSizes.end());
   for (const std::string& symbol : symbols)
     sizes.emplace(symbol, std::ranges::count(scalarNames, symbol) ? 1 : Signature::defaultSize);
@@ -142,7 +153,8 @@ Inputs::Inputs(const Function& function, const Options& options, bool withData) 
     if (scalars.contains(parameter.name)) {
       arguments_[i] = parseScalar(parameter.name, scalars[parameter.name], parameter.dtype);
     } else if (parameter.isScalar) {
-      arguments_[i] = parameter.isSymbol() ? sizes[parameter.name].constant() : parameter.example.value_or(draw(random, parameter.dtype, below));
+      arguments_[i] = parameter.isSymbol() ? sizes[parameter.name].constant()
+                                           : parameter.example.value_or(draw(random, parameter.dtype, below));
     } else if (!hasFile(i)) {
       std::vector<std::int64_t> shape;
       std::ranges::transform(parameter.shape, std::back_inserter(shape), valueOf);
@@ -166,7 +178,8 @@ Inputs Inputs::copiedTo(Device device) const {
 }
 
 Device chooseDevice(const Options& options) {
-  Device device = options.device.empty() ? (cudaDeviceCount() ? Device::cuda() : Device::cpu()) : Device::parse(options.device);
+  Device device =
+      options.device.empty() ? (cudaDeviceCount() ? Device::cuda() : Device::cpu()) : Device::parse(options.device);
   describe(device);
   return device;
 }

@@ -24,7 +24,7 @@ private:
 };
 
 /// Matches each `[NAME=]FILE` to a position in `names`. Files without a name take the free positions in order.
-std::map<std::size_t, std::string> matchFiles(const std::vector<std::string>& given, const std::vector<std::string>& names,
-                                              std::string_view flag);
+std::map<std::size_t, std::string> matchFiles(const std::vector<std::string>& given,
+                                              const std::vector<std::string>& names, std::string_view flag);
 
 } // namespace weft::cli

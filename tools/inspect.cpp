@@ -38,14 +38,25 @@ Outcome explain(const Options& options) {
   Report report = function.explain(Inputs(function, options, false).arguments(), target);
   const std::string& name = function.program().signature().name;
   Outcome outcome{fmt::format("{} for {}\n{}", name, target, report),
-                  {{"program", name}, {"target", toString(target)}, {"kernels", Json::array()}, {"refusals", Json::array()},
-                   {"guards", report.guards}, {"scratch_bytes", report.scratchBytes}}};
+                  {{"program", name},
+                   {"target", toString(target)},
+                   {"kernels", Json::array()},
+                   {"refusals", Json::array()},
+                   {"guards", report.guards},
+                   {"scratch_bytes", report.scratchBytes}}};
   for (const Report::Kernel& kernel : report.kernels)
-    outcome.json["kernels"].push_back({{"name", kernel.name}, {"schedule", kernel.schedule}, {"ops", kernel.ops}, {"locations", kernel.locations},
-                                       {"blocks", kernel.blocks}, {"bytes", kernel.bytes}, {"index_bits", kernel.indexBits},
-                                       {"registers", orNull(kernel.registers)}, {"spilled_bytes", orNull(kernel.spilledBytes)}});
+    outcome.json["kernels"].push_back({{"name", kernel.name},
+                                       {"schedule", kernel.schedule},
+                                       {"ops", kernel.ops},
+                                       {"locations", kernel.locations},
+                                       {"blocks", kernel.blocks},
+                                       {"bytes", kernel.bytes},
+                                       {"index_bits", kernel.indexBits},
+                                       {"registers", orNull(kernel.registers)},
+                                       {"spilled_bytes", orNull(kernel.spilledBytes)}});
   for (const Report::Refusal& refusal : report.refusals)
-    outcome.json["refusals"].push_back({{"op", refusal.op}, {"location", refusal.location}, {"reason", refusal.reason}});
+    outcome.json["refusals"].push_back(
+        {{"op", refusal.op}, {"location", refusal.location}, {"reason", refusal.reason}});
   return outcome;
 }
 
@@ -53,15 +64,20 @@ Outcome cache(const Options& options) {
   if (options.action == "clear")
     clearCache();
   CacheInfo state = cacheInfo();
-  return {fmt::format("{}: {} entries, {} bytes{}\n", state.folder.string(), state.entries, state.bytes, state.problem.empty() ? "" : "; not used, because " + state.problem),
-          {{"folder", state.folder.string()}, {"entries", state.entries}, {"bytes", state.bytes}, {"problem", state.problem}}};
+  return {fmt::format("{}: {} entries, {} bytes{}\n", state.folder.string(), state.entries, state.bytes,
+                      state.problem.empty() ? "" : "; not used, because " + state.problem),
+          {{"folder", state.folder.string()},
+           {"entries", state.entries},
+           {"bytes", state.bytes},
+           {"problem", state.problem}}};
 }
 
 Outcome info(const Options& options) {
   Outcome stored = cache(options);
   std::string cpu = fmt::format("{}, {}", targetOf(Device::cpu()).processor, describe(Device::cpu()));
-  Outcome outcome{fmt::format("weft {} (build {})\ncpu: {}\n", version(), buildId().substr(0, 12), cpu),
-                  {{"version", version()}, {"build", buildId()}, {"cpu", cpu}, {"gpus", Json::array()}, {"cache", stored.json}}};
+  Outcome outcome{
+      fmt::format("weft {} (build {})\ncpu: {}\n", version(), buildId().substr(0, 12), cpu),
+      {{"version", version()}, {"build", buildId()}, {"cpu", cpu}, {"gpus", Json::array()}, {"cache", stored.json}}};
   try {
     for (int ordinal = 0; ordinal < std::max(cudaDeviceCount(), 1); ++ordinal) {
       std::string gpu = describe(Device::cuda(ordinal));

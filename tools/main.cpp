@@ -11,7 +11,8 @@ namespace {
 
 using Command = Outcome (*)(const Options&);
 
-void addRepeated(CLI::App* command, const std::string& flag, std::vector<std::string>& values, const std::string& form, const std::string& help) {
+void addRepeated(CLI::App* command, const std::string& flag, std::vector<std::string>& values, const std::string& form,
+                 const std::string& help) {
   command->add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
 }
 
@@ -27,35 +28,50 @@ void define(CLI::App& app, Options& options, Command& chosen) {
   auto addProgram = [&](const char* name, Command function, const char* help, bool runs) {
     CLI::App* command = add(name, function, help);
     command->add_option("program", options.program, "A program as MLIR text")->required();
-    addRepeated(command, "--input", options.inputs, "[NAME=]FILE", "A .npy file for a tensor argument; others are random");
+    addRepeated(command, "--input", options.inputs, "[NAME=]FILE",
+                "A .npy file for a tensor argument; others are random");
     addRepeated(command, "--scalar", options.scalars, "NAME=V", "The value of a scalar argument");
     addRepeated(command, "--size", options.sizes, "NAME=N", "The value of a size symbol");
     if (runs) {
       command->add_option("--device", options.device, "cpu, cuda or cuda:N; by default the GPU if there is one");
       command->add_option("--seed", options.seed, "Seeds the random inputs");
     } else {
-      command->add_option("--target", options.target, "cpu, or a GPU architecture such as sm_80 or sm_90; no GPU is needed");
+      command->add_option("--target", options.target,
+                          "cpu, or a GPU architecture such as sm_80 or sm_90; no GPU is needed");
     }
     return command;
   };
 
   CLI::App* running = addProgram("run", run, "Run a program", true);
-  addRepeated(running, "--output", options.outputs, "[NAME=]FILE", "Write a result, or an argument that was written to, as .npy");
+  addRepeated(running, "--output", options.outputs, "[NAME=]FILE",
+              "Write a result, or an argument that was written to, as .npy");
   addRepeated(running, "--expect", options.expects, "[NAME=]FILE", "Compare one with a .npy file");
   running->add_flag("--check", options.check, "Compare with the reference interpreter");
-  running->add_option("--rtol", options.rtol, "Relative tolerance; the default depends on the dtype")->check(CLI::NonNegativeNumber);
+  running->add_option("--rtol", options.rtol, "Relative tolerance; the default depends on the dtype")
+      ->check(CLI::NonNegativeNumber);
   running->add_option("--atol", options.atol, "Absolute tolerance")->check(CLI::NonNegativeNumber);
 
   std::vector<std::string> stages(stageNames.begin(), stageNames.end());
   stages.emplace_back("all");
-  addProgram("dump", dump, "Print a stage of compilation", false)->add_option("--stage", options.stage)->capture_default_str()->check(CLI::IsMember(stages));
+  addProgram("dump", dump, "Print a stage of compilation", false)
+      ->add_option("--stage", options.stage)
+      ->capture_default_str()
+      ->check(CLI::IsMember(stages));
   addProgram("explain", explain, "List the kernels, and why fusion stopped where it did", false);
-  addProgram("bench", bench, "Time a program", true)->add_option("--seconds", options.seconds, "About how long to measure")->capture_default_str()->check(CLI::Range(0.0, 3600.0));
-  add("cache", cache, "Show or clear the kernel cache")->add_option("action", options.action)->capture_default_str()->check(CLI::IsMember({"info", "clear"}));
+  addProgram("bench", bench, "Time a program", true)
+      ->add_option("--seconds", options.seconds, "About how long to measure")
+      ->capture_default_str()
+      ->check(CLI::Range(0.0, 3600.0));
+  add("cache", cache, "Show or clear the kernel cache")
+      ->add_option("action", options.action)
+      ->capture_default_str()
+      ->check(CLI::IsMember({"info", "clear"}));
   add("info", info, "Show the version and the devices");
 }
 
-Outcome failure(Error::Kind kind, const std::string& message) { return {"weft: " + message + "\n", {{"error", message}}, static_cast<int>(kind)}; }
+Outcome failure(Error::Kind kind, const std::string& message) {
+  return {"weft: " + message + "\n", {{"error", message}}, static_cast<int>(kind)};
+}
 
 Outcome execute(int count, char** words) {
   CLI::App app("Compiles and runs tensor programs.", "weft");

@@ -45,7 +45,8 @@ private:
 };
 
 void add(const char* flag, const char* help, ProgramPass::Body body) {
-  mlir::PassPipelineRegistration<>(flag, help, [body](mlir::OpPassManager& passes) { passes.addPass(std::make_unique<ProgramPass>(body)); });
+  mlir::PassPipelineRegistration<>(
+      flag, help, [body](mlir::OpPassManager& passes) { passes.addPass(std::make_unique<ProgramPass>(body)); });
 }
 
 void specialise(ProgramOp program) {

@@ -38,11 +38,17 @@ std::string preview(const Buffer& buffer) {
   return fmt::format("{}{}", fmt::join(values, ", "), buffer.count() > shown ? ", ..." : "");
 }
 
-void report(Outcome& outcome, const Options& options, const std::string& name, const Buffer& actual, const Buffer& expected, const std::string& source) {
+void report(Outcome& outcome, const Options& options, const std::string& name, const Buffer& actual,
+            const Buffer& expected, const std::string& source) {
   Tolerance usual = Tolerance::of(actual.dtype);
-  Comparison comparison = compare(actual, expected, {options.rtol.value_or(usual.relative), options.atol.value_or(usual.absolute)});
-  outcome.json["checks"].push_back({{"output", name}, {"against", source}, {"ok", static_cast<bool>(comparison)}, {"mismatches", comparison.mismatches},
-                                    {"largest_error", comparison.largestError}, {"message", comparison.message}});
+  Comparison comparison =
+      compare(actual, expected, {options.rtol.value_or(usual.relative), options.atol.value_or(usual.absolute)});
+  outcome.json["checks"].push_back({{"output", name},
+                                    {"against", source},
+                                    {"ok", static_cast<bool>(comparison)},
+                                    {"mismatches", comparison.mismatches},
+                                    {"largest_error", comparison.largestError},
+                                    {"message", comparison.message}});
   if (comparison)
     outcome.text += fmt::format("{} matches {} (largest error {:.3g})\n", name, source, comparison.largestError);
   else
@@ -58,7 +64,8 @@ Outcome run(const Options& options) {
   std::vector<Parameter> parameters = outputParameters(signature);
   std::vector<std::string> names;
   std::ranges::transform(parameters, std::back_inserter(names), &Parameter::name);
-  auto files = matchFiles(options.outputs, names, "--output"), expectedFiles = matchFiles(options.expects, names, "--expect");
+  auto files = matchFiles(options.outputs, names, "--output"),
+       expectedFiles = matchFiles(options.expects, names, "--expect");
   // Read before anything is written: an output may replace the very file that it is compared with.
   std::map<std::size_t, Array> expected;
   for (const auto& [index, file] : expectedFiles)
@@ -73,12 +80,19 @@ Outcome run(const Options& options) {
   std::vector<Array> outputs = outputsOf(signature, inputs, results);
 
   Outcome outcome{fmt::format("{} on {}\n", signature.name, device),
-                  {{"program", signature.name}, {"device", toString(device)}, {"compiles", stats().compiles},
-                   {"disk_hits", stats().diskHits}, {"outputs", Json::array()}, {"checks", Json::array()}}};
+                  {{"program", signature.name},
+                   {"device", toString(device)},
+                   {"compiles", stats().compiles},
+                   {"disk_hits", stats().diskHits},
+                   {"outputs", Json::array()},
+                   {"checks", Json::array()}}};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Array& output = outputs[i];
-    outcome.text += fmt::format("{}: {}[{}] = {}\n", names[i], output.dtype, fmt::join(output.shape(), ", "), preview(output));
-    outcome.json["outputs"].push_back({{"name", names[i]}, {"dtype", toString(output.dtype)}, {"shape", std::vector(output.shape().begin(), output.shape().end())}});
+    outcome.text +=
+        fmt::format("{}: {}[{}] = {}\n", names[i], output.dtype, fmt::join(output.shape(), ", "), preview(output));
+    outcome.json["outputs"].push_back({{"name", names[i]},
+                                       {"dtype", toString(output.dtype)},
+                                       {"shape", std::vector(output.shape().begin(), output.shape().end())}});
     if (files.contains(i))
       writeNpy(files[i], output);
     if (expected.contains(i))

@@ -29,13 +29,16 @@ public:
     cpu::CpuKernel kernel(module, name, location, target_);
     cpu::emitMapKernel(kernel, space, schedule);
     Size work = product(space.extents()) * space.graph.cost();
-    Launch launch{name, space.inProgramSymbols(product(schedule.blocks)), 1, space.inProgramSymbols(work), kernel.finish()};
+    Launch launch{name, space.inProgramSymbols(product(schedule.blocks)), 1, space.inProgramSymbols(work),
+                  kernel.finish()};
     return {launch, schedule.description, schedule.wideIndices};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }
 
-  Image image(llvm::Module& module) override { return cpu::linkImage(emitFile(module, *machine_, llvm::CodeGenFileType::ObjectFile)); }
+  Image image(llvm::Module& module) override {
+    return cpu::linkImage(emitFile(module, *machine_, llvm::CodeGenFileType::ObjectFile));
+  }
 
 private:
   Target target_;

@@ -18,12 +18,14 @@ int vectorBytesOf(const Target& target) {
 }
 
 Val slice(Val source, int first, int count, int step) {
-  return pickLanes(source, source, llvm::map_to_vector(llvm::seq(count), [&](int lane) { return first + lane * step; }));
+  return pickLanes(source, source,
+                   llvm::map_to_vector(llvm::seq(count), [&](int lane) { return first + lane * step; }));
 }
 
 CpuKernel::CpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target)
     : Kernel(module, name, location), vectorBytes_(vectorBytesOf(target)), hasF16c_(has(target, "f16c")) {
-  function().front().addArguments({pointerType(), typeOf(DType::I64), typeOf(DType::I64)}, {location, location, location});
+  function().front().addArguments({pointerType(), typeOf(DType::I64), typeOf(DType::I64)},
+                                  {location, location, location});
 }
 
 mlir::Value CpuKernel::addParameter(std::size_t slot, mlir::Type type) {
@@ -38,12 +40,14 @@ Val CpuKernel::library(std::string_view name, llvm::ArrayRef<Val> operands) {
   DType dtype = operands[0].dtype();
   int width = vectorBytes_ / bytesOf(dtype), lanes = std::max(operands[0].lanes(), operands.back().lanes());
   // The x86-64 vector function ABI names the register width b (SSE), d (AVX2) or e (AVX-512).
-  std::string callee = fmt::format("_ZGV{}N{}{}_{}{}", "bde"[vectorBytes_ / 32], width, std::string(operands.size(), 'v'), name,
-                                   dtype == DType::F32 ? "f" : "");
+  std::string callee = fmt::format("_ZGV{}N{}{}_{}{}", "bde"[vectorBytes_ / 32], width,
+                                   std::string(operands.size(), 'v'), name, dtype == DType::F32 ? "f" : "");
   // Scalars go through the vector function too, so that a value has the same bits whether or not it is broadcast.
   Vals pieces;
   for (int first = 0; first < std::max(lanes, 1); first += width)
-    pieces.push_back(call(callee, llvm::map_to_vector(operands, [&](Val x) { return x.lanes() ? slice(x, first, width) : x.splat(width); })));
+    pieces.push_back(call(callee, llvm::map_to_vector(operands, [&](Val x) {
+                            return x.lanes() ? slice(x, first, width) : x.splat(width);
+                          })));
   for (; pieces.size() > 1; pieces.erase(pieces.begin(), pieces.begin() + 2))
     pieces.push_back(pickLanes(pieces[0], pieces[1], llvm::to_vector(llvm::seq(2 * pieces[0].lanes()))));
   return lanes ? pieces[0] : pieces[0][0];

@@ -39,7 +39,8 @@ Image linkImage(std::string_view object) {
     if (cantFail(symbol.getFlags()) & SymbolRef::SF_Undefined) {
       addresses[symbol] = stubs + stubBytes * image.imports.size();
       image.imports.push_back(name);
-    } else if (auto section = cantFail(symbol.getSection()); section != file->section_end() && starts.contains(*section)) {
+    } else if (auto section = cantFail(symbol.getSection());
+               section != file->section_end() && starts.contains(*section)) {
       addresses[symbol] = starts[*section] + cantFail(symbol.getValue());
       if (cantFail(symbol.getType()) == SymbolRef::ST_Function)
         image.entries[name] = addresses[symbol];

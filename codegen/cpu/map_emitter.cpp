@@ -40,14 +40,17 @@ private:
     Shape counts;
     for (const Size& count : schedule_.blocks)
       counts.push_back(indices.facts().simplify(max(count, 1)));
-    Shape corner = delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(counts) - 1}), counts);
+    Shape corner =
+        delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(counts) - 1}), counts);
     for (int axis = 0; axis <= inner_; ++axis) {
       Size scale = axis == schedule_.rowAxis ? schedule_.blockRows : 1;
       corner[axis] = enter(indices, axis, indices(corner[axis] * (axis == inner_ ? schedule_.blockColumns : scale)));
     }
-    loopOver(schedule_.rowAxis, indices, corner, schedule_.blockRows, schedule_.rows, [&](Indices& inRow, const Shape& row) {
-      loopOver(inner_, inRow, row, schedule_.blockColumns, schedule_.lanes, [&](Indices& inStep, const Shape& step) { emitStep(inStep, step); });
-    });
+    loopOver(schedule_.rowAxis, indices, corner, schedule_.blockRows, schedule_.rows,
+             [&](Indices& inRow, const Shape& row) {
+               loopOver(inner_, inRow, row, schedule_.blockColumns, schedule_.lanes,
+                        [&](Indices& inStep, const Shape& step) { emitStep(inStep, step); });
+             });
   }
 
   void emitStep(Indices& indices, const Shape& position) {
@@ -64,10 +67,11 @@ private:
     }
     auto interior = [&] { emitTile(schedule_.interior, whole, indices, memory_); };
     auto edge = [&] {
-      loopOver(schedule_.rows > 1 ? schedule_.rowAxis : -1, indices, position, schedule_.rows, 1, [&](Indices& inRow, Shape row) {
-        row[inner_] = row[inner_] + Size::symbol(laneSymbol);
-        emitTile(space_.graph, {{row}, {extents[inner_] - 1 - row[inner_]}}, inRow, memory_);
-      });
+      loopOver(schedule_.rows > 1 ? schedule_.rowAxis : -1, indices, position, schedule_.rows, 1,
+               [&](Indices& inRow, Shape row) {
+                 row[inner_] = row[inner_] + Size::symbol(laneSymbol);
+                 emitTile(space_.graph, {{row}, {extents[inner_] - 1 - row[inner_]}}, inRow, memory_);
+               });
     };
     k_.when(indices.holds(tidyConditions(provided, indices.facts())), interior, edge);
   }
@@ -82,6 +86,8 @@ private:
 
 } // namespace
 
-void emitMapKernel(CpuKernel& kernel, const Space& space, const MapSchedule& schedule) { MapEmitter(kernel, space, schedule).run(); }
+void emitMapKernel(CpuKernel& kernel, const Space& space, const MapSchedule& schedule) {
+  MapEmitter(kernel, space, schedule).run();
+}
 
 } // namespace weft::codegen::cpu

@@ -22,16 +22,11 @@ public:
   }
 
   ElementGraph rewrite(const ElementGraph& graph) {
-    ElementGraph shifted = graph.rewritten([&](const Size& size) { return straighten(size.substitute(shift_)); }, Facts());
-    ElementGraph result;
-    std::vector<int> numbers;
-    for (Node node : shifted.nodes()) {
-      for (int& operand : node.operands)
-        operand = numbers[operand];
+    ElementGraph shifted =
+        graph.rewritten([&](const Size& size) { return straighten(size.substitute(shift_)); }, Facts());
+    return shifted.edited([&](Node& node) {
       std::erase_if(node.provided, [&](const Size& condition) { return assumeIfUsual(condition); });
-      numbers.push_back(result.add(std::move(node)));
-    }
-    return result;
+    });
   }
 
   Shape provided() const { return tidyConditions(provided_, facts_); }
@@ -93,9 +88,8 @@ private:
 MapSchedule scheduleMap(Space& space, int vectorBytes) {
   space.normalise();
   MapSchedule schedule;
-  bool onlyNarrowIntegers = std::ranges::all_of(space.graph.nodes(), [](const Node& node) {
-    return node.kind != Node::Kind::Index && bytesOf(node.dtype) <= 2;
-  });
+  bool onlyNarrowIntegers = std::ranges::all_of(
+      space.graph.nodes(), [](const Node& node) { return node.kind != Node::Kind::Index && bytesOf(node.dtype) <= 2; });
   schedule.lanes = vectorBytes / (onlyNarrowIntegers ? 2 : 4);
   bool shortRows = space.rank() > 1 && !space.holds(atLeast(space.extents().back(), schedule.lanes), true);
   if (shortRows)

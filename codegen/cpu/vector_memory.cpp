@@ -31,7 +31,8 @@ bool isMasked(const Indices& indices, const Run& run) {
 /// One mask lane for each part of each element, in memory order.
 Val memoryMask(Val mask, int parts, bool reversed) {
   int count = mask.lanes() * parts;
-  return pickLanes(mask, mask, llvm::map_to_vector(llvm::seq(count), [&](int i) { return (reversed ? count - 1 - i : i) / parts; }));
+  return pickLanes(
+      mask, mask, llvm::map_to_vector(llvm::seq(count), [&](int i) { return (reversed ? count - 1 - i : i) / parts; }));
 }
 
 /// Loads `lanes` consecutive parts, or one scalar for 0, where the run's conditions hold.
@@ -41,7 +42,9 @@ Val loadSpan(Indices& indices, const Run& run, const Size& offset, int lanes, bo
   mlir::Type type = k.typeOf(part, lanes);
   mlir::Value address = indices.address(run.buffer, run.dtype, offset);
   bool invariant = !indices.space().buffers.at(run.buffer).written;
-  auto plain = [&] { return Vals{{k, k.create<LLVM::LoadOp>(type, address, anyAlignment, false, false, invariant), part}}; };
+  auto plain = [&] {
+    return Vals{{k, k.create<LLVM::LoadOp>(type, address, anyAlignment, false, false, invariant), part}};
+  };
   auto zeros = [&] { return Vals{k.constant(Scalar::fromBits(part, 0), lanes)}; };
   if (run.provided.empty())
     return plain()[0];
@@ -53,10 +56,13 @@ Val loadSpan(Indices& indices, const Run& run, const Size& offset, int lanes, bo
     return Vals{{k, k.create<LLVM::MaskedLoadOp>(type, address, lanesToLoad, zeros()[0].value(), anyAlignment), part}};
   };
   // Before AVX-512, narrow elements are masked one by one, so the usual cases of all and none get branches.
-  return bytesOf(part) >= 4 ? masked()[0] : k.choose(any(~mask), [&] { return k.choose(any(mask), masked, zeros); }, plain)[0];
+  return bytesOf(part) >= 4 ? masked()[0]
+                            : k.choose(any(~mask), [&] { return k.choose(any(mask), masked, zeros); }, plain)[0];
 }
 
-Element eachPart(const Run& run, llvm::function_ref<Val(int)> make) { return {make(0), partsOf(run) == 2 ? make(1) : Val()}; }
+Element eachPart(const Run& run, llvm::function_ref<Val(int)> make) {
+  return {make(0), partsOf(run) == 2 ? make(1) : Val()};
+}
 
 mlir::Value partAddresses(Indices& indices, const Run& run, std::int64_t offset, int part) {
   Kernel& k = indices.kernel();
@@ -108,12 +114,14 @@ void VectorMemory::load(Indices& indices, Run& run, std::int64_t offset) {
     Val data = loadSpan(indices, run, stride->first + offset, parts == 2 ? 2 : 0);
     result = eachPart(run, [&](int part) { return data[part]; });
   } else if (stride && stride->step.isConstant() && std::abs(stride->step.constant()) <= (masked ? 1 : maxInterleave)) {
-    int step = static_cast<int>(stride->step.constant()), reach = (lanes_ - 1) * std::abs(step), start = step < 0 ? reach : 0;
+    int step = static_cast<int>(stride->step.constant()), reach = (lanes_ - 1) * std::abs(step),
+        start = step < 0 ? reach : 0;
     Val data = loadSpan(indices, run, stride->first + offset - start, (reach + 1) * parts, step < 0);
     result = eachPart(run, [&](int part) { return slice(data, start * parts + part, lanes_, step * parts); });
   } else if (!stride || masked || !loadTransposed(indices, run, offset)) {
     DType dtype = realType(run.dtype);
-    mlir::Value mask = indices.holds(run.provided).splat(lanes_).value(), zeros = k.constant(Scalar::fromBits(dtype, 0), lanes_).value();
+    mlir::Value mask = indices.holds(run.provided).splat(lanes_).value(),
+                zeros = k.constant(Scalar::fromBits(dtype, 0), lanes_).value();
     result = eachPart(run, [&](int part) {
       mlir::Value addresses = partAddresses(indices, run, offset, part);
       return Val(k, k.create<LLVM::masked_gather>(zeros.getType(), addresses, mask, zeros, anyAlignment), dtype);
@@ -132,18 +140,26 @@ void VectorMemory::store(Indices& indices, const Run& run) {
       // A space of one element has no lane in its address, but a scatter needs a vector of them.
       spread.base = indices.isVector(run.base) ? run.base : run.base + Size::symbol(laneSymbol);
       for (int part = 0; part < parts; ++part)
-        k.create<LLVM::masked_scatter>(element.part(part).splat(lanes_).value(), partAddresses(indices, spread, offset, part), mask.value(), anyAlignment);
+        k.create<LLVM::masked_scatter>(element.part(part).splat(lanes_).value(),
+                                       partAddresses(indices, spread, offset, part), mask.value(), anyAlignment);
       continue;
     }
     bool reversed = stride->step == -1;
-    auto order = llvm::map_to_vector(llvm::seq(lanes_ * parts), [&](int i) { return (reversed ? lanes_ - 1 - i / parts : i / parts) + i % parts * lanes_; });
+    auto order = llvm::map_to_vector(llvm::seq(lanes_ * parts), [&](int i) {
+      return (reversed ? lanes_ - 1 - i / parts : i / parts) + i % parts * lanes_;
+    });
     mlir::Value data = pickLanes(element.re.splat(lanes_), element.part(parts - 1).splat(lanes_), order).value();
     mlir::Value address = indices.address(run.buffer, run.dtype, stride->first + offset - (reversed ? lanes_ - 1 : 0));
     auto plain = [&] { k.create<LLVM::StoreOp>(data, address, anyAlignment); };
     if (run.provided.empty())
       plain();
     else
-      k.when(any(~mask), [&] { k.create<LLVM::MaskedStoreOp>(data, address, memoryMask(mask, parts, reversed).value(), anyAlignment); }, plain);
+      k.when(
+          any(~mask),
+          [&] {
+            k.create<LLVM::MaskedStoreOp>(data, address, memoryMask(mask, parts, reversed).value(), anyAlignment);
+          },
+          plain);
   }
 }
 

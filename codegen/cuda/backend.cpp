@@ -21,6 +21,7 @@ namespace weft::codegen {
 namespace {
 
 constexpr std::size_t maxParameters = 32764 / 8;
+constexpr unsigned inlineLimit = 200;
 
 /// The oldest PTX that knows the architecture; 8.1 (CUDA 12.1) brought large parameter lists.
 int ptxVersion(int sm) {
@@ -61,12 +62,14 @@ public:
 
 private:
   void linkLibdevice(llvm::Module& module) {
-    auto needed = llvm::find_if(module, [](const llvm::Function& function) { return function.getName().starts_with("__nv_"); });
+    auto needed =
+        llvm::find_if(module, [](const llvm::Function& function) { return function.getName().starts_with("__nv_"); });
     if (needed == module.end())
       return;
     llvm::StringRef bitcode(weftLibdevice, weftLibdeviceEnd - weftLibdevice);
     if (bitcode.empty())
-      failDevice("{} on a GPU needs libdevice, but this Weft was built without the CUDA toolkit", needed->getName().drop_front(5).str());
+      failDevice("{} on a GPU needs libdevice, but this Weft was built without the CUDA toolkit",
+                 needed->getName().drop_front(5).str());
     auto library = llvm::cantFail(llvm::getLazyBitcodeModule({bitcode, "libdevice"}, module.getContext()));
     library->setTargetTriple(module.getTargetTriple());
     library->setDataLayout(module.getDataLayout());
@@ -77,6 +80,13 @@ private:
     };
     if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide))
       bug("libdevice does not link");
+    // A copy of a large function, such as sin, for each of a thread's elements would multiply the time to compile.
+    for (llvm::Function& function : module)
+      if (function.getName().starts_with("__nv_") && function.getInstructionCount() > inlineLimit &&
+          function.getNumUses() > 1) {
+        function.removeFnAttr(llvm::Attribute::AlwaysInline);
+        function.addFnAttr(llvm::Attribute::NoInline);
+      }
     optimise(module, *machine_);
   }
 

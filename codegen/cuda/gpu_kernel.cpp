@@ -11,20 +11,36 @@ namespace weft::codegen::cuda {
 namespace LLVM = mlir::LLVM;
 namespace NVVM = mlir::NVVM;
 
-GpuKernel::GpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target, int threads)
+GpuKernel::GpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target,
+                     int threads)
     : Kernel(module, name, location), sm_(target.sm) {
   function()->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), builder().getUnitAttr());
   function()->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), builder().getDenseI32ArrayAttr({threads}));
   if (overlapsLaunches(target)) {
     // The next kernel on the stream may be set up while this one runs; each waits for the last before touching memory.
     create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.griddepcontrol.wait"), mlir::ValueRange());
-    if (std::getenv("K_EARLY"))
-    create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.griddepcontrol.launch.dependents"), mlir::ValueRange());
   }
 }
 
 Val GpuKernel::threadIndex() { return {*this, create<NVVM::ThreadIdXOp>(typeOf(DType::U32)), DType::U32}; }
 Val GpuKernel::blockIndex() { return {*this, create<NVVM::BlockIdXOp>(typeOf(DType::U32)), DType::U32}; }
+
+void GpuKernel::barrier() {
+  create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.barrier.cta.sync.aligned.all"),
+                                constant(Scalar(0).cast(DType::I32)).value());
+}
+
+void GpuKernel::addShared(int id, std::int64_t bytes) {
+  mlir::OpBuilder outside(function());
+  shared_[id] = LLVM::GlobalOp::create(
+      outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes), false,
+      LLVM::Linkage::Internal, fmt::format("{}_shared{}", function().getName().str(), -id), mlir::Attribute(),
+      Layout::vectorBytes, static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+}
+
+mlir::Value GpuKernel::buffer(int id) {
+  return id < 0 ? create<LLVM::AddressOfOp>(shared_.at(id)) : Kernel::buffer(id);
+}
 
 mlir::Value GpuKernel::addParameter(std::size_t /*slot*/, mlir::Type type) {
   return function().front().addArgument(type, function().getLoc());
@@ -69,7 +85,7 @@ auto within(auto& run, Chunk chunk) {
 
 } // namespace
 
-void GlobalMemory::load(Indices& indices, Run& run, std::int64_t offset) {
+void GpuMemory::load(Indices& indices, Run& run, std::int64_t offset) {
   Kernel& k = indices.kernel();
   // Elements between the ends of a run are in the buffer too, so a chunk may have gaps.
   Chunk chunk = widestChunk(indices, run, offset, [&](Chunk c) {
@@ -81,7 +97,10 @@ void GlobalMemory::load(Indices& indices, Run& run, std::int64_t offset) {
   mlir::Value address = indices.address(run.buffer, run.dtype, run.base + chunk.first);
   auto fetch = [&] {
     bool invariant = !indices.space().buffers.at(run.buffer).written;
-    return Vals{{k, k.create<LLVM::LoadOp>(k.typeOf(part, lanes), address, chunk.count * bytesOf(run.dtype), false, false, invariant), part}};
+    return Vals{{k,
+                 k.create<LLVM::LoadOp>(k.typeOf(part, lanes), address, chunk.count * bytesOf(run.dtype), false, false,
+                                        invariant),
+                 part}};
   };
   auto zeros = [&] { return Vals{k.constant(Scalar::fromBits(part, 0), lanes)}; };
   Val data = (run.provided.empty() ? fetch() : k.choose(indices.holds(run.provided), fetch, zeros))[0];
@@ -91,16 +110,18 @@ void GlobalMemory::load(Indices& indices, Run& run, std::int64_t offset) {
   }
 }
 
-void GlobalMemory::store(Indices& indices, const Run& run) {
+void GpuMemory::store(Indices& indices, const Run& run) {
   Kernel& k = indices.kernel();
   std::vector<std::tuple<Val, mlir::Value, int>> pieces;
   for (auto next = run.elements.begin(); next != run.elements.end();) {
-    Chunk chunk = widestChunk(indices, run, next->first, [&](Chunk c) { return std::cmp_equal(llvm::range_size(within(run, c)), c.count); });
+    Chunk chunk = widestChunk(indices, run, next->first,
+                              [&](Chunk c) { return std::cmp_equal(llvm::range_size(within(run, c)), c.count); });
     Vals parts;
     for (const auto& [position, element] : within(run, chunk))
       for (int part = 0; part < element.parts(); ++part)
         parts.push_back(element.part(part));
-    pieces.emplace_back(parts.size() == 1 ? parts[0] : k.pack(parts), indices.address(run.buffer, run.dtype, run.base + chunk.first),
+    pieces.emplace_back(parts.size() == 1 ? parts[0] : k.pack(parts),
+                        indices.address(run.buffer, run.dtype, run.base + chunk.first),
                         chunk.count * bytesOf(run.dtype));
     std::advance(next, chunk.count);
   }

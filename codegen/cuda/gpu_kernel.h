@@ -14,6 +14,11 @@ public:
 
   Val threadIndex();
   Val blockIndex();
+  /// Waits for every thread of the block.
+  void barrier();
+  /// Makes the buffer with this negative number an array in shared memory.
+  void addShared(int id, std::int64_t bytes);
+  mlir::Value buffer(int id) override;
 
   Val library(std::string_view name, llvm::ArrayRef<Val> operands) override;
   Val fast(Fast function, Val x) override;
@@ -24,10 +29,11 @@ private:
   mlir::Type pointerType() override;
 
   int sm_;
+  std::map<int, mlir::LLVM::GlobalOp> shared_;
 };
 
-/// Moves runs to and from global memory in the widest accesses that their known alignment allows.
-class GlobalMemory final : public TileMemory {
+/// Moves runs to and from global or shared memory in the widest accesses that their known alignment allows.
+class GpuMemory final : public TileMemory {
 public:
   void load(Indices& indices, Run& run, std::int64_t offset) override;
   void store(Indices& indices, const Run& run) override;

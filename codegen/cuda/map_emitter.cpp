@@ -6,15 +6,12 @@ namespace weft::codegen::cuda {
 namespace {
 
 /// This thread's coordinate along each axis.
-Shape threadCoordinates(GpuKernel& k, Indices& indices, const MapSchedule& schedule) {
-  Size thread = indices.bind("thread", k.threadIndex().to(indices.dtype()), Facts::Range{0, schedule.threads - 1});
-  Size block = indices.bind("block", k.blockIndex().to(indices.dtype()), Facts::Range{0, schedule.blocks - 1});
-  Size rest = block * schedule.threads + thread;
-  Shape coordinates(schedule.axes.size());
-  for (const MapSchedule::Digit& digit : schedule.digits) {
+Shape threadCoordinates(const Indices& indices, const Sweep& sweep, Size rest) {
+  Shape coordinates(sweep.axes.size());
+  for (const Sweep::Digit& digit : sweep.digits) {
     // A launch is skipped if any radix is 0. The last digit keeps the excess, which puts spare threads out of range.
     Size radix = indices.facts().simplify(max(digit.radix, 1));
-    Size value = &digit == &schedule.digits.back() ? rest : indices.facts().simplify(mod(rest, radix));
+    Size value = &digit == &sweep.digits.back() ? rest : indices.facts().simplify(mod(rest, radix));
     coordinates[digit.axis] = coordinates[digit.axis] + value * digit.scale;
     rest = indices.facts().simplify(floorDiv(rest, radix));
   }
@@ -22,13 +19,14 @@ Shape threadCoordinates(GpuKernel& k, Indices& indices, const MapSchedule& sched
 }
 
 /// Position number `point` of a thread's tile, which is counted row-major.
-Shape positionOf(const Size& point, const Shape& coordinates, const MapSchedule& schedule) {
+Shape positionOf(const Size& point, const Shape& coordinates, const Sweep& sweep) {
   Shape counts;
-  for (const MapSchedule::Axis& axis : schedule.axes)
+  for (const Sweep::Axis& axis : sweep.axes)
     llvm::append_values(counts, axis.repeat, axis.vector);
   Shape digits = delinearise(point, counts), position;
-  for (auto [a, axis] : llvm::enumerate(schedule.axes))
-    position.push_back((coordinates[a] + (axis.repeat > 1 ? digits[2 * a] * axis.spacing : 0)) * axis.vector + digits[2 * a + 1]);
+  for (auto [a, axis] : llvm::enumerate(sweep.axes))
+    position.push_back((coordinates[a] + (axis.repeat > 1 ? digits[2 * a] * axis.spacing : 0)) * axis.vector +
+                       digits[2 * a + 1]);
   return position;
 }
 
@@ -47,15 +45,12 @@ Val allAtMost(Indices& indices, const Shape& values, const Shape& last) {
   return indices.holds(tidyConditions(conditions, indices.facts()));
 }
 
-} // namespace
-
-void emitMapKernel(GpuKernel& k, const Space& space, const MapSchedule& schedule) {
-  Indices indices(k, space, schedule.wideIndices);
-  GlobalMemory memory;
-  Shape coordinates = threadCoordinates(k, indices, schedule), lastWhole, lastPosition;
+void emitSweep(GpuKernel& k, Indices indices, const Sweep& sweep, const Size& thread) {
+  GpuMemory memory;
+  Shape coordinates = threadCoordinates(indices, sweep, thread), lastWhole, lastPosition;
   int points = 1;
   bool ragged = false;
-  for (auto [axis, extent] : llvm::zip(schedule.axes, space.extents())) {
+  for (auto [axis, extent] : llvm::zip(sweep.axes, indices.space().extents())) {
     lastWhole.push_back(floorDiv(extent, axis.vector) - 1 - (axis.repeat - 1) * axis.spacing);
     lastPosition.push_back(extent - 1);
     points *= axis.vector * axis.repeat;
@@ -67,26 +62,45 @@ void emitMapKernel(GpuKernel& k, const Space& space, const MapSchedule& schedule
     Shape named = rename(inside, "c", coordinates, lastWhole);
     Tile tile;
     for (int point = 0; point < points; ++point)
-      tile.positions.push_back(positionOf(point, named, schedule));
-    emitTile(space.graph, tile, inside, memory);
+      tile.positions.push_back(positionOf(point, named, sweep));
+    emitTile(sweep.graph, tile, inside, memory);
+  };
+  auto onePosition = [&](Indices inside, const Shape& position) {
+    k.when(allAtMost(inside, position, lastPosition), [&] {
+      Tile tile{{rename(inside, "p", position, lastPosition)}};
+      emitTile(sweep.graph, tile, inside, memory);
+    });
   };
   // Few threads are left with part of a tile. They go one position at a time, which keeps the kernel small.
   auto partOfTile = [&] {
     k.loop(indices(0), indices(points), 1, [&](Val point) {
       Indices inside = indices;
-      Shape position = positionOf(inside.bind("point", point, Facts::Range{0, points - 1}), coordinates, schedule);
-      k.when(allAtMost(inside, position, lastPosition), [&] {
-        Tile tile{{rename(inside, "p", position, lastPosition)}};
-        emitTile(space.graph, tile, inside, memory);
-      });
+      Size number = inside.bind("point", point, Facts::Range{0, points - 1});
+      onePosition(inside, positionOf(number, coordinates, sweep));
     });
   };
-  Val whole = allAtMost(indices, coordinates, lastWhole);
-  Val started = allAtMost(indices, positionOf(0, coordinates, schedule), lastPosition);
-  k.when(whole, wholeTile, [&] {
-    if (ragged)
-      k.when(started, partOfTile);
+  k.when(allAtMost(indices, coordinates, lastWhole), wholeTile, [&] {
+    if (ragged && sweep.hasTailThreads())
+      onePosition(indices, {coordinates[0] + (lastWhole[0] + 1) * (points - 1)});
+    else if (ragged)
+      k.when(allAtMost(indices, positionOf(0, coordinates, sweep), lastPosition), partOfTile);
   });
+}
+
+} // namespace
+
+void emitMapKernel(GpuKernel& k, const Space& space, const MapSchedule& schedule) {
+  for (const auto& [id, buffer] : space.buffers)
+    if (id < 0)
+      k.addShared(id, product(buffer.shape).constant() * bytesOf(buffer.dtype));
+  Indices indices(k, space, schedule.wideIndices);
+  Size thread = indices.bind("thread", k.threadIndex().to(indices.dtype()), Facts::Range{0, schedule.threads - 1});
+  Size block = indices.bind("block", k.blockIndex().to(indices.dtype()), Facts::Range{0, schedule.blocks - 1});
+  for (const Sweep& sweep : schedule.sweeps) {
+    if (&sweep != &schedule.sweeps.front())
+      k.barrier();
+    emitSweep(k, indices, sweep, block * schedule.threads + thread);
+  }
 }
 
 } // namespace weft::codegen::cuda

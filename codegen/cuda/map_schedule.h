@@ -4,9 +4,10 @@
 
 namespace weft::codegen::cuda {
 
-/// Which positions each GPU thread computes. Along an axis, a thread with coordinate `c` holds the positions
+/// A graph, and the positions at which each GPU thread computes it. Along an axis, a thread with coordinate `c` holds
+/// the positions
 /// `(c + r * spacing) * vector + v`, for `r < repeat` and `v < vector`.
-struct MapSchedule {
+struct Sweep {
   struct Axis {
     int vector = 1;
     int repeat = 1;
@@ -19,8 +20,17 @@ struct MapSchedule {
     Size scale;
   };
 
+  ElementGraph graph;
   std::vector<Axis> axes;
-  std::vector<Digit> digits;
+  std::vector<Digit> digits = {};
+
+  /// Along a lone axis, the elements after the last whole vector go to one more thread each.
+  bool hasTailThreads() const { return axes.size() == 1 && axes[0].repeat == 1; }
+};
+
+struct MapSchedule {
+  /// With a barrier between each and the next. All give a block the same positions.
+  std::vector<Sweep> sweeps;
   int threads = 256;
   Size blocks;
   bool wideIndices = false;

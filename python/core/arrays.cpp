@@ -15,16 +15,22 @@ namespace {
 
 nb::object frameworks() { return nb::module_::import_("weft._frameworks"); }
 
-nb::tuple toTuple(std::span<const std::int64_t> values) { return nb::tuple(nb::cast(std::vector(values.begin(), values.end()))); }
+nb::object toTuple(std::span<const std::int64_t> values) {
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(values)));
+  for (Py_ssize_t i = 0; i < std::ssize(values); ++i)
+    PyTuple_SetItem(tuple.ptr(), i, PyLong_FromLongLong(values[i]));
+  return tuple;
+}
 
 /// References that are held for the life of the process, and so are never released after Python has shut down.
 nb::handle forever(nb::object object) { return object.release(); }
 
 class Numpy final : public Framework {
 public:
-  Buffer borrow(nb::handle object, Stream /*stream*/, nb::object& /*keep*/) override {
+  Buffer borrow(nb::handle object, std::optional<Stream>& /*stream*/, nb::object& /*keep*/) override {
     auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
-    Buffer buffer = Buffer::dense(PyArray_DATA(array), dtypeOf(PyArray_DESCR(array)), {PyArray_DIMS(array), static_cast<std::size_t>(PyArray_NDIM(array))});
+    Buffer buffer = Buffer::dense(PyArray_DATA(array), dtypeOf(PyArray_DESCR(array)),
+                                  {PyArray_DIMS(array), static_cast<std::size_t>(PyArray_NDIM(array))});
     buffer.readOnly = !PyArray_ISWRITEABLE(array);
     if (PyArray_ISBYTESWAPPED(array))
       fail("a NumPy array is not in this machine's byte order; convert it with astype");
@@ -38,7 +44,7 @@ public:
     return buffer;
   }
 
-  nb::object allocate(Buffer& result, std::span<const Borrowed> /*inputs*/) override {
+  nb::object allocate(Buffer& result) override {
     Array array = weft::allocate(result.dtype, result.shape());
     result.data = array.data;
     return wrap(array);
@@ -50,9 +56,11 @@ public:
       type = forever(frameworks().attr("numpy_dtype")(std::string(info(array.dtype).numpyName)));
     for (std::int64_t& stride : array.strides)
       stride *= bytesOf(array.dtype);
-    nb::capsule owner(new std::shared_ptr<void>(array.owner), [](void* held) noexcept { delete static_cast<std::shared_ptr<void>*>(held); });
-    nb::object result = nb::steal(PyArray_NewFromDescr(&PyArray_Type, reinterpret_cast<PyArray_Descr*>(type.inc_ref().ptr()), array.rank,
-                                                       array.sizes.data(), array.strides.data(), array.data, NPY_ARRAY_WRITEABLE, nullptr));
+    nb::capsule owner(new std::shared_ptr<void>(array.owner),
+                      [](void* held) noexcept { delete static_cast<std::shared_ptr<void>*>(held); });
+    nb::object result = nb::steal(
+        PyArray_NewFromDescr(&PyArray_Type, reinterpret_cast<PyArray_Descr*>(type.inc_ref().ptr()), array.rank,
+                             array.sizes.data(), array.strides.data(), array.data, NPY_ARRAY_WRITEABLE, nullptr));
     if (!result || PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(result.ptr()), owner.release().ptr()) != 0)
       throw nb::python_error();
     return result;
@@ -76,14 +84,15 @@ private:
 /// `weft.Array`, which lives on the default stream.
 class Own final : public Framework {
 public:
-  Buffer borrow(nb::handle object, Stream stream, nb::object& /*keep*/) override {
+  Buffer borrow(nb::handle object, std::optional<Stream>& stream, nb::object& /*keep*/) override {
     const Array& array = *nb::inst_ptr<Array>(object);
-    if (stream)
+    stream = stream.value_or(nullptr);
+    if (*stream)
       synchronize(array.device);
     return array;
   }
 
-  nb::object allocate(Buffer& result, std::span<const Borrowed> /*inputs*/) override {
+  nb::object allocate(Buffer& result) override {
     Array array = weft::allocate(result.dtype, result.shape(), result.device);
     result.data = array.data;
     return nb::cast(std::move(array));
@@ -95,17 +104,18 @@ class Adapted : public Framework {
 public:
   explicit Adapted(nb::handle adapter) : adapter_(adapter) {}
 
-  Stream stream(nb::handle array) override { return PyLong_AsVoidPtr(adapter_.attr("stream")(array).ptr()); }
-
-  Buffer borrow(nb::handle array, Stream stream, nb::object& keep) override {
-    keep = adapter_.attr("export")(array, reinterpret_cast<std::uintptr_t>(stream));
+  Buffer borrow(nb::handle array, std::optional<Stream>& stream, nb::object& keep) override {
+    if (!stream)
+      stream = PyLong_AsVoidPtr(adapter_.attr("stream")(array).ptr());
+    keep = adapter_.attr("export")(array, reinterpret_cast<std::uintptr_t>(*stream));
     Buffer buffer = dlpack::fromCapsule(keep);
     buffer.readOnly |= !nb::cast<bool>(adapter_.attr("writable"));
     return buffer;
   }
 
-  nb::object allocate(Buffer& result, std::span<const Borrowed> /*inputs*/) override {
-    nb::object made = adapter_.attr("empty")(toTuple(result.shape()), std::string(info(result.dtype).numpyName), toString(result.device));
+  nb::object allocate(Buffer& result) override {
+    nb::object made = adapter_.attr("empty")(toTuple(result.shape()), std::string(info(result.dtype).numpyName),
+                                             toString(result.device));
     result.data = PyLong_AsVoidPtr(nb::object(made[1]).ptr());
     return made[0];
   }
@@ -124,19 +134,14 @@ private:
 class Torch final : public Adapted {
 public:
   Torch(nb::handle adapter, const dlpack::ExchangeApi& api)
-      : Adapted(adapter), api_(api), emptyLike_(forever(adapter.attr("empty_like"))), plainType_(forever(adapter.attr("plain_type"))),
-        isNeg_(forever(plainType_.attr("is_neg"))), isConj_(forever(plainType_.attr("is_conj"))) {}
+      : Adapted(adapter), api_(api), isNeg_(forever(adapter.attr("is_neg"))), isConj_(forever(adapter.attr("is_conj"))),
+        allocators_{forever(adapter.attr("allocator")("cpu")), forever(adapter.attr("allocator")("cuda"))} {}
 
-  Stream stream(nb::handle array) override {
-    dlpack::Tensor tensor = look(array);
-    Stream current = nullptr;
-    if (tensor.deviceType == dlpack::cuda && api_.currentStream(dlpack::cuda, tensor.deviceOrdinal, &current) != 0)
-      throw nb::python_error();
-    return current;
-  }
-
-  Buffer borrow(nb::handle array, Stream /*stream*/, nb::object& keep) override {
+  Buffer borrow(nb::handle array, std::optional<Stream>& stream, nb::object& keep) override {
     Buffer buffer = dlpack::toBuffer(look(array));
+    if (!stream && buffer.device.isCuda() &&
+        api_.currentStream(dlpack::cuda, buffer.device.ordinal, &stream.emplace()) != 0)
+      throw nb::python_error();
     // DLPack has no word for a gradient, or for a negation or conjugation that PyTorch has yet to apply.
     bool lazy = isNeg_(array).is(Py_True) || (isComplex(buffer.dtype) && isConj_(array).is(Py_True));
     if (!lazy && !nb::getattr(array, requiresGrad_).is(Py_True))
@@ -147,15 +152,18 @@ public:
     return buffer;
   }
 
-  nb::object allocate(Buffer& result, std::span<const Borrowed> inputs) override {
-    // PyTorch makes a tensor like another in half the time that it takes to parse a shape, a dtype and a device.
-    for (auto [object, model] : inputs)
-      if (object.type().is(plainType_) && model->dtype == result.dtype && std::ranges::equal(model->shape(), result.shape()) && model->isDense() && !model->readOnly) {
-        nb::object made = emptyLike_(object);
-        result.data = look(made).data;
-        return made;
-      }
-    return Adapted::allocate(result, inputs);
+  nb::object allocate(Buffer& result) override {
+    nb::handle allocator = allocators_[result.device.isCuda() ? 1 : 0],
+               &dtype = dtypes_[static_cast<int>(result.dtype)];
+    if (allocator.is_none())
+      return Adapted::allocate(result);
+    if (!dtype)
+      dtype = forever(adapter().attr("torch").attr(std::string(info(result.dtype).numpyName).c_str()));
+    nb::object made = allocator(toTuple(result.shape()), toTuple(std::span(result.strides).first(result.rank)), dtype);
+    dlpack::Tensor tensor = look(made);
+    result.data = tensor.data;
+    // That allocator takes no device, and uses the current one.
+    return !result.device.isCuda() || tensor.deviceOrdinal == result.device.ordinal ? made : Adapted::allocate(result);
   }
 
   nb::object finish(nb::object result) override { return result; }
@@ -169,7 +177,9 @@ private:
   }
 
   const dlpack::ExchangeApi& api_;
-  nb::handle emptyLike_, plainType_, isNeg_, isConj_;
+  nb::handle isNeg_, isConj_;
+  std::array<nb::handle, 2> allocators_;
+  std::array<nb::handle, dtypeTable.size()> dtypes_;
   nb::handle requiresGrad_ = PyUnicode_InternFromString("requires_grad");
 };
 
@@ -187,7 +197,7 @@ Framework* discover(nb::handle object) {
     return new Own;
   if (adapter.is_none())
     return nullptr;
-  const dlpack::ExchangeApi* api = nb::hasattr(adapter, "empty_like") ? dlpack::exchangeApiOf(type) : nullptr;
+  const dlpack::ExchangeApi* api = nb::hasattr(adapter, "allocator") ? dlpack::exchangeApiOf(type) : nullptr;
   return api ? new Torch(forever(adapter), *api) : new Adapted(forever(adapter));
 }
 
@@ -222,11 +232,17 @@ void bindArrays(nb::module_& module) {
   if (_import_array() != 0)
     throw nb::python_error();
   nb::class_<Array>(module, "Array")
-      .def_prop_ro("shape", [](const Array& array) { return nb::typed<nb::tuple, int, nb::ellipsis>(toTuple(array.shape())); })
+      .def_prop_ro("shape",
+                   [](const Array& array) {
+                     return nb::borrow<nb::typed<nb::tuple, int, nb::ellipsis>>(toTuple(array.shape()));
+                   })
       .def_prop_ro("dtype_name", [](const Array& array) { return std::string(info(array.dtype).numpyName); })
       .def_prop_ro("device", [](const Array& array) { return toString(array.device); })
       .def_prop_ro("pointer", [](const Array& array) { return reinterpret_cast<std::uintptr_t>(array.data); })
-      .def("numpy", [](const Array& array) { return numpyFramework().wrap(array.device.isCuda() ? copyTo(array, Device::cpu()) : array); })
+      .def("numpy",
+           [](const Array& array) {
+             return numpyFramework().wrap(array.device.isCuda() ? copyTo(array, Device::cpu()) : array);
+           })
       .def("capsule", &dlpack::toCapsule);
   module.def("empty", [](const std::vector<std::int64_t>& shape, const std::string& dtype, const std::string& device) {
     return allocate(parseDType(dtype).value(), shape, Device::parse(device));
@@ -236,9 +252,9 @@ void bindArrays(nb::module_& module) {
     if (!framework)
       fail("expected an array, not {}", nb::type_name(object.type()).c_str());
     nb::object keep;
-    Stream stream = framework->stream(object);
+    std::optional<Stream> stream;
     Buffer source = framework->borrow(object, stream, keep);
-    if (stream)
+    if (stream.value_or(nullptr))
       synchronize(source.device);
     return copyTo(source, device.empty() ? source.device : Device::parse(device));
   });

@@ -10,12 +10,6 @@ namespace weft::python {
 
 namespace nb = nanobind;
 
-/// An array that a call takes, as the framework's object and as a buffer.
-struct Borrowed {
-  nb::handle object;
-  const Buffer* buffer;
-};
-
 /// One kind of Python array. NumPy, Weft's own and PyTorch's are read here directly, since every call pays for it;
 /// everything else that differs between frameworks is in `weft/_frameworks.py`.
 class Framework {
@@ -26,12 +20,11 @@ public:
   static Framework* of(nb::handle object);
   static Framework& numpy();
 
-  /// The stream on which the framework would itself work on this array now.
-  virtual Stream stream(nb::handle /*array*/) { return nullptr; }
-  /// Makes the array ready for work on `stream`. The memory is valid while the array and `keep` live.
-  virtual Buffer borrow(nb::handle array, Stream stream, nb::object& keep) = 0;
-  /// Makes an array as `result` describes and fills in its data pointer. `inputs` may serve as models.
-  virtual nb::object allocate(Buffer& result, std::span<const Borrowed> inputs) = 0;
+  /// Makes the array ready for work on `stream`; if that is empty, sets it to the one on which the framework would
+  /// itself work on the array now. The memory is valid while the array and `keep` live.
+  virtual Buffer borrow(nb::handle array, std::optional<Stream>& stream, nb::object& keep) = 0;
+  /// Makes an array as `result` describes and fills in its data pointer.
+  virtual nb::object allocate(Buffer& result) = 0;
   /// Turns what `allocate` made into what the caller gets, once the work is queued.
   virtual nb::object finish(nb::object result) { return result; }
   /// Tells the framework that a kernel wrote to the array.

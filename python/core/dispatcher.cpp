@@ -51,14 +51,13 @@ public:
 
   /// Borrows the arrays. Results are of the kind of the first array that is not NumPy's, and use its stream.
   void borrow() {
-    auto lead = std::ranges::find_if(entries, [](const Entry& entry) { return entry.framework && entry.framework != &Framework::numpy(); });
-    if (lead != entries.end()) {
-      framework = lead->framework;
-      stream = framework->stream(lead->object);
-    }
     arguments.clear();
-    for (Entry& entry : entries)
-      arguments.push_back(entry.number ? Argument(*entry.number) : Argument(entry.framework->borrow(entry.object, stream, entry.keep)));
+    for (Entry& entry : entries) {
+      if (entry.framework && framework == &Framework::numpy())
+        framework = entry.framework;
+      arguments.push_back(entry.number ? Argument(*entry.number)
+                                       : Argument(entry.framework->borrow(entry.object, stream, entry.keep)));
+    }
   }
 
   std::span<const Argument> span() const { return {arguments.data(), arguments.size()}; }
@@ -73,7 +72,7 @@ public:
   Few<Entry> entries;
   Few<Argument> arguments;
   Framework* framework = &Framework::numpy();
-  Stream stream = nullptr;
+  std::optional<Stream> stream;
 };
 
 struct Traced {
@@ -96,17 +95,13 @@ public:
     std::vector<Buffer> results;
     std::shared_ptr<const Traced> traced = find(leaves, positional, named, results);
 
-    Few<Borrowed> inputs;
-    for (std::size_t i = 0; i < leaves.entries.size(); ++i)
-      if (const auto* buffer = std::get_if<Buffer>(&leaves.arguments[i]))
-        inputs.push_back({leaves.entries[i].object, buffer});
     Few<nb::object> arrays;
     for (Buffer& result : results)
-      arrays.push_back(leaves.framework->allocate(result, {inputs.data(), inputs.size()}));
+      arrays.push_back(leaves.framework->allocate(result));
     if (nb::gil_scoped_release unlocked; interpret)
       traced->function.program().interpret(leaves.span(), results);
     else
-      traced->function.run(leaves.span(), results, {.stream = leaves.stream});
+      traced->function.run(leaves.span(), results, {.stream = leaves.stream.value_or(nullptr)});
 
     const std::vector<Parameter>& parameters = traced->function.program().signature().arguments;
     for (std::size_t i = 0; i < parameters.size(); ++i)
@@ -124,13 +119,29 @@ public:
   }
 
   /// Calls `inspect` with the function that serves these arguments, and the target: the named one, or where they are.
-  template <class Inspect> auto inspect(const nb::args& positional, const nb::kwargs& named, const std::string& target, Inspect inspect) {
+  template <class Inspect>
+  auto inspect(const nb::args& positional, const nb::kwargs& named, const std::string& target, Inspect inspect) {
     Leaves leaves(positional, named);
     std::vector<Buffer> results;
     std::shared_ptr<const Traced> traced = find(leaves, positional, named, results);
     auto first = std::ranges::find_if(leaves.arguments, [](const Argument& argument) { return argument.index() == 0; });
     Device device = first == leaves.arguments.end() ? Device::cpu() : std::get<Buffer>(*first).device;
     return inspect(traced->function, leaves.span(), target.empty() ? targetOf(device) : parseTarget(target));
+  }
+
+  /// The type's call slot. Going through a bound method instead would add a third to a warm call.
+  static PyObject* invoke(PyObject* self, PyObject* positional, PyObject* named) try {
+    static nb::handle none = PyDict_New();
+    return nb::cast<Dispatcher&>(nb::handle(self))
+        .call(nb::borrow<nb::args>(positional), nb::borrow<nb::kwargs>(named ? named : none), false)
+        .release()
+        .ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+    return nullptr;
+  } catch (const std::exception& error) {
+    PyErr_SetString(dynamic_cast<const Error*>(&error) ? errorType.ptr() : PyExc_RuntimeError, error.what());
+    return nullptr;
   }
 
   /// Lets the garbage collector see the objects that traces hold, which often refer back to the function.
@@ -150,7 +161,7 @@ public:
     return 0;
   }
 
-  static inline nb::handle slotType;
+  static inline nb::handle slotType, errorType;
 
 private:
   static constexpr std::size_t maxTraces = 256;
@@ -167,7 +178,8 @@ private:
     return traced.function.accepts(leaves.span(), results);
   }
 
-  std::shared_ptr<const Traced> find(Leaves& leaves, const nb::args& positional, const nb::kwargs& named, std::vector<Buffer>& results) {
+  std::shared_ptr<const Traced> find(Leaves& leaves, const nb::args& positional, const nb::kwargs& named,
+                                     std::vector<Buffer>& results) {
     std::size_t passed = leaves.entries.size();
     // By index, and holding each trace: comparing keys can run Python code, and so let another thread add one.
     for (std::size_t i = 0; i < traces_.size(); ++i) // NOLINT(modernize-loop-convert)
@@ -175,8 +187,9 @@ private:
           std::ranges::equal(traced->key, leaves.key, sameValue) && serves(*traced, leaves, passed, results))
         return traced;
 
-    nb::object made = self().attr("_trace")(positional, named);
-    auto traced = std::make_shared<Traced>(std::vector(leaves.key.begin(), leaves.key.end()), Function(nb::cast<Program>(made[0])), made[1],
+    nb::object made = self().attr("_trace")(positional, nb::steal(PyDict_Copy(named.ptr())));
+    auto traced = std::make_shared<Traced>(std::vector(leaves.key.begin(), leaves.key.end()),
+                                           Function(nb::cast<Program>(made[0])), made[1],
                                            nb::cast<std::vector<nb::object>>(made[2]));
     if (!serves(*traced, leaves, passed, results))
       traced->function.describeResults(leaves.span());
@@ -194,27 +207,41 @@ private:
 void bindDispatcher(nb::module_& module) {
   using Arguments = std::span<const Argument>;
   Dispatcher::slotType = nb::class_<Slot>(module, "Slot").def(nb::init<std::size_t, bool>());
-  static std::array<PyType_Slot, 3> slots{{{Py_tp_traverse, reinterpret_cast<void*>(&Dispatcher::traverse)},
+  Dispatcher::errorType = module.attr("Error");
+  static std::array<PyType_Slot, 4> slots{{{Py_tp_call, reinterpret_cast<void*>(&Dispatcher::invoke)},
+                                           {Py_tp_traverse, reinterpret_cast<void*>(&Dispatcher::traverse)},
                                            {Py_tp_clear, reinterpret_cast<void*>(&Dispatcher::clear)},
                                            {0, nullptr}}};
   nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(slots.data()))
       .def(nb::init<>())
-      .def("__call__", [](Dispatcher& self, const nb::args& positional, const nb::kwargs& named) { return self.call(positional, named, false); })
-      .def("run_interpreter", [](Dispatcher& self, const nb::args& positional, const nb::kwargs& named) { return self.call(positional, named, true); })
-      .def("program_for", [](Dispatcher& self, const nb::args& positional, const nb::kwargs& named) {
-        return self.inspect(positional, named, "cpu", [](const Function& f, Arguments, const Target&) { return f.program(); });
-      })
-      .def("report_for", [](Dispatcher& self, const std::string& target, const nb::args& positional, const nb::kwargs& named) {
-        return self.inspect(positional, named, target, [](const Function& f, Arguments arguments, const Target& t) { return f.explain(arguments, t); });
-      })
-      .def("stage_for", [](Dispatcher& self, const std::string& name, const std::string& target, const nb::args& positional, const nb::kwargs& named) {
+      .def("run_interpreter", [](Dispatcher& self, const nb::args& positional,
+                                 const nb::kwargs& named) { return self.call(positional, named, true); })
+      .def("program_for",
+           [](Dispatcher& self, const nb::args& positional, const nb::kwargs& named) {
+             return self.inspect(positional, named, "cpu",
+                                 [](const Function& f, Arguments, const Target&) { return f.program(); });
+           })
+      .def("report_for",
+           [](Dispatcher& self, const std::string& target, const nb::args& positional, const nb::kwargs& named) {
+             return self.inspect(
+                 positional, named, target,
+                 [](const Function& f, Arguments arguments, const Target& t) { return f.explain(arguments, t); });
+           })
+      .def("stage_for", [](Dispatcher& self, const std::string& name, const std::string& target,
+                           const nb::args& positional, const nb::kwargs& named) {
         auto stage = static_cast<Stage>(std::ranges::find(stageNames, name) - stageNames.begin());
         if (std::ranges::count(stageNames, name) == 0)
           fail("unknown stage '{}'; use one of {}", name, fmt::join(stageNames, ", "));
-        return self.inspect(positional, named, target, [&](const Function& f, Arguments arguments, const Target& t) { return f.dump(arguments, t, {stage})[stage]; });
+        return self.inspect(positional, named, target, [&](const Function& f, Arguments arguments, const Target& t) {
+          return f.dump(arguments, t, {stage})[stage];
+        });
       });
-  module.def("map_tree", [](nb::handle tree, const nb::callable& replace) { return mapTree(tree, [&](nb::handle leaf) { return replace(leaf); }); },
-             nb::arg("tree").none(), nb::arg("replace"));
+  module.def(
+      "map_tree",
+      [](nb::handle tree, const nb::callable& replace) {
+        return mapTree(tree, [&](nb::handle leaf) { return replace(leaf); });
+      },
+      nb::arg("tree").none(), nb::arg("replace"));
 }
 
 } // namespace weft::python

@@ -2,6 +2,8 @@
 
 #include "ir/fail.h"
 
+#include <bit>
+
 namespace weft::python::dlpack {
 namespace {
 
@@ -53,8 +55,16 @@ Device deviceOf(const Tensor& tensor) {
 template <class Wrapper> nb::object wrap(const Array& source) {
   auto* array = new Array(source);
   auto* wrapper = new Wrapper{};
-  wrapper->tensor = {array->data, array->device.isCuda() ? cuda : cpu, array->device.ordinal, array->rank, codeOf(array->dtype),
-                     static_cast<std::uint8_t>(8 * bytesOf(array->dtype)), 1, array->sizes.data(), array->strides.data(), 0};
+  wrapper->tensor = {array->data,
+                     array->device.isCuda() ? cuda : cpu,
+                     array->device.ordinal,
+                     array->rank,
+                     codeOf(array->dtype),
+                     static_cast<std::uint8_t>(8 * bytesOf(array->dtype)),
+                     1,
+                     array->sizes.data(),
+                     array->strides.data(),
+                     0};
   wrapper->context = array;
   wrapper->release = [](Wrapper* self) {
     delete static_cast<Array*>(self->context);
@@ -85,8 +95,10 @@ const ExchangeApi* exchangeApiOf(nb::handle type) {
 Buffer toBuffer(const Tensor& tensor) {
   Buffer buffer = Buffer::dense(static_cast<char*>(tensor.data) + tensor.byteOffset, dtypeOf(tensor),
                                 {tensor.shape, static_cast<std::size_t>(tensor.rank)}, deviceOf(tensor));
-  if (tensor.strides)
-    std::copy_n(tensor.strides, tensor.rank, buffer.strides.begin());
+  // CuPy divides a negative stride in bytes as if it were unsigned. Going back through bytes restores the sign.
+  int shift = std::countr_zero(static_cast<unsigned>(bytesOf(buffer.dtype)));
+  for (int axis = 0; tensor.strides && axis < tensor.rank; ++axis)
+    buffer.strides[axis] = tensor.strides[axis] << shift >> shift;
   return buffer;
 }
 
@@ -101,6 +113,8 @@ Buffer fromCapsule(nb::handle capsule) {
   return buffer;
 }
 
-nb::object toCapsule(const Array& array, bool versioned) { return versioned ? wrap<Versioned>(array) : wrap<Managed>(array); }
+nb::object toCapsule(const Array& array, bool versioned) {
+  return versioned ? wrap<Versioned>(array) : wrap<Managed>(array);
+}
 
 } // namespace weft::python::dlpack

@@ -31,7 +31,8 @@ void bindReports(nb::module_& module) {
       .def_ro("op", &Report::Refusal::op)
       .def_ro("location", &Report::Refusal::location)
       .def_ro("reason", &Report::Refusal::reason)
-      .def("__repr__", [](const Report::Refusal& refusal) { return "<not fused: " + refusal.op + ": " + refusal.reason + ">"; });
+      .def("__repr__",
+           [](const Report::Refusal& refusal) { return "<not fused: " + refusal.op + ": " + refusal.reason + ">"; });
   nb::class_<Report>(module, "Report")
       .def_ro("kernels", &Report::kernels)
       .def_ro("refusals", &Report::refusals)
@@ -42,7 +43,9 @@ void bindReports(nb::module_& module) {
       .def_ro("compiles", &Stats::compiles)
       .def_ro("disk_hits", &Stats::diskHits)
       .def_ro("launches", &Stats::launches)
-      .def("__repr__", [](const Stats& s) { return nb::str("Stats(compiles={}, disk_hits={}, launches={})").format(s.compiles, s.diskHits, s.launches); });
+      .def("__repr__", [](const Stats& s) {
+        return nb::str("Stats(compiles={}, disk_hits={}, launches={})").format(s.compiles, s.diskHits, s.launches);
+      });
 }
 
 void bindPrograms(nb::module_& module) {

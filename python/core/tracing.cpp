@@ -28,15 +28,17 @@ template <class Result, class... Parameters> auto unlocated(Result (*function)(P
 /// A builder that ends when the `with` block does, not when Python collects it.
 class Session {
 public:
-  Session(const std::string& name, std::function<std::pair<std::string, unsigned>()> locator) : builder_(std::in_place, name) {
+  Session(const std::string& name, std::function<std::pair<std::string, unsigned>()> locator)
+      : builder_(std::in_place, name) {
     builder_->setLocator(std::move(locator));
   }
 
   /// Adds an argument if the object is an array or a number.
   std::optional<Tensor> input(const std::string& name, nb::handle object) {
     nb::object keep;
+    std::optional<Stream> stream;
     if (Framework* framework = Framework::of(object))
-      return builder_.value().input(name, framework->borrow(object, framework->stream(object), keep));
+      return builder_.value().input(name, framework->borrow(object, stream, keep));
     std::optional<Scalar> number = numberOf(object);
     return number ? std::optional(builder_.value().input(name, *number)) : std::nullopt;
   }
@@ -54,15 +56,18 @@ void bindValues(nb::module_& module) {
     dtypes.value(row.numpyName.data(), row.dtype); // NOLINT(bugprone-suspicious-stringview-data-usage): a literal.
   module.def("promote", &promote);
   module.def("parse_dtype", &parseDType);
-  module.def("describe_dtype", [](DType dtype) { return std::pair("biufc"[static_cast<int>(info(dtype).category)], bytesOf(dtype)); });
+  module.def("describe_dtype",
+             [](DType dtype) { return std::pair("biufc"[static_cast<int>(info(dtype).category)], bytesOf(dtype)); });
   nb::enum_<Boundary> boundaries(module, "Boundary");
   for (std::size_t i = 0; i < boundaryNames.size(); ++i)
-    boundaries.value(boundaryNames[i].data(), static_cast<Boundary>(i)); // NOLINT(bugprone-suspicious-stringview-data-usage)
+    boundaries.value(boundaryNames[i].data(),
+                     static_cast<Boundary>(i)); // NOLINT(bugprone-suspicious-stringview-data-usage)
 
   nb::class_<Size>(module, "Size")
       .def(nb::init<std::int64_t>())
       .def_static("axis", &IndexMap::axis)
-      .def("constant", [](const Size& size) { return size.isConstant() ? std::optional(size.constant()) : std::nullopt; })
+      .def("constant",
+           [](const Size& size) { return size.isConstant() ? std::optional(size.constant()) : std::nullopt; })
       .def("add", [](const Size& a, const Size& b) { return a + b; })
       .def("subtract", [](const Size& a, const Size& b) { return a - b; })
       .def("multiply", [](const Size& a, const Size& b) { return a * b; })
@@ -77,16 +82,19 @@ void bindValues(nb::module_& module) {
 
   nb::class_<Tensor>(module, "Tensor")
       .def(nb::init<const Size&>())
-      .def_static("literal", [](std::variant<bool, std::int64_t, std::uint64_t, double, std::complex<double>> value) {
-        return std::visit([](auto number) { return Tensor(number); }, value);
-      })
+      .def_static("literal",
+                  [](std::variant<bool, std::int64_t, std::uint64_t, double, std::complex<double>> value) {
+                    return std::visit([](auto number) { return Tensor(number); }, value);
+                  })
       .def("dtype", &Tensor::dtype)
       .def("shape", &Tensor::shape)
       .def("is_scalar", &Tensor::isScalar)
       .def("as_size", &Tensor::asSize)
       .def("as_argument", &Tensor::asArgument);
 
-  nb::class_<Slice>(module, "Slice").def(nb::init<std::optional<Size>, std::optional<Size>, std::int64_t>(), nb::arg("start").none(), nb::arg("stop").none(), nb::arg("step"));
+  nb::class_<Slice>(module, "Slice")
+      .def(nb::init<std::optional<Size>, std::optional<Size>, std::int64_t>(), nb::arg("start").none(),
+           nb::arg("stop").none(), nb::arg("step"));
   nb::class_<NewAxis>(module, "NewAxis").def(nb::init<>());
   nb::class_<Ellipsis>(module, "Rest").def(nb::init<>());
 
@@ -130,25 +138,32 @@ void bindOps(nb::module_& module) {
   });
 
 #define WEFT_BIND(name) module.def(#name, unlocated(&weft::name))
-  WEFT_BIND(where), WEFT_BIND(astype), WEFT_BIND(bitcast), WEFT_BIND(result_type), WEFT_BIND(clamp), WEFT_BIND(gelu), WEFT_BIND(leaky_relu);
-  WEFT_BIND(full), WEFT_BIND(iota), WEFT_BIND(arange), WEFT_BIND(linspace), WEFT_BIND(eye), WEFT_BIND(tril), WEFT_BIND(triu);
-  WEFT_BIND(broadcast_to), WEFT_BIND(broadcast_arrays), WEFT_BIND(reshape), WEFT_BIND(permute_dims), WEFT_BIND(swapaxes), WEFT_BIND(moveaxis);
-  WEFT_BIND(expand_dims), WEFT_BIND(squeeze), WEFT_BIND(flip), WEFT_BIND(diagonal), WEFT_BIND(split), WEFT_BIND(roll), WEFT_BIND(pad);
+  WEFT_BIND(where), WEFT_BIND(astype), WEFT_BIND(bitcast), WEFT_BIND(result_type), WEFT_BIND(clamp), WEFT_BIND(gelu),
+      WEFT_BIND(leaky_relu);
+  WEFT_BIND(full), WEFT_BIND(iota), WEFT_BIND(arange), WEFT_BIND(linspace), WEFT_BIND(eye), WEFT_BIND(tril),
+      WEFT_BIND(triu);
+  WEFT_BIND(broadcast_to), WEFT_BIND(broadcast_arrays), WEFT_BIND(reshape), WEFT_BIND(permute_dims),
+      WEFT_BIND(swapaxes), WEFT_BIND(moveaxis);
+  WEFT_BIND(expand_dims), WEFT_BIND(squeeze), WEFT_BIND(flip), WEFT_BIND(diagonal), WEFT_BIND(split), WEFT_BIND(roll),
+      WEFT_BIND(pad);
   WEFT_BIND(tile), WEFT_BIND(repeat), WEFT_BIND(concat), WEFT_BIND(stack), WEFT_BIND(take), WEFT_BIND(take_along_axis);
 
-  module.def("view", [](const Tensor& x, const Shape& shape, const Shape& coordinates, Boundary boundary, const Tensor& fill) {
-    return view(x, shape, coordinates, boundary, fill);
-  });
-  module.def("window", [](const Tensor& x, const std::vector<Tensor>& offsets, const Shape& sizes, Boundary boundary, const Tensor& value,
-                          const Shape& strides, const std::vector<int>& permutation) {
+  module.def("view", [](const Tensor& x, const Shape& shape, const Shape& coordinates, Boundary boundary,
+                        const Tensor& fill) { return view(x, shape, coordinates, boundary, fill); });
+  module.def("window", [](const Tensor& x, const std::vector<Tensor>& offsets, const Shape& sizes, Boundary boundary,
+                          const Tensor& value, const Shape& strides, const std::vector<int>& permutation) {
     return window(x, {offsets, sizes, boundary, value, strides, permutation});
   });
-  module.def("gather", [](const Tensor& x, const Tensor& indices, int axis, Boundary boundary, const Tensor& fill, const std::optional<Tensor>& mask) {
-    return gather(x, indices, axis, {boundary, fill, mask});
-  });
+  module.def("gather",
+             [](const Tensor& x, const Tensor& indices, int axis, Boundary boundary, const Tensor& fill,
+                const std::optional<Tensor>& mask) { return gather(x, indices, axis, {boundary, fill, mask}); });
   module.def("index", [](const Tensor& x, const Indices& indices) { return index(x, toIndices(indices)); });
-  module.def("assign", [](const Tensor& x, const Indices& indices, const Tensor& value) { assign(x, toIndices(indices), value); });
-  module.def("update", [](const Tensor& x, const Indices& indices, const Tensor& value) { return update(x, toIndices(indices), value); });
+  module.def("assign", [](const Tensor& x, const Indices& indices, const Tensor& value) {
+    assign(x, toIndices(indices), value);
+  });
+  module.def("update", [](const Tensor& x, const Indices& indices, const Tensor& value) {
+    return update(x, toIndices(indices), value);
+  });
 }
 
 } // namespace

@@ -67,7 +67,9 @@ def iota(shape: Any, axis: int = 0, dtype: Any = DType.int64, *, device: str | N
 
 
 @_creator
-def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = DType.int64, *, device: str | None = None) -> Any:
+def arange(
+    start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = DType.int64, *, device: str | None = None
+) -> Any:
     """Integers from `start` up to but not including `stop`."""
     if not all(bound is None or isinstance(bound, int | Size) for bound in (start, stop, step)):
         raise _trace.refuse("arange: takes integers; use linspace, or scale the result")
@@ -83,8 +85,12 @@ def linspace(
 
 
 @_creator
-def eye(n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = DType.float32, *, device: str | None = None) -> Any:
-    return Tensor(_core.eye(to_size(n_rows), to_size(n_rows if n_cols is None else n_cols), to_size(k), to_dtype(dtype)))
+def eye(
+    n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = DType.float32, *, device: str | None = None
+) -> Any:
+    return Tensor(
+        _core.eye(to_size(n_rows), to_size(n_rows if n_cols is None else n_cols), to_size(k), to_dtype(dtype))
+    )
 
 
 @op

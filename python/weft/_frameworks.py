@@ -81,8 +81,11 @@ class Cupy(StreamOrdered):
 class Torch(StreamOrdered):
     def __init__(self) -> None:
         self.torch = importlib.import_module("torch")
-        self.plain_type = self.torch.Tensor
-        self.empty_like = self.torch.empty_like
+        self.is_neg, self.is_conj = self.torch.Tensor.is_neg, self.torch.Tensor.is_conj
+
+    def allocator(self, device: str) -> Any:
+        """The function that Inductor allocates with, which is five times as fast as `torch.empty`, if it exists."""
+        return getattr(self.torch._C._dynamo.guards, f"_empty_strided_{device}", None)
 
     def stream(self, array: Any) -> int:
         return int(self.torch.cuda.current_stream(array.device).cuda_stream) if array.is_cuda else 0
@@ -90,12 +93,16 @@ class Torch(StreamOrdered):
     def plain(self, array: Any) -> Any:
         """The tensor with no gradient and no pending negation or conjugation."""
         if array.requires_grad and self.torch.is_grad_enabled():
-            raise _core.Error("an input requires a gradient, which weft.jit does not compute; detach it or use torch.no_grad()")
+            raise _core.Error(
+                "an input requires a gradient, which weft.jit does not compute; detach it or use torch.no_grad()"
+            )
         return array.detach().resolve_conj().resolve_neg()
 
     def export(self, array: Any, stream: int) -> Any:
         if array.is_conj() or array.is_neg():
-            raise _core.Error("call resolve_conj() and resolve_neg() on this tensor first, or use PyTorch 2.10 or newer")
+            raise _core.Error(
+                "call resolve_conj() and resolve_neg() on this tensor first, or use PyTorch 2.10 or newer"
+            )
         return super().export(self.plain(array), stream)
 
     def empty(self, shape: tuple[int, ...], dtype: str, device: str) -> tuple[Any, int]:

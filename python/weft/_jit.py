@@ -6,7 +6,7 @@ import itertools
 import os
 import types
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from . import _core, _trace
 from ._tensor import Size, Tensor, from_handle, to_handle
@@ -23,6 +23,10 @@ def _positional_names(function: Callable[..., Any]) -> Iterator[str]:
 
 class Compiled(_core.Dispatcher):
     """Something that runs as Weft kernels, and can show how."""
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return args, kwargs
@@ -110,7 +114,9 @@ class Function(Compiled):
                 results.append(handle)
                 return _core.Slot(len(results) - 1, False)
 
-            positional = [enter(name, value) for name, value in zip(_positional_names(self._inline), args, strict=False)]
+            positional = [
+                enter(name, value) for name, value in zip(_positional_names(self._inline), args, strict=False)
+            ]
             named = {name: enter(name, value) for name, value in kwargs.items()}
             tree = _core.map_tree(self._inline(*positional, **named), leave)
             return trace.builder.finish(results), tree, trace.captured()
@@ -122,7 +128,9 @@ class _WithStatics(Function):
         self._static = static
         parameters = inspect.signature(function).parameters
         if unknown := static - parameters.keys():
-            raise _trace.refuse(f"static names {', '.join(sorted(unknown))}, but the parameters are {', '.join(parameters)}")
+            raise _trace.refuse(
+                f"static names {', '.join(sorted(unknown))}, but the parameters are {', '.join(parameters)}"
+            )
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         def hide(name: str, value: Any) -> Any:

@@ -86,7 +86,14 @@ BINARY_OPERATORS = {
     "lshift": "bitwise_left_shift",
     "rshift": "bitwise_right_shift",
 }
-COMPARISONS = {"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"}
+COMPARISONS = {
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+}
 UNARY_OPERATORS = {"neg": "negative", "pos": "positive", "abs": "abs", "invert": "bitwise_invert"}
 
 
@@ -237,7 +244,9 @@ class Tensor:
         raise refuse("cannot branch on a traced value; use weft.where, or name the argument in weft.jit(static=...)")
 
     def _has_no_value(self, *_: Any, **__: Any) -> NoReturn:
-        raise refuse("a traced value has no number yet; use Weft's ops on it, or name the argument in weft.jit(static=...)")
+        raise refuse(
+            "a traced value has no number yet; use Weft's ops on it, or name the argument in weft.jit(static=...)"
+        )
 
     __int__ = __float__ = __complex__ = __index__ = __array__ = item = _has_no_value
 

@@ -37,7 +37,14 @@ def _axes(axes: Any) -> list[int] | None:
 
 @op
 def window(
-    x: Any, offsets: Any, sizes: Any, boundary: str = "constant", value: Any = 0, *, strides: Any = None, permutation: Any = None
+    x: Any,
+    offsets: Any,
+    sizes: Any,
+    boundary: str = "constant",
+    value: Any = 0,
+    *,
+    strides: Any = None,
+    permutation: Any = None,
 ) -> Any:
     """A view whose element `i` along each axis is `x[offset + i * stride]`, with a boundary rule outside `x`.
 
@@ -48,7 +55,9 @@ def window(
     starts = [to_handle(offset) for offset in to_sequence(offsets)]
     steps = [] if strides is None else to_shape(strides)
     rule = _boundary("window: boundary", boundary)
-    return Tensor(_core.window(to_handle(x), starts, to_shape(sizes), rule, to_handle(value), steps, _axes(permutation) or []))
+    return Tensor(
+        _core.window(to_handle(x), starts, to_shape(sizes), rule, to_handle(value), steps, _axes(permutation) or [])
+    )
 
 
 @located_op
@@ -186,7 +195,9 @@ def gather(x: Any, indices: Any, axis: int = 0, *, mode: str = "error", fill_val
     `mask` is false the index is ignored and the result is `fill_value`.
     """
     rule, keep = _boundary("gather: mode", mode, _GATHER_MODES), None if mask is None else to_handle(mask)
-    return Tensor(_core.gather(to_handle(x), to_handle(indices), operator.index(axis), rule, to_handle(fill_value), keep))
+    return Tensor(
+        _core.gather(to_handle(x), to_handle(indices), operator.index(axis), rule, to_handle(fill_value), keep)
+    )
 
 
 @located_op

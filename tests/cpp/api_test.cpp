@@ -24,7 +24,8 @@ TEST_CASE("a program built with symbolic sizes", "[device]") {
   Array x = first(3), y = first(4);
   CHECK(test::values(function({x, y, 10})[0]) == std::vector<double>{12, 23, 34});
   CHECK(Program::parse(function.program().text()).text() == function.program().text());
-  CHECK_THROWS_WITH(function({x, x, 10}), WEFT_CONTAINS("argument y is f32[3] but must be f32[n + 1], with n = 3 from x"));
+  CHECK_THROWS_WITH(function({x, x, 10}),
+                    WEFT_CONTAINS("argument y is f32[3] but must be f32[n + 1], with n = 3 from x"));
   CHECK_THROWS_WITH(function({x, y}), WEFT_CONTAINS("takes 3 arguments"));
   CHECK_THROWS_WITH(function({x, y, x}), WEFT_CONTAINS("argument alpha"));
 }
@@ -33,9 +34,9 @@ TEST_CASE("the caller's results and workspace", "[device]") {
   Array x = place(random(DType::F32, {40, 40})), out = allocate(DType::F32, x.shape(), test::device());
   std::array<Argument, 1> arguments{x};
   Function function = jit([](const Tensor& a) {
-    assign(a, matrix_transpose(a));
-    return a + 0;
-  }).specialise(arguments);
+                        assign(a, matrix_transpose(a));
+                        return a + 0;
+                      }).specialise(arguments);
   std::swap(out.strides[0], out.strides[1]);
   std::array<Buffer, 1> results{out};
   std::int64_t bytes = function.workspaceBytes(arguments, results);
@@ -43,7 +44,8 @@ TEST_CASE("the caller's results and workspace", "[device]") {
   Array workspace = allocate(DType::U8, {&bytes, 1}, test::device());
   std::vector<double> before = test::values(x);
 
-  CHECK_THROWS_WITH(function.run(arguments, results, {.workspace = workspace.data, .workspaceBytes = 8}), WEFT_CONTAINS("needs"));
+  CHECK_THROWS_WITH(function.run(arguments, results, {.workspace = workspace.data, .workspaceBytes = 8}),
+                    WEFT_CONTAINS("needs"));
   CHECK_THROWS_WITH(function.run(arguments, std::array<Buffer, 1>{x}), WEFT_CONTAINS("overlaps"));
   CHECK_THROWS_WITH(function.run(arguments, std::array<Buffer, 1>{workspace}), WEFT_CONTAINS("its buffer is u8"));
   function.run(arguments, results, {.workspace = workspace.data, .workspaceBytes = bytes});
@@ -72,7 +74,8 @@ TEST_CASE("threads share one function", "[device]") {
 TEST_CASE("messages give the C++ source line") {
   Builder builder("bad");
   Tensor x = builder.input("x", DType::F32, {2}), y = builder.input("y", DType::F32, {3});
-  CHECK_THROWS_WITH(x + y, WEFT_CONTAINS("add: cannot broadcast f32[2] with f32[3]") && WEFT_CONTAINS(std::to_string(__LINE__) + ")"));
+  CHECK_THROWS_WITH(x + y, WEFT_CONTAINS("add: cannot broadcast f32[2] with f32[3]") &&
+                               WEFT_CONTAINS(std::to_string(__LINE__) + ")"));
 }
 
 TEST_CASE("comparing tells NaN, infinity and the sign of zero apart") {

@@ -5,7 +5,8 @@ using test::check;
 using test::random;
 
 TEST_CASE("every op of the table, on every dtype that it takes", "[device]") {
-  DType dtype = GENERATE(DType::Bool, DType::I8, DType::U16, DType::I32, DType::U64, DType::F16, DType::F32, DType::F64, DType::C64, DType::C128);
+  DType dtype = GENERATE(DType::Bool, DType::I8, DType::U16, DType::I32, DType::U64, DType::F16, DType::F32, DType::F64,
+                         DType::C64, DType::C128);
   Jit all("all", [&](const std::vector<Tensor>& x) {
     std::vector<Tensor> results;
     for (const ScalarOpInfo& row : scalarOpTable)
@@ -28,7 +29,8 @@ TEST_CASE("each schedule, at ragged sizes and at every alignment", "[device]") {
   };
   check(jit([](const Tensor& a, const Tensor& b) { return a * b + a; }), {x, bias}, lead);
   check(jit([](const Tensor& a, const Tensor& b) { return a - matrix_transpose(b); }), {x, y}, lead);
-  check(jit([&](const Tensor& a) { return std::vector{around(a, Boundary::Mirror), around(a, Boundary::Constant)}; }), {x}, lead);
+  check(jit([&](const Tensor& a) { return std::vector{around(a, Boundary::Mirror), around(a, Boundary::Constant)}; }),
+        {x}, lead);
 }
 
 TEST_CASE("gathers and writes in place", "[device]") {
@@ -40,7 +42,8 @@ TEST_CASE("gathers and writes in place", "[device]") {
     assign(table, {Slice{.start = 1}}, index(table, {Slice{.stop = -1}}));
   });
   for (int position : {-2, 3, 9})
-    check(append, {random(DType::F16, {12, 40}), random(DType::F16, {5, 40}, 1), Buffer::dense(ids.data(), DType::I32, {&count, 1}), position});
+    check(append, {random(DType::F16, {12, 40}), random(DType::F16, {5, 40}, 1),
+                   Buffer::dense(ids.data(), DType::I32, {&count, 1}), position});
 }
 
 TEST_CASE("more than 2^31 elements", "[device][large]") {

@@ -61,7 +61,9 @@ Status cuDeviceTotalMem_v2(std::size_t* bytes, int) { return give(bytes, std::si
 Status cuDevicePrimaryCtxRetain(Handle* context, int) { return give(context, &theContext); }
 Status cuCtxGetCurrent(Handle* context) { return give(context, currentContext); }
 Status cuCtxSetCurrent(Handle context) { return give(&currentContext, context); }
-Status cuCtxSynchronize() { return inContext([] { return success; }); }
+Status cuCtxSynchronize() {
+  return inContext([] { return success; });
+}
 Status cuStreamSynchronize(Handle) { return cuCtxSynchronize(); }
 Status cuMemPoolCreate(Handle* pool, const PoolProperties*) { return give(pool, &theContext); }
 Status cuMemPoolSetAttribute(Handle, int, void*) { return success; }
@@ -80,11 +82,15 @@ Status cuDeviceGetAttribute(int* value, Attribute attribute, int) {
 }
 
 Status cuMemAllocFromPoolAsync(void** address, std::size_t bytes, Handle, Handle) {
-  return inContext([&] { return (*address = emulator::allocate(bytes)) ? success : refuse(outOfMemory, "out of memory"); });
+  return inContext(
+      [&] { return (*address = emulator::allocate(bytes)) ? success : refuse(outOfMemory, "out of memory"); });
 }
-Status cuMemHostAlloc(void** address, std::size_t bytes, unsigned) { return cuMemAllocFromPoolAsync(address, bytes, nullptr, nullptr); }
+Status cuMemHostAlloc(void** address, std::size_t bytes, unsigned) {
+  return cuMemAllocFromPoolAsync(address, bytes, nullptr, nullptr);
+}
 Status cuMemFreeAsync(void* address, Handle) {
-  return inContext([&] { return emulator::release(address) ? success : refuse(invalidValue, "freeing what is not allocated"); });
+  return inContext(
+      [&] { return emulator::release(address) ? success : refuse(invalidValue, "freeing what is not allocated"); });
 }
 
 Status cuMemcpyAsync(void* to, const void* from, std::size_t bytes, Handle) {
@@ -131,14 +137,16 @@ Status cuModuleUnload(Handle module) {
 
 Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
   auto& kernels = static_cast<emulator::Module*>(module)->kernels;
-  return kernels.contains(name) ? give(function, &kernels[name]) : refuse(notFound, std::string("no kernel is named ") + name);
+  return kernels.contains(name) ? give(function, &kernels[name])
+                                : refuse(notFound, std::string("no kernel is named ") + name);
 }
 
 Status cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** parameters, void**) {
   return inContext([&] {
     if (config->grid[0] == 0 || config->block[0] == 0 || config->block[0] > 1024)
       return refuse(invalidValue, "a launch needs at least one block, of 1 to 1024 threads");
-    std::string fault = emulator::run({*static_cast<emulator::Kernel*>(function), config->grid[0], config->block[0], config->sharedBytes, parameters});
+    std::string fault = emulator::run({*static_cast<emulator::Kernel*>(function), config->grid[0], config->block[0],
+                                       config->sharedBytes, parameters});
     return fault.empty() ? success : refuse(launchFailed, fault);
   });
 }

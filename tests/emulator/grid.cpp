@@ -67,7 +67,8 @@ std::vector<unsigned> shuffled(unsigned count) {
 void yield() { grid->scheduler = std::move(grid->scheduler).resume(); }
 
 /// Joins the meeting under a key and waits until `isComplete` says that everyone has come.
-template <class Arrive, class IsComplete> std::shared_ptr<Meeting> attend(std::pair<int, std::uint32_t> key, Arrive arrive, IsComplete isComplete) {
+template <class Arrive, class IsComplete>
+std::shared_ptr<Meeting> attend(std::pair<int, std::uint32_t> key, Arrive arrive, IsComplete isComplete) {
   auto& meetings = grid->block->meetings;
   if (!meetings.contains(key))
     meetings[key] = std::make_shared<Meeting>();
@@ -163,7 +164,9 @@ char* thread::sharedMemory() { return static_cast<char*>(grid->block->shared.get
 void thread::barrier(unsigned id, unsigned count) {
   attend(
       {-1, id}, [](Meeting& meeting) { ++meeting.arrivals; },
-      [&](const Meeting& meeting) { return meeting.arrivals >= (count ? count : launch().threads - grid->block->exited); });
+      [&](const Meeting& meeting) {
+        return meeting.arrivals >= (count ? count : launch().threads - grid->block->exited);
+      });
 }
 
 std::array<std::uint32_t, 32> thread::meet(std::uint32_t mask, std::uint32_t value) {
@@ -174,7 +177,9 @@ std::array<std::uint32_t, 32> thread::meet(std::uint32_t mask, std::uint32_t val
     meeting.lanes |= 1U << lane;
     meeting.values[lane] = value;
   };
-  return attend({warp, mask}, arrive, [&](const Meeting& meeting) { return (mask & ~meeting.lanes & ~grid->block->exitedLanes[warp]) == 0; })->values;
+  return attend({warp, mask}, arrive,
+                [&](const Meeting& meeting) { return (mask & ~meeting.lanes & ~grid->block->exitedLanes[warp]) == 0; })
+      ->values;
 }
 
 void thread::pause() {

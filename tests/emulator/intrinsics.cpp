@@ -22,7 +22,8 @@ void* check(void* address, std::size_t bytes, std::size_t alignment) {
   bool aligned = reinterpret_cast<std::uintptr_t>(address) % alignment == 0;
   if (aligned && isAllocated(address, bytes))
     return address;
-  thread::fault(fmt::format("{} access of {} bytes at {}", aligned ? "an out-of-bounds" : "a misaligned", bytes, address));
+  thread::fault(
+      fmt::format("{} access of {} bytes at {}", aligned ? "an out-of-bounds" : "a misaligned", bytes, address));
   return harmless.data();
 }
 
@@ -69,7 +70,8 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
   add("read.ptx.sreg.ntid.x", plain([] { return thread::launch().threads; }));
   add("read.ptx.sreg.nctaid.x", plain([] { return thread::launch().blocks; }));
   add("read.ptx.sreg.laneid", plain(lane));
-  for (const char* name : {"griddepcontrol.wait", "griddepcontrol.launch.dependents", "membar.cta", "membar.gl", "membar.sys"})
+  for (const char* name :
+       {"griddepcontrol.wait", "griddepcontrol.launch.dependents", "membar.cta", "membar.gl", "membar.sys"})
     add(name, plain([] {}));
   add("nanosleep", waiting([](Word) { thread::pause(); }));
 

@@ -26,7 +26,8 @@ std::map<const char*, Allocation, std::greater<>>& allocations() {
 
 void* allocate(std::size_t bytes) {
   std::size_t usable = roundUp(bytes, page);
-  void* mapping = bytes > capacity ? MAP_FAILED : mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping =
+      bytes > capacity ? MAP_FAILED : mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED)
     return nullptr;
   char* first = static_cast<char*>(mapping) + page;

@@ -102,8 +102,10 @@ private:
     if (!intrinsic.address)
       throw std::runtime_error("the emulator does not model " + std::string(name));
     waits_ |= intrinsic.waits;
-    auto* type = llvm::FunctionType::get(result, llvm::map_to_vector(operands, [](llvm::Value* v) { return v->getType(); }), false);
-    llvm::Value* address = builder_.CreateIntToPtr(builder_.getInt64(reinterpret_cast<std::uintptr_t>(intrinsic.address)), builder_.getPtrTy());
+    auto* type = llvm::FunctionType::get(
+        result, llvm::map_to_vector(operands, [](llvm::Value* v) { return v->getType(); }), false);
+    llvm::Value* address = builder_.CreateIntToPtr(
+        builder_.getInt64(reinterpret_cast<std::uintptr_t>(intrinsic.address)), builder_.getPtrTy());
     llvm::CallInst* made = builder_.CreateCall(type, address, operands);
     for (auto [index, operand] : llvm::enumerate(operands))
       if (operand->getType()->isIntegerTy(1))
@@ -114,7 +116,9 @@ private:
   void guard(llvm::Use& pointer, llvm::Type* type, llvm::Align alignment) {
     unsigned space = pointer->getType()->getPointerAddressSpace();
     if (space == globalSpace || space == sharedSpace)
-      pointer.set(call(checkHook, pointer->getType(), {pointer.get(), builder_.getInt64(module_.getDataLayout().getTypeStoreSize(type)), builder_.getInt64(alignment.value())}));
+      pointer.set(call(checkHook, pointer->getType(),
+                       {pointer.get(), builder_.getInt64(module_.getDataLayout().getTypeStoreSize(type)),
+                        builder_.getInt64(alignment.value())}));
   }
 
   void redirect(llvm::CallInst& old) {
@@ -154,8 +158,11 @@ Module::Module(std::string_view llvmText) {
   static int modules = 0;
   auto made = jit().createJITDylib(std::to_string(++modules));
   orc::JITDylib& library = llvm::cantFail(std::move(made));
-  code = {&library, [](void* held) { llvm::cantFail(jit().getExecutionSession().removeJITDylib(*static_cast<orc::JITDylib*>(held))); }};
-  orc::ExecutorSymbolDef helper(orc::ExecutorAddr::fromPtr(findIntrinsic("__truncsfbf2").address), llvm::JITSymbolFlags::Exported);
+  code = {&library, [](void* held) {
+            llvm::cantFail(jit().getExecutionSession().removeJITDylib(*static_cast<orc::JITDylib*>(held)));
+          }};
+  orc::ExecutorSymbolDef helper(orc::ExecutorAddr::fromPtr(findIntrinsic("__truncsfbf2").address),
+                                llvm::JITSymbolFlags::Exported);
   llvm::cantFail(library.define(orc::absoluteSymbols({{jit().mangleAndIntern("__truncsfbf2"), helper}})));
   llvm::cantFail(jit().addIRModule(library, {std::move(module), std::move(context)}));
   for (auto& [name, kernel] : kernels)

@@ -1,7 +1,7 @@
 // Printing and parsing again changes nothing.
 // RUN: weft-opt %s | weft-opt | FileCheck %s
 
-// CHECK-LABEL: weft.program @everything(%x: f32[n, 2 * m + 1], %ids: u8[k] below n, %at: i64 = -3, %z: c64 = (1.0, -0.0))
+// CHECK-LABEL: weft.program @everything(%x: f32[n, 2 * m + 1], %ids: u8[k] below n, %at: i64 = -3, %z: c64 = (1.0, -0.0),
 // CHECK-SAME: sizes(k = 2, m = 3) requires(n >= 2, at <> 0, k mod 2 == 0)
 weft.program @everything(%x: f32[n, m + 1 + m], %ids: u8[k] below n, %at: i64 = -3, %z: c64 = (1, -0.0), %w: f32[m])
     sizes(m = 3, k = 2) requires(n > 1, at <> 0, k mod 2 == 0) {

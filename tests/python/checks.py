@@ -45,7 +45,9 @@ def assert_close(actual, expected, ulps=0, floor=0.0):
             wrong = ~((a == b) | (np.abs(a - b) <= allowed) | (np.isnan(a) & np.isnan(b)))
             if wide is np.float64:
                 wrong |= (a == 0) & (b == 0) & (np.signbit(a) != np.signbit(b))
-            assert not wrong.any(), f"at {np.argwhere(wrong)[:4].tolist()}: {actual[wrong][:4]} != {expected[wrong][:4]}"
+            assert not wrong.any(), (
+                f"at {np.argwhere(wrong)[:4].tolist()}: {actual[wrong][:4]} != {expected[wrong][:4]}"
+            )
 
 
 def _arrays(tree):

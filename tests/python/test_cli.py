@@ -41,7 +41,20 @@ def test_examples_match_the_interpreter(cli, device, example):
 
 
 def test_files_in_and_out(cli, device, scale, tmp_path):
-    cli("run", scale, "--device", device, "--input", "y=y.npy", "--input", "x.npy", "--scalar", "alpha=0.5", "--output", "sum=out.npy")
+    cli(
+        "run",
+        scale,
+        "--device",
+        device,
+        "--input",
+        "y=y.npy",
+        "--input",
+        "x.npy",
+        "--scalar",
+        "alpha=0.5",
+        "--output",
+        "sum=out.npy",
+    )
     assert_close(np.load(tmp_path / "out.npy"), random((3, 5)) / 2 + random(5))
     inputs = ["--input", "x.npy", "--input", "y.npy", "--expect", "out.npy"]
     assert "matches" in cli("run", scale, *inputs, "--scalar", "alpha=0.5")
@@ -56,7 +69,9 @@ def test_random_inputs_follow_the_seed(cli, scale):
 
 @pytest.mark.parametrize("form", ["fortran", "big-endian", "version 2", "version 3"])
 def test_npy_as_numpy_writes_it(cli, scale, tmp_path, form):
-    x = {"fortran": np.asfortranarray(random((3, 5))), "big-endian": random((3, 5)).astype(">f4")}.get(form, random((3, 5)))
+    x = {"fortran": np.asfortranarray(random((3, 5))), "big-endian": random((3, 5)).astype(">f4")}.get(
+        form, random((3, 5))
+    )
     with (tmp_path / "x.npy").open("wb") as file:
         np.lib.format.write_array(file, x, version=(int(form[-1]), 0) if form.startswith("version") else None)
     cli("run", scale, "--input", "x.npy", "--input", "y.npy", "--output", "out.npy")
@@ -157,7 +172,9 @@ def test_explain_and_bench(cli, examples, device):
     report = json.loads(cli("explain", examples / "gelu.mlir", "--json"))
     assert (len(report["kernels"]), report["refusals"]) == (1, [])
     assert "tanh" in report["kernels"][0]["ops"]
-    timing = json.loads(cli("bench", examples / "gelu.mlir", "--device", device, "--size", "n=4", "--seconds", 0, "--json"))
+    timing = json.loads(
+        cli("bench", examples / "gelu.mlir", "--device", device, "--size", "n=4", "--seconds", 0, "--json")
+    )
     assert timing["bytes"] == (3 * 4 + 1) * 1024 * 2
     assert timing["median_us"] > 0
 

@@ -3,12 +3,47 @@ import math
 
 import numpy as np
 import pytest
-from checks import BF16, COMPLEXES, DTYPES, F8E4M3, F8E5M2, FLOATS, INTEGERS, assert_close, check, is_exact, name, random
+from checks import (
+    BF16,
+    COMPLEXES,
+    DTYPES,
+    F8E4M3,
+    F8E5M2,
+    FLOATS,
+    INTEGERS,
+    assert_close,
+    check,
+    is_exact,
+    name,
+    random,
+)
 
 import weft
 
 INF, NAN = math.inf, math.nan
-SPECIALS = [0.0, -0.0, 1, -1, 0.5, -0.5, 1.5, 2.5, -2.5, 3, 7.25, -20, 88.5, -100, 1e-20, 1e-40, 1e20, 3e38, INF, -INF, NAN]
+SPECIALS = [
+    0.0,
+    -0.0,
+    1,
+    -1,
+    0.5,
+    -0.5,
+    1.5,
+    2.5,
+    -2.5,
+    3,
+    7.25,
+    -20,
+    88.5,
+    -100,
+    1e-20,
+    1e-40,
+    1e20,
+    3e38,
+    INF,
+    -INF,
+    NAN,
+]
 
 
 def specials(dtype):
@@ -31,7 +66,10 @@ def in_double(function):
 
 
 UNARY = {
-    **{op: getattr(np, op) for op in ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "sin", "cos", "tan"]},
+    **{
+        op: getattr(np, op)
+        for op in ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "sin", "cos", "tan"]
+    },
     **{op: getattr(np, op) for op in ["asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]},
     "erf": np.vectorize(math.erf),
     "erfc": np.vectorize(math.erfc),
@@ -43,7 +81,9 @@ UNARY = {
 @pytest.mark.parametrize("op", UNARY)
 def test_functions_are_within_four_units_in_the_last_place(device, op, dtype):
     magnitudes = np.geomspace(1e-30, 1e30, 601)
-    x = np.concatenate([specials(np.float64), np.linspace(-110, 110, 2201), np.linspace(-4, 4, 4001), magnitudes, -magnitudes])
+    x = np.concatenate(
+        [specials(np.float64), np.linspace(-110, 110, 2201), np.linspace(-4, 4, 4001), magnitudes, -magnitudes]
+    )
     check(device, getattr(weft, op), x.astype(dtype), expected=in_double(UNARY[op]), ulps=1 if dtype == BF16 else 4)
 
 
@@ -61,7 +101,18 @@ def test_activations(device, dtype):
     check(device, activations, x / 16, expected=in_double(reference), ulps=4, floor=1)
 
 
-ARITHMETIC = ["add", "multiply", "maximum", "minimum", "equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+ARITHMETIC = [
+    "add",
+    "multiply",
+    "maximum",
+    "minimum",
+    "equal",
+    "not_equal",
+    "less",
+    "less_equal",
+    "greater",
+    "greater_equal",
+]
 BITS = ["bitwise_and", "bitwise_or", "bitwise_xor"]
 
 
@@ -75,7 +126,9 @@ def test_integer_ops_match_numpy(device, dtype):
     if dtype != np.bool_:
         ops += ["subtract", "floor_divide", "remainder", "bitwise_left_shift", "bitwise_right_shift"]
     check(device, all_of(weft, ops), *pairs(dtype), expected=all_of(np, ops))
-    ops = ["abs", "bitwise_invert", "logical_not", "isnan", "isfinite"] + ["negative", "sign", "square"] * (dtype != np.bool_)
+    ops = ["abs", "bitwise_invert", "logical_not", "isnan", "isfinite"] + ["negative", "sign", "square"] * (
+        dtype != np.bool_
+    )
     check(device, all_of(weft, ops), specials(dtype), expected=all_of(np, ops))
 
 
@@ -107,7 +160,13 @@ def test_float_division_and_binary_functions(device, dtype):
     for op in ["pow", "atan2", "hypot"]:
         check(device, getattr(weft, op), x, y, expected=in_double(getattr(np, op)), ulps=4)
     check(device, weft.logaddexp, x, y, expected=np.logaddexp, ulps=4, floor=1)
-    check(device, lambda a: (a**2, a**3, a**-1, a**-2, a**0.5, a**-0.5, a**1.7), abs(random(99, dtype)), expected=True, ulps=4)
+    check(
+        device,
+        lambda a: (a**2, a**3, a**-1, a**-2, a**0.5, a**-0.5, a**1.7),
+        abs(random(99, dtype)),
+        expected=True,
+        ulps=4,
+    )
 
 
 @pytest.mark.parametrize("dtype", COMPLEXES, ids=name)
@@ -130,7 +189,9 @@ def test_complex_division_and_magnitude_do_not_overflow(device):
     assert quotient[0].real == pytest.approx(-5.01e-18)
     large = np.array([2e38 + 2e38j], np.complex64)
     ops = ["abs", "sqrt", "log"]
-    wanted = [r.astype(np.complex64 if r.dtype.kind == "c" else np.float32) for r in all_of(np, ops)(large.astype(complex))]
+    wanted = [
+        r.astype(np.complex64 if r.dtype.kind == "c" else np.float32) for r in all_of(np, ops)(large.astype(complex))
+    ]
     check(device, all_of(weft, ops), large, expected=wanted, ulps=4)
 
 
@@ -157,7 +218,10 @@ def test_double_to_half_rounds_once(device):
 
 def test_float_to_integer_saturates(device):
     x = np.array([NAN, INF, -INF, 1e10, -1e10, -1.9, 300.7], np.float32)
-    wanted = [np.array([0, 127, -128, 127, -128, -1, 127], np.int8), np.array([0, 2**32 - 1, 0, 2**32 - 1, 0, 0, 300], np.uint32)]
+    wanted = [
+        np.array([0, 127, -128, 127, -128, -1, 127], np.int8),
+        np.array([0, 2**32 - 1, 0, 2**32 - 1, 0, 0, 300], np.uint32),
+    ]
     check(device, lambda v: (v.astype(weft.int8), v.astype(weft.uint32)), x, expected=wanted)
 
 
@@ -181,7 +245,12 @@ def test_signed_zero_and_constants_survive_folding(device):
 
 def test_clamp_where_and_bitcast(device):
     x = specials(np.float32)
-    check(device, lambda v: (weft.clamp(v, -1, 2), weft.clamp(v, 3, 2)), x, expected=lambda v: (v.clip(-1, 2), v.clip(3, 2)))
+    check(
+        device,
+        lambda v: (weft.clamp(v, -1, 2), weft.clamp(v, 3, 2)),
+        x,
+        expected=lambda v: (v.clip(-1, 2), v.clip(3, 2)),
+    )
     check(device, lambda v: weft.where(v > 1, v, -2), x, expected=lambda v: np.where(v > 1, v, -2))
     check(device, lambda v: weft.bitcast(v, weft.int32) >> 23, x, expected=x.view(np.int32) >> 23)
     h = random(40, BF16)
@@ -190,7 +259,20 @@ def test_clamp_where_and_bitcast(device):
 
 def test_promotion_is_pytorchs():
     torch = pytest.importorskip("torch")
-    names = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
+    names = [
+        "bool",
+        "uint8",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "float16",
+        "bfloat16",
+        "float32",
+        "float64",
+        "complex64",
+        "complex128",
+    ]
     for a, b in itertools.product(names, names):
         assert weft.promote_types(a, b).name == name(str(torch.promote_types(getattr(torch, a), getattr(torch, b)))[6:])
 

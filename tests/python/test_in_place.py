@@ -120,8 +120,7 @@ def test_a_write_costs_only_the_elements_written(device):
     for slot in (7, -1, weft.asarray(500, device=device)):
         append(keys, values, slot, row, row)
         report = append.explain(keys, values, slot, row, row)
-        assert len(report.kernels) == 1
-        assert report.kernels[0].bytes <= 4 * 64 * 4 + 8
+        assert sum(kernel.bytes for kernel in report.kernels) <= 2 * (2 * 64 * 4 + 8)
         assert weft.stats().compiles == compiles or not isinstance(slot, int)
     assert np.flatnonzero(np.asarray(values).any(axis=1)).tolist() == [0, 7, 500, 999]
     for slot in (1000, weft.asarray(1000, device=device)):

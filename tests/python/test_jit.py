@@ -81,7 +81,14 @@ def test_reading_a_size_adds_a_guard():
 
 def test_a_trace_serves_only_the_broadcasts_it_saw():
     f = weft.jit(lambda a, b: a + b)
-    for left, right in [((1, 1), (1, 1)), ((3, 3), (3, 3)), ((3, 1), (3, 3)), ((3, 3), (1, 3)), ((1, 4), (5, 1)), ((2, 5), (2, 5))]:
+    for left, right in [
+        ((1, 1), (1, 1)),
+        ((3, 3), (3, 3)),
+        ((3, 1), (3, 3)),
+        ((3, 3), (1, 3)),
+        ((1, 4), (5, 1)),
+        ((2, 5), (2, 5)),
+    ]:
         assert_close(f(random(left), random(right)), random(left) + random(right))
     with pytest.raises(weft.Error):
         f(random((2, 5)), random((2, 4)))
@@ -208,7 +215,11 @@ def test_errors_name_the_op_the_operands_and_the_line(function, message):
 def test_a_leaked_tensor_is_an_error():
     leaked = []
     weft.jit(leaked.append)(random(2))
-    for use in (lambda: leaked[0] + 1, lambda: weft.exp(leaked[0]), lambda: weft.jit(lambda x: x + leaked[0])(random(2))):
+    for use in (
+        lambda: leaked[0] + 1,
+        lambda: weft.exp(leaked[0]),
+        lambda: weft.jit(lambda x: x + leaked[0])(random(2)),
+    ):
         with pytest.raises(weft.Error, match=r"outside the function|another trace"):
             use()
 

@@ -15,7 +15,9 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("shape", [(64, 128), (67, 131), (5, 3), (3, 200), (200, 3), (4, 1, 40), (2, 3, 2, 1, 3, 2, 2, 5)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(64, 128), (67, 131), (5, 3), (3, 200), (200, 3), (4, 1, 40), (2, 3, 2, 1, 3, 2, 2, 5)], ids=str
+)
 @pytest.mark.parametrize("dtype", [np.uint8, BF16, np.float32, np.complex64], ids=name)
 def test_any_strides(device, layout, shape, dtype):
     x, y = random(shape, dtype), LAYOUTS[layout](random(shape, dtype, seed=1))

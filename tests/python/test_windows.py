@@ -78,7 +78,13 @@ def test_stencils(device, boundary, shape, dtype):
 
     # Small whole numbers make every order of summation exact.
     x = (random(shape, np.int16) % 8).astype(dtype)
-    check(device, lambda v: stencil(weft.window, v), x, expected=(stencil(numpy_window, x.astype(float)) + 0).astype(dtype), kernels=1)
+    check(
+        device,
+        lambda v: stencil(weft.window, v),
+        x,
+        expected=(stencil(numpy_window, x.astype(float)) + 0).astype(dtype),
+        kernels=1,
+    )
 
 
 def test_a_chain_of_stencils_stays_small(device):

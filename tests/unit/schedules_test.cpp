@@ -15,7 +15,9 @@ struct Example {
     space.buffers[0] = space.buffers[1] = {DType::F32, {n, m}, {m, 1}, true};
     int sum = space.graph.constant(Scalar::fromReal(DType::F32, 1));
     for (const Size& address : addresses(n, m, i, j))
-      sum = space.graph.apply(ScalarOp::Add, {sum, space.graph.add({.kind = Node::Kind::Load, .dtype = DType::F32, .index = address})}, DType::F32);
+      sum = space.graph.apply(ScalarOp::Add,
+                              {sum, space.graph.add({.kind = Node::Kind::Load, .dtype = DType::F32, .index = address})},
+                              DType::F32);
     space.graph.add({.kind = Node::Kind::Store, .dtype = DType::F32, .operands = {sum}, .id = 1, .index = i * m + j});
   }
   Guards guards;
@@ -34,19 +36,19 @@ Shape rowsAround(const Size& n, const Size& m, const Size& i, const Size& j) {
 TEST_CASE("dense tensors become one axis of vectors, whatever their shape") {
   Example example(1001, 3, dense);
   cuda::MapSchedule schedule = cuda::scheduleMap(example.space);
-  REQUIRE(schedule.axes.size() == 1);
-  CHECK(schedule.axes[0].vector == 4);
+  REQUIRE(schedule.sweeps[0].axes.size() == 1);
+  CHECK(schedule.sweeps[0].axes[0].vector == 4);
   CHECK_FALSE(schedule.wideIndices);
 }
 
 TEST_CASE("rows of odd length are still stored as vectors") {
   Example example(100, 50257, withBias);
-  CHECK(cuda::scheduleMap(example.space).axes.back().vector == 4);
+  CHECK(cuda::scheduleMap(example.space).sweeps[0].axes.back().vector == 4);
 }
 
 TEST_CASE("the access pattern picks the schedule") {
-  auto [addresses, wanted] = GENERATE(std::pair(&dense, "stream"), std::pair(&withBias, "stream"), std::pair(&transposed, "transpose"),
-                                      std::pair(&rowsAround, "stencil"));
+  auto [addresses, wanted] = GENERATE(std::pair(&dense, "stream"), std::pair(&withBias, "stream"),
+                                      std::pair(&transposed, "transpose"), std::pair(&rowsAround, "stencil"));
   Example gpu(512, 512, addresses), host(512, 512, addresses);
   CHECK(cuda::scheduleMap(gpu.space).description.starts_with(wanted));
   CHECK(cpu::scheduleMap(host.space, 32).description.starts_with(wanted));

@@ -47,7 +47,8 @@ public:
   // These look at the arguments' dtypes, shapes, strides and alignment only, so their data may be null. They work
   // whatever is in the cache, and for a target that this machine does not have.
   Report explain(std::span<const Argument> arguments, const Target& target) const;
-  std::map<Stage, std::string> dump(std::span<const Argument> arguments, const Target& target, const std::vector<Stage>& stages) const;
+  std::map<Stage, std::string> dump(std::span<const Argument> arguments, const Target& target,
+                                    const std::vector<Stage>& stages) const;
 
 private:
   struct State;

@@ -15,7 +15,8 @@ std::string readFile(const std::filesystem::path& path, std::size_t limit = SIZE
 enum class Sharing : std::uint8_t { Usual, OwnerOnly };
 
 /// Writes beside the file and then renames, so that the old contents stay whole until the new ones are.
-void writeFile(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces, Sharing sharing = Sharing::Usual);
+void writeFile(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces,
+               Sharing sharing = Sharing::Usual);
 
 /// A 128-bit hash as 32 hexadecimal digits.
 std::string fingerprint(std::string_view bytes);

@@ -13,7 +13,8 @@ namespace weft {
 /// The forms that a program takes on its way to machine code. The first four are MLIR.
 enum class Stage : std::uint8_t { Input, Simplified, Fused, Kernel, Llvm, Ptx, Asm };
 
-inline constexpr std::array<std::string_view, 7> stageNames{"input", "simplified", "fused", "kernel", "llvm", "ptx", "asm"};
+inline constexpr std::array<std::string_view, 7> stageNames{"input", "simplified", "fused", "kernel",
+                                                            "llvm",  "ptx",        "asm"};
 constexpr std::string_view toString(Stage stage) { return stageNames[static_cast<std::size_t>(stage)]; }
 
 /// What the compiler made of a program for one example call.

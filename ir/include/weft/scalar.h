@@ -17,7 +17,8 @@ public:
   Scalar() = default;
   Scalar(bool value) : dtype_(DType::Bool), words_{value ? 1U : 0U, 0} {}
   template <std::integral T>
-  Scalar(T value) : Scalar(fromBits(std::is_signed_v<T> ? DType::I64 : DType::U64, static_cast<std::uint64_t>(value))) {}
+  Scalar(T value)
+      : Scalar(fromBits(std::is_signed_v<T> ? DType::I64 : DType::U64, static_cast<std::uint64_t>(value))) {}
   Scalar(double value) : Scalar(fromReal(DType::F64, value)) {}
   Scalar(std::complex<double> value) : Scalar(fromComplex(DType::C128, value)) {}
 

@@ -25,7 +25,9 @@ struct Target {
 inline bool overlapsLaunches(const Target& target) { return target.sm >= 90; }
 
 /// `cpu`, or the architecture, such as `sm_90`.
-inline std::string toString(const Target& target) { return target.isCuda() ? "sm_" + std::to_string(target.sm) : "cpu"; }
+inline std::string toString(const Target& target) {
+  return target.isCuda() ? "sm_" + std::to_string(target.sm) : "cpu";
+}
 
 /// The name that PTX and `ptxas` use. Hopper code is `sm_90a`, which has that chip's own instructions.
 inline std::string architectureOf(const Target& target) { return toString(target) + (target.sm == 90 ? "a" : ""); }

@@ -20,7 +20,8 @@ Tensor iota(const Shape& shape, int axis = 0, DType dtype = DType::I64);
 /// The integers from `start` up to but not including `stop`.
 Tensor arange(const Size& start, const Size& stop, std::int64_t step = 1, DType dtype = DType::I64);
 /// `count` evenly spaced numbers.
-Tensor linspace(const Operand& start, const Tensor& stop, const Size& count, bool endpoint = true, DType dtype = DType::F32);
+Tensor linspace(const Operand& start, const Tensor& stop, const Size& count, bool endpoint = true,
+                DType dtype = DType::F32);
 Tensor eye(const Size& rows, const Size& columns, const Size& diagonal = 0, DType dtype = DType::F32);
 /// Zeroes what lies above, or below, the given diagonal of the last two axes.
 Tensor tril(const Operand& x, const Size& diagonal = 0);

@@ -11,10 +11,14 @@ namespace weft {
 /// Any op of the table by its enumerator; the named functions below call this.
 Tensor elementwise(ScalarOp op, const std::vector<Operand>& operands);
 
-#define WEFT_DECLARE_1(Id, name) inline Tensor name(const Operand& x) { return elementwise(ScalarOp::Id, {x}); }
-#define WEFT_DECLARE_2(Id, name) inline Tensor name(const Operand& x, const Operand& y) { return elementwise(ScalarOp::Id, {x, y}); }
+#define WEFT_DECLARE_1(Id, name) \
+  inline Tensor name(const Operand& x) { return elementwise(ScalarOp::Id, {x}); }
+#define WEFT_DECLARE_2(Id, name) \
+  inline Tensor name(const Operand& x, const Operand& y) { return elementwise(ScalarOp::Id, {x, y}); }
 #define WEFT_DECLARE_3(Id, name) \
-  inline Tensor name(const Operand& x, const Operand& y, const Operand& z) { return elementwise(ScalarOp::Id, {x, y, z}); }
+  inline Tensor name(const Operand& x, const Operand& y, const Operand& z) { \
+    return elementwise(ScalarOp::Id, {x, y, z}); \
+  }
 #define WEFT_OP(Id, name, arity, ...) WEFT_DECLARE_##arity(Id, name)
 #include <weft/scalar_ops.def>
 #undef WEFT_DECLARE_1
@@ -30,7 +34,8 @@ Tensor bitcast(const Operand& x, DType dtype);
 DType result_type(const std::vector<Tensor>& operands);
 
 /// Calls `body` with the operands broadcast to one shape. Ops inside it fuse like any others.
-std::vector<Tensor> map(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& body, const std::vector<Tensor>& operands);
+std::vector<Tensor> map(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& body,
+                        const std::vector<Tensor>& operands);
 
 // Compositions of the above.
 #define WEFT_UNARY_FUNCTIONS(X) \
@@ -51,13 +56,19 @@ Tensor leaky_relu(const Operand& x, const Tensor& negativeSlope = 0.01);
 
 // At least one side of an operator is a tensor, so that arithmetic on sizes stays that.
 #define WEFT_OPERATOR(symbol, name) \
-  template <std::derived_from<Tensor> T> Tensor operator symbol(const T& x, const Operand& y) { return name(Operand(x, y.location), y); } \
-  template <class T> requires(!std::derived_from<T, Tensor> && std::convertible_to<T, Tensor>) \
-  Tensor operator symbol(const T& x, const Located& y) { return name(Operand(x, y.location), y); }
+  template <std::derived_from<Tensor> T> Tensor operator symbol(const T& x, const Operand& y) { \
+    return name(Operand(x, y.location), y); \
+  } \
+  template <class T> \
+    requires(!std::derived_from<T, Tensor> && std::convertible_to<T, Tensor>) \
+  Tensor operator symbol(const T& x, const Located& y) { \
+    return name(Operand(x, y.location), y); \
+  }
 
 /// An operand that is already a tensor.
 struct Located : Operand {
-  Located(const Tensor& tensor, std::source_location location = std::source_location::current()) : Operand(tensor, location) {}
+  Located(const Tensor& tensor, std::source_location location = std::source_location::current())
+      : Operand(tensor, location) {}
 };
 
 WEFT_OPERATOR(+, add)

@@ -41,7 +41,8 @@ private:
 struct Operand : Tensor {
   template <class T>
     requires std::convertible_to<const T&, Tensor>
-  Operand(const T& value, std::source_location location = std::source_location::current()) : Tensor(value), location(location) {}
+  Operand(const T& value, std::source_location location = std::source_location::current())
+      : Tensor(value), location(location) {}
   std::source_location location;
 };
 

@@ -8,8 +8,10 @@
 #pragma GCC visibility push(default)
 namespace weft {
 
-/// The general view: element `p` of the result is `x` at the coordinates, which are written in terms of `IndexMap::axis`.
-Tensor view(const Operand& x, const Shape& shape, const Shape& coordinates, Boundary boundary = Boundary::Checked, const Tensor& value = 0);
+/// The general view: element `p` of the result is `x` at the coordinates, which are written in terms of
+/// `IndexMap::axis`.
+Tensor view(const Operand& x, const Shape& shape, const Shape& coordinates, Boundary boundary = Boundary::Checked,
+            const Tensor& value = 0);
 
 struct Window {
   /// Signed, and possibly far outside. Each is an integer known to the host or an integer tensor of rank 0.
@@ -46,7 +48,8 @@ std::vector<Tensor> split(const Operand& x, int parts, int axis = 0);
 // These give new tensors, as NumPy's do.
 Tensor roll(const Operand& x, const Tensor& shift, std::optional<int> axis = {});
 /// `widths` has the counts before and after each axis.
-Tensor pad(const Operand& x, const std::vector<std::pair<Size, Size>>& widths, Boundary boundary = Boundary::Constant, const Tensor& value = 0);
+Tensor pad(const Operand& x, const std::vector<std::pair<Size, Size>>& widths, Boundary boundary = Boundary::Constant,
+           const Tensor& value = 0);
 Tensor tile(const Operand& x, const Shape& repetitions);
 Tensor repeat(const Operand& x, const Size& repeats, std::optional<int> axis = {});
 Tensor concat(const std::vector<Tensor>& tensors, int axis = 0);
