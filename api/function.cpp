@@ -26,7 +26,7 @@ struct Function::State {
   }
 };
 
-Function::Function(Program program) {
+Function::Function(const Program& program) {
   std::vector<std::uint32_t> codes;
   for (const std::string& message : program.signature().faults)
     codes.push_back(runtime::faultCodeFor(message));

@@ -96,7 +96,7 @@ def compare(
     moved: int = 0,
 ) -> Workload:
     """The usual case: one function, written for Weft, for PyTorch and perhaps for JAX."""
-    peers = {
+    peers: dict[str, Call] = {
         "eager": partial(in_torch, *inputs),
         **inductor(in_torch, *inputs),
         **(xla(in_jax, *inputs) if in_jax else {}),

@@ -79,8 +79,8 @@ private:
           .Case<KernelOp, MapOp, IotaOp, UpdateOp>([&](auto typed) { run(typed); })
           .Case<ViewOp, GatherOp>([&](auto) { read(*Indexing::of(&op)); })
           .Default([&](mlir::Operation*) { runScalar(&op); });
-      for (mlir::Value operand : op.getOperands())
-        if (isTensor(operand) && --usesLeft.try_emplace(operand, operand.getNumUses()).first->second == 0)
+      for (mlir::Value operand : llvm::make_filter_range(op.getOperands(), isTensor))
+        if (--usesLeft.try_emplace(operand, operand.getNumUses()).first->second == 0)
           values_.erase(operand.getAsOpaquePointer());
     }
   }

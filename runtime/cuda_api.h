@@ -13,11 +13,8 @@ using Handle = void*;
 
 inline constexpr Status success = 0, outOfMemory = 2;
 
-enum Attribute : int {
-  MultiprocessorCount = 16,
-  CapabilityMajor = 75,
-  CapabilityMinor = 76
-}; // NOLINT(performance-enum-size)
+using Attribute = int;
+inline constexpr Attribute multiprocessorCount = 16, capabilityMajor = 75, capabilityMinor = 76;
 inline constexpr int jitErrorLog = 5, jitErrorLogBytes = 6, jitInputPtx = 1;
 inline constexpr int poolReleaseThreshold = 4;
 inline constexpr unsigned hostPortableAndMapped = 3;

@@ -85,7 +85,7 @@ private:
 class Gpu final : public CudaEngine {
 public:
   explicit Gpu(int ordinal) : ordinal_(ordinal) {
-    target_ = {10 * attribute(cu::CapabilityMajor) + attribute(cu::CapabilityMinor), driver().cudaVersion};
+    target_ = {10 * attribute(cu::capabilityMajor) + attribute(cu::capabilityMinor), driver().cudaVersion};
     check(driver().deviceMemory(&memoryBytes_, ordinal), "reading the memory size");
     check(driver().retainContext(&context_, ordinal), "opening the device");
     Current current(context_);
@@ -99,7 +99,7 @@ public:
     std::array<char, 256> name{};
     check(driver().deviceName(name.data(), name.size() - 1, ordinal_), "reading the device's name");
     return fmt::format("{}, {}, {} multiprocessors, {} MiB, CUDA {}.{}", name.data(), target_,
-                       attribute(cu::MultiprocessorCount), memoryBytes_ >> 20, target_.cudaVersion / 1000,
+                       attribute(cu::multiprocessorCount), memoryBytes_ >> 20, target_.cudaVersion / 1000,
                        target_.cudaVersion % 1000 / 10);
   }
 

@@ -31,3 +31,8 @@ add_test(NAME api-gpu COMMAND weft-api-tests "[device]")
 set_tests_properties(api-gpu PROPERTIES ENVIRONMENT WEFT_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
 add_test(NAME lit COMMAND ${CMAKE_BINARY_DIR}/venv/bin/lit -sv ${CMAKE_CURRENT_SOURCE_DIR}/lit
                           --param build=${CMAKE_BINARY_DIR} --param llvm=${WEFT_LLVM_ROOT})
+
+add_executable(weft-example-saxpy ${PROJECT_SOURCE_DIR}/examples/saxpy.cpp)
+target_link_libraries(weft-example-saxpy PRIVATE weft)
+add_test(NAME example COMMAND weft-example-saxpy)
+set_tests_properties(example PROPERTIES PASS_REGULAR_EXPRESSION "11 22 33 44")

@@ -25,7 +25,7 @@ struct MapSchedule {
   std::string description;
 };
 
-inline const std::string laneSymbol = "lane";
+inline constexpr const char* laneSymbol = "lane";
 
 /// Reshapes the space to suit a CPU with vectors of this many bytes and chooses how to cover it.
 MapSchedule scheduleMap(Space& space, int vectorBytes);

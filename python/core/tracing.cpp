@@ -53,15 +53,14 @@ private:
 void bindValues(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
   for (const DTypeInfo& row : dtypeTable)
-    dtypes.value(row.numpyName.data(), row.dtype); // NOLINT(bugprone-suspicious-stringview-data-usage): a literal.
+    dtypes.value(std::string(row.numpyName).c_str(), row.dtype);
   module.def("promote", &promote);
   module.def("parse_dtype", &parseDType);
   module.def("describe_dtype",
              [](DType dtype) { return std::pair("biufc"[static_cast<int>(info(dtype).category)], bytesOf(dtype)); });
   nb::enum_<Boundary> boundaries(module, "Boundary");
   for (std::size_t i = 0; i < boundaryNames.size(); ++i)
-    boundaries.value(boundaryNames[i].data(),
-                     static_cast<Boundary>(i)); // NOLINT(bugprone-suspicious-stringview-data-usage)
+    boundaries.value(std::string(boundaryNames[i]).c_str(), static_cast<Boundary>(i));
 
   nb::class_<Size>(module, "Size")
       .def(nb::init<std::int64_t>())

@@ -11,8 +11,19 @@ from ._jit import F, Function, op
 from ._tensor import Size, Tensor, to_handle, to_shape, to_size
 
 __all__ = [
-    "arange", "eye", "full", "full_like", "iota", "linspace", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
-]  # fmt: skip
+    "arange",
+    "eye",
+    "full",
+    "full_like",
+    "iota",
+    "linspace",
+    "ones",
+    "ones_like",
+    "tril",
+    "triu",
+    "zeros",
+    "zeros_like",
+]
 
 
 def _creator(function: F) -> F:

@@ -141,7 +141,7 @@ class Size:
 
 
 def _is_size(value: Any) -> bool:
-    return isinstance(value, Size) or (isinstance(value, int | np.integer) and -(2**63) <= value < 2**63)
+    return isinstance(value, Size) or (isinstance(value, int | np.integer) and -(2**63) <= int(value) < 2**63)
 
 
 def _combine(name: str, left: Any, right: Any) -> Any:

@@ -76,9 +76,9 @@ Status cuDeviceGetName(char* name, int bytes, int) {
 Status cuDeviceGetAttribute(int* value, Attribute attribute, int) {
   const char* chosen = std::getenv("WEFT_EMULATOR_SM");
   int sm = chosen ? std::stoi(chosen) : 90;
-  if (attribute == MultiprocessorCount)
+  if (attribute == multiprocessorCount)
     return give(value, 4);
-  return give(value, attribute == CapabilityMajor ? sm / 10 : sm % 10);
+  return give(value, attribute == capabilityMajor ? sm / 10 : sm % 10);
 }
 
 Status cuMemAllocFromPoolAsync(void** address, std::size_t bytes, Handle, Handle) {

@@ -234,8 +234,12 @@ def test_a_written_cast_rounds_even_when_fused(device):
 
 def test_signed_zero_and_constants_survive_folding(device):
     x = np.array([-0.5], np.float32)
-    check(device, lambda v: (1 / (weft.ceil(v) + 0), 1 / (weft.ceil(v) - 0), 1 / (0 - weft.floor(-v))), x,
-          expected=[np.float32([INF]), np.float32([-INF]), np.float32([INF])])  # fmt: skip
+    check(
+        device,
+        lambda v: (1 / (weft.ceil(v) + 0), 1 / (weft.ceil(v) - 0), 1 / (0 - weft.floor(-v))),
+        x,
+        expected=[np.float32([INF]), np.float32([-INF]), np.float32([INF])],
+    )
     values = [0.1, 1e-320, -0.0, 2**-1074, 1.7976931348623157e308]
     check(device, lambda v: [v * c for c in values], np.ones(3), expected=True)
     check(device, lambda v: v * 0x9E3779B97F4A7C15, np.arange(5, dtype=np.uint64), expected=True)
@@ -279,9 +283,16 @@ def test_promotion_is_pytorchs():
 
 @pytest.mark.parametrize(
     ("dtype", "scalar", "wanted"),
-    [("int8", 1, "int8"), ("int32", 1.5, "float32"), ("bool", 1, "int64"), ("float16", 1.5, "float16"),
-     ("float64", 1j, "complex128"), ("float16", 1j, "complex64"), ("uint8", True, "uint8")],
-)  # fmt: skip
+    [
+        ("int8", 1, "int8"),
+        ("int32", 1.5, "float32"),
+        ("bool", 1, "int64"),
+        ("float16", 1.5, "float16"),
+        ("float64", 1j, "complex128"),
+        ("float16", 1j, "complex64"),
+        ("uint8", True, "uint8"),
+    ],
+)
 def test_python_scalars_take_the_tensors_type(dtype, scalar, wanted):
     x = np.ones(2, dtype)
     assert weft.jit(lambda v: v + scalar)(x).dtype == weft.add(x, scalar).dtype == wanted
@@ -297,8 +308,14 @@ def test_scalars_that_do_not_fit(device):
 
 def test_several_outputs_share_one_kernel(device):
     x, y = random((33, 70)), random(70, np.float16)
-    check(device, lambda a, b: weft.map(lambda p, q: (p + q, p > q, (p - q).astype(np.float64)), a, b), x, y,
-          expected=lambda a, b: (a + b, a > b, (a - b).astype(np.float64)), kernels=1)  # fmt: skip
+    check(
+        device,
+        lambda a, b: weft.map(lambda p, q: (p + q, p > q, (p - q).astype(np.float64)), a, b),
+        x,
+        y,
+        expected=lambda a, b: (a + b, a > b, (a - b).astype(np.float64)),
+        kernels=1,
+    )
 
 
 @pytest.mark.parametrize("count", [0, 1, 3, 7, 8, 9, 63, 255, 1023, 1024, 1025, 4097, 8191, 8193, 70001])

@@ -90,9 +90,24 @@ def cross_wise(x, y):
     y[0] = first[::-1]
 
 
-CASES = [axpy, two_updates, swap, shift_rows_down, transpose_onto_itself, add_own_transpose, part_in_place, read_before_and_after,
-         copy_then_write, views_see_writes, several_writes, through_a_reshape, to_an_intermediate, with_a_mask,
-         old_value_in_another_shape, cross_wise]  # fmt: skip
+CASES = [
+    axpy,
+    two_updates,
+    swap,
+    shift_rows_down,
+    transpose_onto_itself,
+    add_own_transpose,
+    part_in_place,
+    read_before_and_after,
+    copy_then_write,
+    views_see_writes,
+    several_writes,
+    through_a_reshape,
+    to_an_intermediate,
+    with_a_mask,
+    old_value_in_another_shape,
+    cross_wise,
+]
 
 
 @pytest.mark.parametrize("function", CASES)

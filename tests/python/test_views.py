@@ -35,10 +35,20 @@ def test_writes_to_any_strides(device, layout, shape):
 
 @pytest.mark.parametrize(
     ("left", "right"),
-    [((40, 64), (64,)), ((40, 63), (63,)), ((40, 64), (40, 1)), ((9, 1), (1, 13)), ((5, 1, 8), (7, 1)), ((), (3, 4)), ((), ()),
-     ((0, 4), (4,)), ((1, 1), (6, 6)), ((70000, 1, 2), (3, 1))],
+    [
+        ((40, 64), (64,)),
+        ((40, 63), (63,)),
+        ((40, 64), (40, 1)),
+        ((9, 1), (1, 13)),
+        ((5, 1, 8), (7, 1)),
+        ((), (3, 4)),
+        ((), ()),
+        ((0, 4), (4,)),
+        ((1, 1), (6, 6)),
+        ((70000, 1, 2), (3, 1)),
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_broadcasting(device, left, right):
     check(device, lambda a, b: a * b, random(left), random(right, seed=1), expected=True)
 
@@ -92,11 +102,25 @@ def test_a_general_view(device):
 def test_creation(device):
     def make(x, start):
         n = x.shape[0]
-        return [weft.arange(start, n * 3, 2), weft.arange(n, 0, -3), weft.eye(n, 4, k=-1), weft.full((2, n), 2.5), weft.zeros_like(x),
-                weft.iota((n, 3), 1, weft.int8), weft.linspace(0, 1, n)]  # fmt: skip
+        return [
+            weft.arange(start, n * 3, 2),
+            weft.arange(n, 0, -3),
+            weft.eye(n, 4, k=-1),
+            weft.full((2, n), 2.5),
+            weft.zeros_like(x),
+            weft.iota((n, 3), 1, weft.int8),
+            weft.linspace(0, 1, n),
+        ]
 
-    wanted = [np.arange(-4, 27, 2), np.arange(9, 0, -3), np.eye(9, 4, -1, np.float32), np.full((2, 9), 2.5, np.float32),
-              np.zeros(9, np.float32), np.tile(np.int8([0, 1, 2]), (9, 1)), np.linspace(0, 1, 9, dtype=np.float32)]  # fmt: skip
+    wanted = [
+        np.arange(-4, 27, 2),
+        np.arange(9, 0, -3),
+        np.eye(9, 4, -1, np.float32),
+        np.full((2, 9), 2.5, np.float32),
+        np.zeros(9, np.float32),
+        np.tile(np.int8([0, 1, 2]), (9, 1)),
+        np.linspace(0, 1, 9, dtype=np.float32),
+    ]
     check(device, make, random(9), -4, expected=wanted)
     np.testing.assert_array_equal(weft.ones((2, 3), "int32", device=device), np.ones((2, 3)))
 

@@ -20,9 +20,13 @@ def numpy_window(x, offsets, sizes, boundary, value=0, strides=None):
 
 @pytest.mark.parametrize(
     ("boundary", "wanted"),
-    [("constant", [0, 0, 1, 2, 3, 4, 0, 0]), ("edge", [1, 1, 1, 2, 3, 4, 4, 4]), ("repeat", [3, 4, 1, 2, 3, 4, 1, 2]),
-     ("mirror", [3, 2, 1, 2, 3, 4, 3, 2])],
-)  # fmt: skip
+    [
+        ("constant", [0, 0, 1, 2, 3, 4, 0, 0]),
+        ("edge", [1, 1, 1, 2, 3, 4, 4, 4]),
+        ("repeat", [3, 4, 1, 2, 3, 4, 1, 2]),
+        ("mirror", [3, 2, 1, 2, 3, 4, 3, 2]),
+    ],
+)
 def test_the_four_rules(device, boundary, wanted):
     check(device, lambda x: weft.window(x, (-2,), (8,), boundary), np.int32([1, 2, 3, 4]), expected=np.int32(wanted))
 
@@ -44,8 +48,13 @@ def test_run_time_offsets_of_any_size_share_one_kernel(device, boundary, shape):
 @pytest.mark.parametrize("offset", [-2, 3, -(2**33) - 1])
 def test_offsets_that_live_on_the_device(device, boundary, offset):
     x = random((6, 40))
-    check(device, lambda v, o: weft.window(v, (o, o + 1), (5, 44), boundary), x, np.array(offset),
-          expected=numpy_window(x, (offset, offset + 1), (5, 44), boundary))  # fmt: skip
+    check(
+        device,
+        lambda v, o: weft.window(v, (o, o + 1), (5, 44), boundary),
+        x,
+        np.array(offset),
+        expected=numpy_window(x, (offset, offset + 1), (5, 44), boundary),
+    )
 
 
 @pytest.mark.parametrize("boundary", RULES)

@@ -22,7 +22,7 @@ struct RunOptions {
 /// Functions made from equal programs share it, in memory and on disk.
 class Function {
 public:
-  explicit Function(Program program);
+  explicit Function(const Program& program);
 
   const Program& program() const;
 
