@@ -1,13 +1,16 @@
 """What the workloads share: their inputs, the peers, and how a call is checked and timed."""
 
+import ctypes
 import os
 import statistics
+import subprocess
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 # Every compiler starts cold, so that first calls are comparable.
@@ -73,6 +76,33 @@ def inductor(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
 
 def xla(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
     return {"xla": partial(jax.jit(function), *(jnp.from_dlpack(tensor.contiguous()) for tensor in inputs))}
+
+
+@cache
+def _cub_library() -> ctypes.CDLL:
+    source, library = Path(__file__).with_name("cub_peers.cu"), f"{SCRATCH}/cub_peers.so"
+    subprocess.run(["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", source, "-o", library], check=True)
+    return ctypes.CDLL(library)
+
+
+def cub(name: str, *tensors: Any) -> dict[str, Call]:
+    """An entry point of `cub_peers.cu`, with its output and scratch made ahead."""
+    if DEVICE != "cuda":
+        return {}
+
+    @cache
+    def prepare() -> tuple[Any, Any, list[Any]]:
+        entry, needed = getattr(_cub_library(), name), ctypes.c_size_t()
+        arguments = [ctypes.byref(needed), *(ctypes.c_void_p(t.data_ptr()) for t in tensors), tensors[0].numel()]
+        entry(None, *arguments)
+        return entry, torch.empty(needed.value, dtype=torch.uint8, device=DEVICE), arguments
+
+    def call() -> None:
+        entry, scratch, arguments = prepare()
+        if status := entry(ctypes.c_void_p(scratch.data_ptr()), *arguments):
+            raise RuntimeError(f"{name}: CUDA error {status}")
+
+    return {"cub": call}
 
 
 def in_double(function: Callable[..., Any], *inputs: Any) -> Call:

@@ -13,7 +13,7 @@ import torch
 
 import weft
 
-for family in ["maps"]:
+for family in ["maps", "reductions", "scans"]:
     importlib.import_module(family)
 
 

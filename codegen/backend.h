@@ -2,8 +2,8 @@
 
 #include <weft/target.h>
 
-#include "codegen/emitted.h"
-#include "codegen/space.h"
+#include "codegen/fold_schedule.h"
+#include "ir/plan.h"
 
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
@@ -11,13 +11,27 @@
 
 namespace weft::codegen {
 
+/// What an emitter leaves beside the function that it adds to the module. Its sizes are in the space's symbols.
+struct Emitted {
+  Launch launch;
+  /// For `weft explain`.
+  std::string schedule;
+  bool wideIndices = false;
+};
+
 /// What differs between targets, in the order in which the pipeline needs it.
 class Backend {
 public:
   virtual ~Backend() = default;
 
   /// Chooses a schedule for a kernel made of maps and views, and adds its function to the module.
-  virtual Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name, mlir::Location location) = 0;
+  virtual Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name) = 0;
+
+  virtual FoldSchedule scheduleFold(Space& space) = 0;
+  /// `zeroed` takes a number of 8-byte words and returns a buffer that holds zeros when the kernel starts.
+  virtual Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
+                           const std::function<int(const Size&)>& zeroed) = 0;
+
   virtual llvm::TargetMachine& machine() = 0;
   /// PTX for a GPU, which the driver finishes; loadable code for a CPU.
   virtual Image image(llvm::Module& module) = 0;

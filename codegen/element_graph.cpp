@@ -1,6 +1,8 @@
 #include "codegen/element_graph.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 namespace weft::codegen {
 
@@ -36,72 +38,92 @@ int ElementGraph::constant(const Scalar& value) {
   return add({.kind = Kind::Constant, .dtype = value.dtype(), .constant = value});
 }
 
-ElementGraph ElementGraph::edited(const std::function<void(Node&)>& edit) const {
+ElementGraph ElementGraph::edited(const std::function<void(Node&, ElementGraph&)>& edit) const {
   ElementGraph result;
   std::vector<int> numbers;
   for (Node node : nodes_) {
     for (int& operand : node.operands)
       operand = numbers[operand];
-    edit(node);
+    edit(node, result);
     numbers.push_back(result.add(std::move(node)));
   }
   return result;
 }
 
 ElementGraph ElementGraph::rewritten(const std::function<Size(const Size&)>& rewrite, const Facts& facts) const {
-  return edited([&](Node& node) {
+  return edited([&](Node& node, ElementGraph&) {
     node.index = cancelRemainders(facts.simplify(rewrite(node.index)));
     std::ranges::transform(node.provided, node.provided.begin(), rewrite);
     node.provided = tidyConditions(node.provided, facts);
   });
 }
 
-ElementGraph ElementGraph::finished() const {
-  auto hasEffect = [](const Node& node) {
-    return node.kind == Kind::Store || node.kind == Kind::Fault || node.kind == Kind::Bind;
-  };
-  std::vector<int> uses(nodes_.size());
-  for (std::size_t i = nodes_.size(); i-- > 0;)
-    if (uses[i] || hasEffect(nodes_[i]))
-      for (int operand : nodes_[i].operands)
-        ++uses[operand];
+std::vector<int> ElementGraph::find(const std::function<bool(const Node&)>& test) const {
+  std::vector<int> found;
+  for (int i = 0; i < std::ssize(nodes_); ++i)
+    if (test(nodes_[i]))
+      found.push_back(i);
+  return found;
+}
 
-  // For each sum, which of its operands is a product to fold in. The later one is taken, so that in a running sum
-  // every step is one instruction.
-  std::vector<int> folded(nodes_.size(), -1);
-  auto is = [](const Node& node, ScalarOp op) {
-    return node.kind == Kind::Apply && node.op == op && isFloat(node.dtype);
+std::vector<bool> ElementGraph::needs(std::span<const int> roots, bool throughFolds) const {
+  std::vector<bool> needed(nodes_.size());
+  std::set<std::string> symbols;
+  auto note = [&](const Size& size) {
+    if (usesBound(size))
+      size.forEachAtom([&](const Size::AtomRef& atom) { symbols.insert(atom->name); });
   };
-  for (std::size_t i = 0; i < nodes_.size(); ++i)
-    if (uses[i] && (is(nodes_[i], ScalarOp::Add) || is(nodes_[i], ScalarOp::Subtract)))
-      for (int side : {1, 0})
-        if (int operand = nodes_[i].operands[side];
-            folded[i] < 0 && uses[operand] == 1 && is(nodes_[operand], ScalarOp::Multiply)) {
-          folded[i] = side;
-          uses[operand] = 0;
-        }
+  for (int root : roots)
+    needed[root] = true;
+  for (std::size_t i = nodes_.size(); i-- > 0;) {
+    const Node& node = nodes_[i];
+    needed[i] = needed[i] || (node.kind == Kind::Bind && symbols.contains(boundSymbol(node.id)));
+    if (!needed[i] || (node.kind == Kind::Member && !throughFolds))
+      continue;
+    for (int operand : node.operands)
+      needed[operand] = true;
+    note(node.index);
+    std::ranges::for_each(node.provided, note);
+  }
+  return needed;
+}
 
+ElementGraph ElementGraph::pruned() const {
+  std::vector<bool> needed = needs(find(&Node::hasEffect), true);
   ElementGraph result;
   std::vector<int> numbers(nodes_.size());
-  for (std::size_t i = 0; i < nodes_.size(); ++i) {
-    Node node = nodes_[i];
-    if (!uses[i] && !hasEffect(node))
-      continue;
-    if (folded[i] >= 0) {
-      const Node& product = nodes_[node.operands[folded[i]]];
-      node.operands = {product.operands[0], product.operands[1], node.operands[1 - folded[i]]};
+  for (std::size_t i = 0; i < nodes_.size(); ++i)
+    if (Node node = nodes_[i]; needed[i]) {
+      for (int& operand : node.operands)
+        operand = numbers[operand];
+      numbers[i] = result.add(std::move(node));
     }
-    for (int& operand : node.operands)
-      operand = numbers[operand];
-    if (folded[i] >= 0) {
-      int& subtracted = node.operands[folded[i] == 1 ? 0 : 2];
-      if (node.op == ScalarOp::Subtract)
-        subtracted = result.apply(ScalarOp::Negative, {subtracted}, node.dtype);
-      node.op = ScalarOp::Fma;
-    }
-    numbers[i] = result.add(std::move(node));
-  }
   return result;
+}
+
+ElementGraph ElementGraph::finished() const {
+  ElementGraph live = pruned();
+  std::vector<int> uses(live.nodes_.size());
+  for (const Node& node : live.nodes_)
+    for (int operand : node.operands)
+      ++uses[operand];
+  auto is = [](const Node& node, ScalarOp op) { return node.kind == Kind::Apply && node.op == op && isFloat(node.dtype); };
+  auto original = live.nodes_.begin();
+  auto fuseProduct = [&](Node& node, ElementGraph& graph) {
+    const std::vector<int>& operands = original++->operands;
+    if (!is(node, ScalarOp::Add) && !is(node, ScalarOp::Subtract))
+      return;
+    // The later operand is tried first, so that in a running sum every step is one instruction.
+    for (int side : {1, 0})
+      if (Node product = graph[node.operands[side]]; uses[operands[side]] == 1 && is(product, ScalarOp::Multiply) && product.id == 0) {
+        node.operands = {product.operands[0], product.operands[1], node.operands[1 - side]};
+        int& subtracted = node.operands[side == 1 ? 0 : 2];
+        if (std::exchange(node.op, ScalarOp::Fma) == ScalarOp::Subtract)
+          subtracted = graph.apply(ScalarOp::Negative, {subtracted}, node.dtype);
+        return;
+      }
+  };
+  return live.edited(fuseProduct).pruned();
 }
 
 void ElementGraph::forEachSize(const std::function<void(const Size&)>& visit) const {

@@ -13,11 +13,15 @@ struct Node {
     HostScalar, ///< Line `id` of the variant's host scalars.
     Index,      ///< The value of `index`.
     Holds,      ///< Whether all of `provided` are non-negative.
-    Apply,      ///< `op` of the operands.
+    Apply,      ///< `op` of the operands. A product whose `id` is 1 is not to be fused into a sum.
     Bind,       ///< Lets later sizes use the operand, an i64, as `boundSymbol(id)`.
     Load,       ///< Element `index` of buffer `id` where `provided` holds; anything elsewhere.
     Store,      ///< Writes the operand there where `provided` holds.
     Fault,      ///< Reports fault `id` where the operand is true.
+    Fold,       ///< Reduces or scans the operands along the innermost axis with combiner `id`. Has no value itself.
+    Member,     ///< Member `id` of the state that the operand, a fold, gives. The schedule supplies it.
+    Argument,   ///< In a combiner: member `id / 2` of the earlier state, or for an odd id of the later one.
+    Output,     ///< In a combiner: the operand is member `id` of the combined state.
   };
   Kind kind;
   DType dtype = DType::Bool;
@@ -29,6 +33,7 @@ struct Node {
   Scalar constant = {};
 
   bool touchesMemory() const { return kind == Kind::Load || kind == Kind::Store; }
+  bool hasEffect() const { return kind == Kind::Store || kind == Kind::Fault || kind == Kind::Output; }
   friend bool operator==(const Node&, const Node&) = default;
 };
 
@@ -44,8 +49,13 @@ public:
   const std::vector<Node>& nodes() const { return nodes_; }
   const Node& operator[](int number) const { return nodes_[number]; }
 
-  /// The same graph with each node changed by `edit`.
-  ElementGraph edited(const std::function<void(Node&)>& edit) const;
+  /// The same graph with each node changed by `edit`, which may first add others to the new graph.
+  ElementGraph edited(const std::function<void(Node&, ElementGraph&)>& edit) const;
+  /// The same graph with only the nodes that its effects need.
+  ElementGraph pruned() const;
+  /// Marks the roots and all that they need. Folds hide their operands from their members unless `throughFolds`.
+  std::vector<bool> needs(std::span<const int> roots, bool throughFolds) const;
+  std::vector<int> find(const std::function<bool(const Node&)>& test) const;
   /// The same graph with each address, index and condition replaced.
   ElementGraph rewritten(const std::function<Size(const Size&)>& rewrite, const Facts& facts) const;
   /// The same graph with products folded into the sums that alone use them, and with no dead node.
@@ -63,6 +73,15 @@ public:
 private:
   std::vector<Node> nodes_;
   std::multimap<std::size_t, int> byHash_;
+};
+
+struct Combiner {
+  ElementGraph graph;
+  std::vector<Scalar> identity;
+  bool commutative = false;
+  /// For a sum whose terms depend on a maximum only through `exp(x - maximum)`: that maximum's combiner. The sum may
+  /// then be taken against a running maximum, and rescaled whenever that moves.
+  std::optional<int> follows = {};
 };
 
 /// Tidies conditions (`size >= 0` each): drops those that always hold or that another implies, and divides out common

@@ -1,6 +1,10 @@
 #include "codegen/flatten.h"
 
+#include "codegen/merge_reductions.h"
 #include "dialects/module.h"
+#include "ir/fail.h"
+#include "passes/fuse.h"
+#include "passes/kernel_axes.h"
 
 namespace weft::codegen {
 
@@ -59,10 +63,10 @@ namespace {
 class Flattener {
 public:
   Flattener(KernelOp kernel, const Storage& storage, Space& space)
-      : kernel_(kernel), storage_(storage), space_(space), graph_(space.graph) {}
+      : kernel_(kernel), storage_(storage), space_(space), graph_(space.graph), axes_(space.extents()) {}
 
   void run() {
-    Shape position = IndexMap::axes(space_.rank());
+    Shape position = passes::KernelAxes::origin(space_.extents());
     for (auto [result, value] : llvm::zip(kernel_.getResults(), kernel_.yielded())) {
       Site site{position, {}};
       int element = 0;
@@ -76,7 +80,11 @@ public:
       store.operands = {graph_.apply(ScalarOp::Cast, {element}, store.dtype)};
       graph_.add(std::move(store));
     }
+    if (space_.fold)
+      mergeReductions(graph_, space_.fold->combiners);
     graph_ = graph_.finished();
+    if (space_.fold)
+      arrangeFold();
   }
 
 private:
@@ -85,6 +93,19 @@ private:
     Shape position, provided;
     friend bool operator==(const Site&, const Site&) = default;
   };
+
+  void arrangeFold() {
+    space_.normaliseFold(axes_.folded());
+    Size along = IndexMap::axis(space_.rank() - 1);
+    if (reversed_)
+      space_.reindex(space_.extents(), {{toString(along), space_.extents().back() - 1 - along}});
+    // What is stored once for a row is stored from the row's first position.
+    if (!axes_.writesAlongFold())
+      graph_ = graph_.edited([&](Node& node, ElementGraph&) {
+        if (node.kind == Kind::Store)
+          node.provided.push_back(-along);
+      });
+  }
 
   Node access(Kind kind, mlir::Value tensor, const Site& site) {
     int id = storage_.bufferOf(tensor);
@@ -111,7 +132,9 @@ private:
         return nodes[result];
     std::vector<int> nodes;
     if (auto map = llvm::dyn_cast<MapOp>(op))
-      nodes = evaluate(map, site);
+      nodes = evaluate(graph_, map.body(), valuesAt(map.getInputs(), site));
+    else if (foldOf(op))
+      nodes = fold(op, site);
     else if (auto iota = llvm::dyn_cast<IotaOp>(op))
       nodes = {graph_.add({.kind = Kind::Index,
                            .dtype = DType::I64,
@@ -121,28 +144,63 @@ private:
     return known_[op].emplace_back(site, nodes).second[result];
   }
 
-  std::vector<int> evaluate(MapOp map, const Site& site) {
+  std::vector<int> valuesAt(mlir::ValueRange tensors, const Site& site) {
+    std::vector<int> nodes;
+    for (mlir::Value tensor : tensors)
+      nodes.push_back(valueAt(tensor, site));
+    return nodes;
+  }
+
+  /// Adds a scalar body to a graph, and returns what it yields.
+  std::vector<int> evaluate(ElementGraph& graph, mlir::Block& body, const std::vector<int>& arguments) {
     llvm::DenseMap<mlir::Value, int> nodes;
-    for (auto [argument, input] : llvm::zip(map.body().getArguments(), map.getInputs()))
-      nodes[argument] = valueAt(input, site);
+    nodes.insert_range(llvm::map_range(body.getArguments(), [&](mlir::BlockArgument a) { return std::pair<mlir::Value, int>(a, arguments[a.getArgNumber()]); }));
     auto nodeOf = [&](mlir::Value value) {
       if (auto constant = constantOf(value))
-        return graph_.constant(*constant);
+        return graph.constant(*constant);
       if (auto found = nodes.find(value); found != nodes.end())
         return found->second;
-      return graph_.add({.kind = Kind::HostScalar, .dtype = dtypeOf(value), .id = storage_.lineOf(value)});
+      return graph.add({.kind = Kind::HostScalar, .dtype = dtypeOf(value), .id = storage_.lineOf(value)});
     };
     auto nodesOf = [&](mlir::ValueRange values) {
       std::vector<int> list;
       llvm::transform(values, std::back_inserter(list), nodeOf);
       return list;
     };
-    for (mlir::Operation& op : map.body())
+    bool repeated = body.getParentOp()->hasAttr(passes::repeatedAttribute);
+    for (mlir::Operation& op : body)
       if (auto row = scalarOpOf(&op)) {
-        int node = graph_.apply(*row, nodesOf(op.getOperands()), dtypeOf(op.getResult(0)));
-        nodes[op.getResult(0)] = node;
+        DType dtype = dtypeOf(op.getResult(0));
+        std::vector<int> operands = nodesOf(op.getOperands());
+        bool pinned = repeated && row == ScalarOp::Multiply && llvm::is_contained(body.back().getOperands(), op.getResult(0));
+        nodes[op.getResult(0)] = pinned ? graph.add({Kind::Apply, dtype, *row, operands, 1}) : graph.apply(*row, operands, dtype);
       }
-    return nodesOf(map.yielded());
+    return nodesOf(body.back().getOperands());
+  }
+
+  std::vector<int> fold(mlir::Operation* op, const Site& site) {
+    std::optional<Shape> position = axes_.enter(op, site.position);
+    if (!position)
+      bug("a {} was fused into a kernel that does not run along its rows", op->getName().stripDialect().str());
+    space_.addAxes(axes_.extents());
+    std::vector<int> inputs = valuesAt(op->getOperands(), {*position, {}}), arguments, members;
+
+    Combiner combiner{{}, foldOf(op)->identity, foldOf(op)->commutative};
+    mlir::Block& body = op->getRegion(0).front();
+    for (mlir::BlockArgument argument : body.getArguments())
+      arguments.push_back(combiner.graph.add({.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
+    for (auto [k, node] : llvm::enumerate(evaluate(combiner.graph, body, arguments)))
+      combiner.graph.add({.kind = Kind::Output, .dtype = combiner.graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
+    combiner.graph = combiner.graph.finished();
+
+    if (!space_.fold)
+      space_.fold = Folding{llvm::isa<ScanOp>(op), {}};
+    reversed_ = foldOf(op)->reverse;
+    int node = graph_.add({.kind = Kind::Fold, .operands = inputs, .id = static_cast<int>(space_.fold->combiners.size())});
+    space_.fold->combiners.push_back(std::move(combiner));
+    for (int input : inputs)
+      members.push_back(graph_.add({.kind = Kind::Member, .dtype = graph_[input].dtype, .operands = {node}, .id = static_cast<int>(members.size())}));
+    return members;
   }
 
   int read(const Indexing& indexing, const Site& site) {
@@ -177,7 +235,7 @@ private:
     llvm::append_range(target.provided, substitute(map.provided, values));
     Shape inside;
     for (auto [c, n] : llvm::zip(target.position, shapeOf(indexing.target))) {
-      c = space_.facts().simplify(applyBoundary(map.boundary, limitOffset(map.boundary, c, n), n));
+      c = n == 1 && map.boundary == Boundary::Unchecked ? 0 : space_.facts().simplify(applyBoundary(map.boundary, limitOffset(map.boundary, c, n), n));
       if (map.boundary == Boundary::Constant || map.boundary == Boundary::Checked)
         llvm::append_range(inside, Shape{c, n - 1 - c});
     }
@@ -231,6 +289,8 @@ private:
   const Storage& storage_;
   Space& space_;
   ElementGraph& graph_;
+  passes::KernelAxes axes_;
+  bool reversed_ = false;
   std::map<mlir::Operation*, std::vector<std::pair<Site, std::vector<int>>>> known_;
 };
 

@@ -16,10 +16,10 @@ llvm::SmallVector<mlir::Value> unwrap(llvm::ArrayRef<Val> values) {
 
 } // namespace
 
-Kernel::Kernel(mlir::ModuleOp module, const std::string& name, mlir::Location location)
+Kernel::Kernel(mlir::ModuleOp module, const std::string& name)
     : builder_(mlir::OpBuilder::atBlockEnd(module.getBody())) {
   auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(module.getContext()), {});
-  function_ = LLVM::LLVMFuncOp::create(builder_, location, name, type);
+  function_ = LLVM::LLVMFuncOp::create(builder_, builder_.getUnknownLoc(), name, type);
   function_.setNoUnwind(true);
   builder_.setInsertionPointToStart(function_.addEntryBlock(builder_));
 }

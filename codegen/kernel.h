@@ -126,7 +126,7 @@ public:
   std::vector<KernelArgument> finish();
 
 protected:
-  Kernel(mlir::ModuleOp module, const std::string& name, mlir::Location location);
+  Kernel(mlir::ModuleOp module, const std::string& name);
   /// Called with the builder at the start of the function.
   virtual mlir::Value addParameter(std::size_t slot, mlir::Type type) = 0;
   virtual mlir::Type pointerType() = 0;

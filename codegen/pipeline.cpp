@@ -2,8 +2,7 @@
 
 #include "codegen/pipeline.h"
 
-#include "codegen/backend.h"
-#include "codegen/flatten.h"
+#include "codegen/launches.h"
 #include "codegen/llvm_lowering.h"
 #include "dialects/module.h"
 #include "ir/fail.h"
@@ -20,44 +19,6 @@ namespace weft::codegen {
 namespace {
 
 using namespace dialect;
-
-/// A name that PTX, ELF and profilers all take.
-std::string symbolName(KernelOp kernel) {
-  std::string name = "weft_" + kernel.getLabel().str();
-  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
-  return name;
-}
-
-std::int64_t bytesMoved(const Space& space, const Guards& guards) {
-  std::map<std::pair<int, Node::Kind>, std::int64_t> accesses;
-  for (const Node& node : space.graph.nodes())
-    if (node.touchesMemory())
-      ++accesses[{node.id, node.kind}];
-  std::int64_t total = 0, positions = guards.example(space.inProgramSymbols(product(space.extents())));
-  for (auto [key, count] : accesses) {
-    const BufferInfo& buffer = space.buffers.at(key.first);
-    total += std::min(guards.example(product(buffer.shape)), positions * count) * bytesOf(buffer.dtype);
-  }
-  return total;
-}
-
-Report::Kernel describeKernel(KernelOp kernel, const Space& space, const Emitted& emitted, const Guards& guards) {
-  llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> ops, locations;
-  kernel.body().walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
-    if (llvm::isa<ConstantOp, YieldOp>(op) || (llvm::isa<MapOp>(op) && !isCopy(op)))
-      return;
-    ops.insert(isCopy(op) ? "copy" : op->getName().stripDialect().str());
-    if (std::string place = describe(op->getLoc()); !place.empty())
-      locations.insert(place);
-  });
-  return {emitted.launch.kernel,
-          emitted.schedule,
-          ops.takeVector(),
-          locations.takeVector(),
-          guards.example(emitted.launch.blocks),
-          bytesMoved(space, guards),
-          emitted.wideIndices ? 64 : 32};
-}
 
 std::string asComment(std::string_view text) {
   std::string comment;
@@ -104,14 +65,10 @@ Compiled compile(const Request& request) {
   loadKernelDialects(*context.get());
   mlir::OwningOpRef module = mlir::ModuleOp::create(program->getLoc());
   Storage storage(*program, request.layouts, request.target.isCuda());
-  for (KernelOp kernel : program->body().getOps<KernelOp>()) {
-    Space space = flatten(kernel, storage, guards);
-    if (space.isIdle())
-      continue;
-    Emitted emitted = backend->emitMap(space, *module, symbolName(kernel), mlir::UnknownLoc::get(context.get()));
-    result.report.kernels.push_back(describeKernel(kernel, space, emitted, guards));
-    variant.launches.push_back(std::move(emitted.launch));
-  }
+  variant.layouts = request.layouts;
+  Launches launches(*backend, *module, guards, variant, result.report);
+  for (KernelOp kernel : program->body().getOps<KernelOp>())
+    launches.add(kernel, storage);
   reach(Stage::Kernel, *module);
 
   llvm::LLVMContext llvmContext;
@@ -127,7 +84,6 @@ Compiled compile(const Request& request) {
     dump(Stage::Ptx, [&] { return variant.image.bytes; });
   variant.image.bytes += trailer;
 
-  variant.layouts = request.layouts;
   variant.guards = guards.recorded();
   variant.scalars = storage.scalars();
   for (const Condition& guard : variant.guards)

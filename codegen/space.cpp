@@ -42,13 +42,17 @@ const Size& usualOperand(const Size::Atom& atom, const Facts& facts) {
 
 Space::Space(Shape extents, Guards& guards, std::set<std::string> runTimeScalars)
     : guards_(&guards), facts_(guards.facts()), runTimeScalars_(std::move(runTimeScalars)) {
-  reindex(std::move(extents), {});
+  addAxes(std::move(extents));
 }
 
-void Space::reindex(Shape extents, const Size::Substitution& substitution) {
+void Space::addAxes(Shape extents) {
   extents_ = std::move(extents);
   for (int k = 0; k < rank(); ++k)
     facts_.addVariable(toString(axis(k)), Facts::Range{0, extents_[k] - 1});
+}
+
+void Space::reindex(Shape extents, const Size::Substitution& substitution) {
+  addAxes(std::move(extents));
   graph = graph.rewritten([&](const Size& size) { return size.substitute(substitution); }, facts_);
 }
 
@@ -76,7 +80,7 @@ std::optional<Size> Space::slope(const Size& size, int k) const {
   return facts_.varies(step) ? std::nullopt : std::optional(step);
 }
 
-void Space::normalise() {
+std::vector<int> Space::axesByStride(const std::vector<int>& except) const {
   const Node& store = *std::ranges::find(graph.nodes(), Node::Kind::Store, &Node::kind);
   // A stride is a multiple of those inside it, so its degree gives the order without a look at any size.
   auto depth = [&](int k) {
@@ -85,16 +89,42 @@ void Space::normalise() {
   };
   std::vector<int> order;
   for (int k = 0; k < rank(); ++k)
-    if (extents_[k] != 1)
+    if (extents_[k] != 1 && std::ranges::count(except, k) == 0)
       order.push_back(k);
   std::ranges::stable_sort(order, std::greater(), depth);
+  return order;
+}
+
+/// Keeps the listed axes, in that order. -1 stands for a new axis of one element.
+void Space::reorder(const std::vector<int>& order) {
   Shape extents, position(rank());
   for (int k : order) {
-    position[k] = axis(static_cast<int>(extents.size()));
-    extents.push_back(extents_[k]);
+    if (k >= 0)
+      position[k] = axis(static_cast<int>(extents.size()));
+    extents.push_back(k >= 0 ? extents_[k] : 1);
   }
-  reindex(extents.empty() ? Shape{1} : extents, IndexMap::at(position));
+  reindex(extents, IndexMap::at(position));
+}
+
+void Space::normalise() {
+  std::vector<int> order = axesByStride({});
+  reorder(order.empty() ? std::vector{-1} : order);
   for (int outer = rank() - 2; outer >= 0; --outer)
+    tryMerge(outer);
+}
+
+void Space::normaliseFold(const std::vector<int>& folded) {
+  std::vector<int> order = axesByStride(folded);
+  order.resize(std::max<std::size_t>(order.size(), 1), -1);
+  int kept = static_cast<int>(order.size());
+  order.insert(order.end(), folded.begin(), folded.end());
+  reorder(order);
+  Shape extents(extents_.begin(), extents_.begin() + kept), inner(extents_.begin() + kept, extents_.end());
+  Shape position = IndexMap::axes(kept), joined = delinearise(axis(kept), inner);
+  position.insert(position.end(), joined.begin(), joined.end());
+  extents.push_back(product(inner));
+  reindex(extents, IndexMap::at(position));
+  for (int outer = kept - 2; outer >= 0; --outer)
     tryMerge(outer);
 }
 
@@ -144,6 +174,8 @@ bool Space::learnMultiple(const Size& atom, std::int64_t offset, std::int64_t fa
     facts_.setMinimum(name, floorDivide(offset + (facts_.nonNegative(atom - 1) ? 1 : 0) + factor - 1, factor));
   auto rewrite = [&](const Size& size) { return replaceAtom(size, atom, Size::symbol(name) * factor - offset); };
   std::ranges::transform(extents_, extents_.begin(), rewrite);
+  if (fold && fold->remaining)
+    fold->remaining = rewrite(*fold->remaining);
   graph = graph.rewritten(rewrite, Facts());
   reindex(extents_, {});
   return true;

@@ -17,6 +17,14 @@ struct BufferInfo {
   bool written = false;
 };
 
+/// How a kernel reduces or scans. Once the space is normalised, it does so along the innermost axis.
+struct Folding {
+  bool isScan = false;
+  std::vector<Combiner> combiners;
+  /// Set if the axis is a part of a longer one: how many elements are left from its start, in terms of the other axes.
+  std::optional<Size> remaining = {};
+};
+
 /// The box of positions that a kernel covers and what it does at each, with the questions that schedules ask of them.
 /// Axis `k` is `IndexMap::axis(k)`.
 class Space {
@@ -28,14 +36,16 @@ public:
   /// A negative number is that of a buffer on the chip, which a schedule has added.
   std::map<int, BufferInfo> buffers;
 
+  std::optional<Folding> fold;
+
   const Shape& extents() const { return extents_; }
   int rank() const { return static_cast<int>(extents_.size()); }
   /// The host's facts, the range of each axis, and the bound symbols.
   const Facts& facts() const { return facts_; }
+  /// Takes on extents that begin with the present ones.
+  void addAxes(Shape extents);
   void addBound(int id) { facts_.addVariable(ElementGraph::boundSymbol(id), std::nullopt); }
 
-  /// Whether there is no position to visit.
-  bool isIdle() const { return product(extents_) == 0; }
   bool usesRunTimeScalar(const Size& size) const;
   /// Asks the guards. For a size that holds a run-time scalar, answers `otherwise` and adds no guard.
   bool holds(const Condition& condition, bool otherwise);
@@ -45,6 +55,10 @@ public:
   /// Orders the axes by the strides of what is stored, innermost last, and joins those that every access steps over
   /// evenly. At least one axis remains.
   void normalise();
+  /// The same for a fold: its axes become one, the innermost, with at least one other outside it.
+  void normaliseFold(const std::vector<int>& folded);
+  /// Replaces the axes by new ones, given where each old one then is.
+  void reindex(Shape extents, const Size::Substitution& substitution);
   /// Joins all axes into one, paying with divisions wherever an access does not step evenly.
   void flatten();
 
@@ -68,7 +82,8 @@ public:
   bool needsWideIndices(const Size& extra);
 
 private:
-  void reindex(Shape extents, const Size::Substitution& substitution);
+  void reorder(const std::vector<int>& order);
+  std::vector<int> axesByStride(const std::vector<int>& except) const;
   bool tryMerge(int outer);
   bool learnMultiple(const Size& atom, std::int64_t offset, std::int64_t factor);
   Shape hostAtoms(const Size::Term& term) const;

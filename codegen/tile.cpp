@@ -32,23 +32,52 @@ private:
   std::vector<Run*> order_;
 };
 
-class TileEmitter {
+Element emitHostScalar(Kernel& k, const Node& node) {
+  auto word = [&](KernelArgument::Kind kind, DType dtype) { return k.parameter({.kind = kind, .index = node.id}, dtype); };
+  if (node.dtype == DType::C64) {
+    Val bits = word(KernelArgument::Kind::ScalarLow, DType::U64);
+    return {bits.to(DType::U32).as(DType::F32), (bits >> 32).to(DType::U32).as(DType::F32)};
+  }
+  Val low = word(KernelArgument::Kind::ScalarLow, realType(node.dtype));
+  return {low, node.dtype == DType::C128 ? word(KernelArgument::Kind::ScalarHigh, DType::F64) : Val()};
+}
+
+/// A constant, a host scalar or an op: the nodes whose value does not depend on the position.
+Element emitArithmetic(Kernel& k, const Node& node, llvm::ArrayRef<Element> operands) {
+  if (node.kind == Kind::Apply)
+    return emitOp(node.op, operands, node.dtype);
+  return node.kind == Kind::Constant ? emitConstant(k, node.constant) : emitHostScalar(k, node);
+}
+
+bool dependsOnData(const Node& node) { return ElementGraph::usesBound(node.index) || llvm::any_of(node.provided, ElementGraph::usesBound); }
+
+} // namespace
+
+class TileValues::Emitter {
 public:
-  TileEmitter(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
-      : graph_(graph), tile_(tile), indices_(std::move(indices)), k_(indices_.kernel()), memory_(memory) {
+  Emitter(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
+      : graph_(graph), mask_(tile.mask), indices_(std::move(indices)), k_(indices_.kernel()), memory_(memory),
+        values_(graph.nodes().size()), emitted_(graph.nodes().size()) {
     for (const Shape& position : tile.positions)
       symbols_.push_back(IndexMap::at(position));
   }
 
-  void run() {
-    planLoads();
-    for (auto [number, node] : llvm::enumerate(graph_.nodes()))
-      values_.push_back(emit(node, number));
+  void compute(const std::vector<int>& roots) {
+    std::vector<bool> needed = graph_.needs(roots, false);
+    auto numbers = llvm::filter_to_vector(llvm::seq(static_cast<int>(needed.size())), [&](int n) { return needed[n] && !emitted_[n]; });
+    planLoads(numbers);
+    for (int number : numbers) {
+      values_[number] = emit(graph_[number], number);
+      emitted_[number] = true;
+    }
     for (Run* run : stores_.inOrder())
       memory_.store(indices_, *run);
+    stores_ = {};
   }
 
 private:
+  friend class TileValues;
+
   /// A run and an offset in it; no run means that the conditions never hold.
   using Slot = std::pair<Run*, std::int64_t>;
 
@@ -56,32 +85,37 @@ private:
     return cancelRemainders(indices_.facts().simplify(size.substitute(symbols_[position])));
   }
 
-  Shape conditionsAt(const Node& node, std::size_t position) {
-    return tidyConditions(substitute(node.provided, symbols_[position]), indices_.facts());
+  Shape conditionsAt(const Shape& conditions, std::size_t position) const {
+    return tidyConditions(substitute(conditions, symbols_[position]), indices_.facts());
+  }
+
+  /// A load that does not move along an axis is as safe at the idle positions there as at the others.
+  Shape maskFor(const Node& node) const {
+    Shape mask;
+    for (const Size& condition : mask_) {
+      auto moves = [&](const Size& size) { return size.anySymbol([&](const std::string& name) { return name[0] == '#' && condition.uses(name); }); };
+      if (node.kind == Kind::Store || dependsOnData(node) || moves(node.index) || llvm::any_of(node.provided, moves))
+        mask.push_back(condition);
+    }
+    return mask;
   }
 
   std::vector<Slot> slotsOf(const Node& node, Runs& runs) {
+    Shape provided = maskFor(node);
+    llvm::append_range(provided, node.provided);
     std::vector<Slot> slots;
     for (std::size_t p = 0; p < symbols_.size(); ++p) {
-      Access access{node.id, node.dtype, at(node.index, p), conditionsAt(node, p)};
-      if (access.provided == Shape{-1}) {
-        slots.emplace_back();
-        continue;
-      }
-      auto isVector = [&](const Size& size) { return indices_.isVector(size); };
-      if (node.kind == Kind::Store || isVector(access.offset) || llvm::any_of(access.provided, isVector))
-        llvm::append_range(access.provided, tile_.mask);
-      slots.emplace_back(&runs.add(access), access.offset.constant());
+      Access access{node.id, node.dtype, at(node.index, p), conditionsAt(provided, p)};
+      slots.push_back(access.provided == Shape{-1} ? Slot() : Slot(&runs.add(access), access.offset.constant()));
     }
     return slots;
   }
 
   /// Gathers every load whose address needs no data, so that runs are whole before the first is fetched.
-  void planLoads() {
-    for (auto [number, node] : llvm::enumerate(graph_.nodes()))
-      if (node.kind == Kind::Load && !ElementGraph::usesBound(node.index) &&
-          llvm::none_of(node.provided, ElementGraph::usesBound))
-        planned_[number] = slotsOf(node, loads_);
+  void planLoads(llvm::ArrayRef<int> numbers) {
+    for (int number : numbers)
+      if (graph_[number].kind == Kind::Load && !dependsOnData(graph_[number]))
+        planned_[number] = slotsOf(graph_[number], loads_);
     int budget = memory_.bytesAhead();
     for (Run* run : loads_.inOrder())
       for (auto& entry : run->elements)
@@ -94,22 +128,6 @@ private:
     if (!run->elements[offset].re)
       memory_.load(indices_, *run, offset);
     return run->elements[offset];
-  }
-
-  Element constant(const Scalar& value) {
-    return {k_.constant(value.part(0)), isComplex(value.dtype()) ? k_.constant(value.part(1)) : Val()};
-  }
-
-  Element hostScalar(const Node& node) {
-    auto word = [&](KernelArgument::Kind kind, DType dtype) {
-      return k_.parameter({.kind = kind, .index = node.id}, dtype);
-    };
-    if (node.dtype == DType::C64) {
-      Val bits = word(KernelArgument::Kind::ScalarLow, DType::U64);
-      return {bits.to(DType::U32).as(DType::F32), (bits >> 32).to(DType::U32).as(DType::F32)};
-    }
-    Val low = word(KernelArgument::Kind::ScalarLow, realType(node.dtype));
-    return {low, node.dtype == DType::C128 ? word(KernelArgument::Kind::ScalarHigh, DType::F64) : Val()};
   }
 
   /// Positions whose operands are the same values, as along a broadcast axis, share one result.
@@ -140,7 +158,7 @@ private:
     return each([&](std::size_t p) {
       Element& element = known[slots[p]];
       if (!element.re) {
-        element = slots[p].first ? fetch(slots[p]) : constant(Scalar::fromBits(memoryType(node.dtype), 0));
+        element = slots[p].first ? fetch(slots[p]) : emitConstant(k_, Scalar::fromBits(memoryType(node.dtype), 0));
         element.re = element.re.to(realType(node.dtype));
       }
       return element;
@@ -165,9 +183,9 @@ private:
 
   void reportFault(const Node& node) {
     Val bad = k_.constant(false);
-    for (const Element& element : values_[node.operands[0]])
-      bad = bad | element.re;
-    k_.when(any(bad & indices_.holds(tile_.mask)), [&] {
+    for (auto [p, element] : llvm::enumerate(values_[node.operands[0]]))
+      bad = bad | (element.re & indices_.holds(conditionsAt(mask_, p)));
+    k_.when(any(bad), [&] {
       Val code = k_.parameter({.kind = KernelArgument::Kind::FaultCode, .index = node.id}, DType::U32);
       k_.create<mlir::LLVM::StoreOp>(code.value(), k_.pointer({.kind = KernelArgument::Kind::FaultFlag}), 4,
                                      /*isVolatile=*/true);
@@ -176,34 +194,66 @@ private:
 
   Values emit(const Node& node, std::size_t number) {
     switch (node.kind) {
-    case Kind::Constant: return eachDistinct(node, [&](auto) { return constant(node.constant); });
-    case Kind::HostScalar: return eachDistinct(node, [&](auto) { return hostScalar(node); });
+    case Kind::Constant:
+    case Kind::HostScalar:
+    case Kind::Apply: return eachDistinct(node, [&](auto operands) { return emitArithmetic(k_, node, operands); });
     case Kind::Index: return each([&](std::size_t p) { return Element{indices_.exact(at(node.index, p))}; });
-    case Kind::Holds: return each([&](std::size_t p) { return Element{indices_.holds(conditionsAt(node, p))}; });
-    case Kind::Apply: return eachDistinct(node, [&](auto operands) { return emitOp(node.op, operands, node.dtype); });
+    case Kind::Holds: return each([&](std::size_t p) { return Element{indices_.holds(conditionsAt(node.provided, p))}; });
     case Kind::Load: return load(node, number);
     case Kind::Bind: bind(node); break;
     case Kind::Store: store(node); break;
     case Kind::Fault: reportFault(node); break;
+    case Kind::Fold: break;
+    default: bug("a fold's result was needed before its schedule gave it");
     }
     return {};
   }
 
   const ElementGraph& graph_;
-  const Tile& tile_;
+  Shape mask_;
   Indices indices_;
   Kernel& k_;
   TileMemory& memory_;
   std::vector<Size::Substitution> symbols_;
   std::vector<Values> values_;
+  std::vector<bool> emitted_;
   Runs loads_, stores_;
   std::map<std::size_t, std::vector<Slot>> planned_;
 };
 
-} // namespace
+TileValues::TileValues(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
+    : emitter_(std::make_unique<Emitter>(graph, tile, std::move(indices), memory)) {}
+TileValues::~TileValues() = default;
 
-void emitTile(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory) {
-  TileEmitter(graph, tile, std::move(indices), memory).run();
+std::size_t TileValues::size() const { return emitter_->symbols_.size(); }
+void TileValues::compute(const std::vector<int>& nodes) { emitter_->compute(nodes); }
+const Element& TileValues::at(int node, std::size_t position) const { return emitter_->values_[node][position]; }
+
+void TileValues::set(int node, std::vector<Element> values) {
+  emitter_->values_[node] = std::move(values);
+  emitter_->emitted_[node] = true;
+}
+
+Shape TileValues::maskAlong(const Size& axis, std::size_t position) const {
+  Shape mask;
+  llvm::copy_if(emitter_->mask_, std::back_inserter(mask), [&](const Size& condition) { return condition.uses(toString(axis)); });
+  return emitter_->conditionsAt(mask, position);
+}
+
+Element emitConstant(Kernel& kernel, const Scalar& value) {
+  return {kernel.constant(value.part(0)), isComplex(value.dtype()) ? kernel.constant(value.part(1)) : Val()};
+}
+
+llvm::SmallVector<Element> emitCombiner(Kernel& kernel, const ElementGraph& graph, llvm::ArrayRef<Element> arguments) {
+  llvm::SmallVector<Element> values, outputs(arguments.size() / 2);
+  for (const Node& node : graph.nodes()) {
+    auto operands = llvm::map_to_vector(node.operands, [&](int operand) { return values[operand]; });
+    if (node.kind == Kind::Output)
+      values.push_back(outputs[node.id] = operands[0]);
+    else
+      values.push_back(node.kind == Kind::Argument ? arguments[node.id] : emitArithmetic(kernel, node, operands));
+  }
+  return outputs;
 }
 
 } // namespace weft::codegen

@@ -14,7 +14,7 @@ struct Tile {
   /// Each position gives a size for each axis, in symbols that the `Indices` have bound. On a CPU such a size may be
   /// a vector, and the position then stands for one element in each lane.
   std::vector<Shape> positions;
-  /// Lanes for which one of these is negative are idle. The first lane never is.
+  /// In terms of the axes. A position at which one of these is negative is idle: it touches no memory.
   Shape mask = {};
 };
 
@@ -47,7 +47,33 @@ public:
   virtual int bytesAhead() const = 0;
 };
 
-/// Emits the graph at every position of the tile. All loads come before all stores, so a tile may update in place.
-void emitTile(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory);
+/// A graph's values at every position of a tile, emitted as they are asked for.
+class TileValues {
+public:
+  TileValues(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory);
+  ~TileValues();
+
+  std::size_t size() const;
+  /// Emits these nodes and what they need. All loads come before all stores, so a tile may update in place.
+  void compute(const std::vector<int>& nodes);
+  const Element& at(int node, std::size_t position) const;
+  /// Supplies a fold's result, which must come before anything that needs it.
+  void set(int node, std::vector<Element> values);
+  /// The part of the mask that concerns one axis, at one position.
+  Shape maskAlong(const Size& axis, std::size_t position) const;
+
+private:
+  class Emitter;
+  std::unique_ptr<Emitter> emitter_;
+};
+
+/// Emits all of a graph that has no fold.
+inline void emitTile(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory) {
+  TileValues(graph, tile, std::move(indices), memory).compute(graph.find(&Node::hasEffect));
+}
+
+Element emitConstant(Kernel& kernel, const Scalar& value);
+/// Returns a combiner's outputs for these arguments.
+llvm::SmallVector<Element> emitCombiner(Kernel& kernel, const ElementGraph& graph, llvm::ArrayRef<Element> arguments);
 
 } // namespace weft::codegen

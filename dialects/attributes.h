@@ -34,6 +34,20 @@ struct Header {
 };
 inline llvm::hash_code hash_value(const Header& header) { return llvm::hash_combine(header.name); }
 
+/// What a reduce or a scan runs over.
+struct Fold {
+  /// In rising order. A scan has one.
+  std::vector<int> axes;
+  /// For a reduce, the state that the combiner ignores on either side. A scan needs none.
+  std::vector<Scalar> identity = {};
+  /// A promise that the order of the operands matters only to rounding.
+  bool commutative = false;
+  /// The scan starts from the end.
+  bool reverse = false;
+  friend bool operator==(const Fold&, const Fold&) = default;
+};
+inline llvm::hash_code hash_value(const Fold& fold) { return llvm::hash_combine_range(fold.axes); }
+
 /// The buffer in which a kernel's result is stored.
 struct Place {
   enum class Kind : std::uint8_t { Argument, Result, Scratch };

@@ -106,6 +106,18 @@ bool isCopy(mlir::Operation* op) {
          map.yielded()[0] == map.body().getArgument(0);
 }
 
+const Fold* foldOf(mlir::Operation* op) {
+  return llvm::isa<ReduceOp, ScanOp>(op) ? &op->getAttrOfType<FoldAttr>("fold").getValue() : nullptr;
+}
+
+Shape withoutAxes(const Shape& shape, llvm::ArrayRef<int> axes) {
+  Shape kept;
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (!llvm::is_contained(axes, static_cast<int>(axis)))
+      kept.push_back(size);
+  return kept;
+}
+
 std::optional<Indexing> Indexing::of(mlir::Operation* op) {
   if (auto update = llvm::dyn_cast<UpdateOp>(op))
     return Indexing{op, update.getMap().getValue(), update.getBase(), update.getIndices(), shapeOf(update.getValue())};

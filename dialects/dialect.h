@@ -28,6 +28,8 @@ namespace weft::dialect {
 
 /// A map's tensor operands, times their strides, must fit a kernel's parameter space.
 inline constexpr std::size_t maxMapOperands = 256;
+/// A state lives in each thread's registers, several times over.
+inline constexpr std::size_t maxStateMembers = 32;
 
 inline bool isTensor(mlir::Value value) { return llvm::isa<TensorType>(value.getType()); }
 inline const Shape& shapeOf(mlir::Value value) { return llvm::cast<TensorType>(value.getType()).getShape(); }
@@ -49,6 +51,11 @@ MapOp createMap(mlir::OpBuilder& builder, mlir::Location location, mlir::ValueRa
 /// A map that yields its input: a copy, wherever it is stored.
 mlir::Value createCopy(mlir::OpBuilder& builder, mlir::Location location, mlir::Value tensor);
 bool isCopy(mlir::Operation* op);
+
+/// What a reduce or a scan runs over; null for any other op.
+const Fold* foldOf(mlir::Operation* op);
+/// The shape without these axes.
+Shape withoutAxes(const Shape& shape, llvm::ArrayRef<int> axes);
 
 /// What view, gather and update have in common: an index map from the positions of `domain` into `target`.
 struct Indexing {

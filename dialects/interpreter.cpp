@@ -34,6 +34,57 @@ std::int64_t applyBoundary(Boundary boundary, std::int64_t c, std::int64_t n) {
   }
 }
 
+/// A scalar body as steps over an array of scalars, which keeps `weft run --check` bearable.
+struct Body {
+  struct Step {
+    ScalarOp op;
+    DType dtype;
+    llvm::SmallVector<std::size_t, 3> operands;
+    std::size_t result;
+  };
+  /// The block's arguments come first.
+  std::vector<Scalar> scalars;
+  std::vector<Step> steps;
+  llvm::SmallVector<std::size_t> yielded;
+
+  void run() {
+    for (const Step& step : steps) {
+      std::array<Scalar, 3> operands;
+      llvm::transform(step.operands, operands.begin(), [&](std::size_t k) { return scalars[k]; });
+      scalars[step.result] = evaluate(step.op, std::span(operands).first(step.operands.size()), step.dtype);
+    }
+  }
+
+  using State = llvm::SmallVector<Scalar, 2>;
+  State combine(const State& earlier, const State& later) {
+    for (std::size_t k = 0; k < earlier.size(); ++k)
+      std::tie(scalars[2 * k], scalars[2 * k + 1]) = std::pair(earlier[k], later[k]);
+    run();
+    return llvm::map_to_vector<2>(yielded, [&](std::size_t k) { return scalars[k]; });
+  }
+};
+
+/// The combination of a growing sequence. It pairs runs of equal length, so rounding error grows only logarithmically.
+class RunningFold {
+public:
+  explicit RunningFold(Body& combiner) : combiner_(combiner) {}
+
+  const Body::State& append(Body::State state) {
+    for (std::int64_t pairs = count_++; pairs % 2 == 1; pairs /= 2)
+      state = combiner_.combine(runs_.pop_back_val().own, state);
+    runs_.push_back({state, runs_.empty() ? state : combiner_.combine(runs_.back().withEarlier, state)});
+    return runs_.back().withEarlier;
+  }
+
+private:
+  struct Run {
+    Body::State own, withEarlier;
+  };
+  Body& combiner_;
+  llvm::SmallVector<Run, 0> runs_;
+  std::int64_t count_ = 0;
+};
+
 class Interpreter {
 public:
   explicit Interpreter(const SymbolValues& sizes) : sizes_(sizes) {}
@@ -77,6 +128,7 @@ private:
         continue;
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case<KernelOp, MapOp, IotaOp, UpdateOp>([&](auto typed) { run(typed); })
+          .Case<ReduceOp, ScanOp>([&](auto) { runFold(&op); })
           .Case<ViewOp, GatherOp>([&](auto) { read(*Indexing::of(&op)); })
           .Default([&](mlir::Operation*) { runScalar(&op); });
       for (mlir::Value operand : llvm::make_filter_range(op.getOperands(), isTensor))
@@ -104,43 +156,65 @@ private:
       values_[result.getAsOpaquePointer()] = at(value);
   }
 
-  void run(MapOp map) {
-    // The body is flattened to steps over an array of scalars first, which keeps `weft run --check` bearable.
-    struct Step {
-      ScalarOp op;
-      DType dtype;
-      llvm::SmallVector<std::size_t, 3> operands;
-      std::size_t result;
-    };
-    std::vector<Scalar> scalars;
+  Body compile(mlir::Block& block) {
+    Body body;
     llvm::DenseMap<mlir::Value, std::size_t> slots;
     auto slot = [&](mlir::Value value) {
-      auto [entry, added] = slots.try_emplace(value, scalars.size());
+      auto [entry, added] = slots.try_emplace(value, body.scalars.size());
       if (added)
-        scalars.push_back(values_.contains(value.getAsOpaquePointer()) ? at(value).get(0) : Scalar());
+        body.scalars.push_back(values_.contains(value.getAsOpaquePointer()) ? at(value).get(0) : Scalar());
       return entry->second;
     };
-    llvm::for_each(map.body().getArguments(), slot);
-    std::vector<Step> steps;
-    for (mlir::Operation& op : map.body().without_terminator())
+    llvm::for_each(block.getArguments(), slot);
+    for (mlir::Operation& op : block.without_terminator())
       if (auto row = scalarOpOf(&op))
-        steps.push_back(
-            {*row, dtypeOf(op.getResult(0)), llvm::map_to_vector<3>(op.getOperands(), slot), slot(op.getResult(0))});
+        body.steps.push_back({*row, dtypeOf(op.getResult(0)), llvm::map_to_vector<3>(op.getOperands(), slot), slot(op.getResult(0))});
       else
         runScalar(&op);
-    auto yielded = llvm::map_to_vector(map.yielded(), slot);
-    auto inputs = llvm::map_to_vector(map.getInputs(), [&](mlir::Value input) { return &at(input); });
-    auto outputs = llvm::map_to_vector(map.getResults(), [&](mlir::Value result) { return &define(result); });
+    body.yielded = llvm::map_to_vector(block.back().getOperands(), slot);
+    return body;
+  }
+
+  auto inputsOf(mlir::Operation* op) { return llvm::map_to_vector(op->getOperands(), [&](mlir::Value input) { return &at(input); }); }
+  auto outputsOf(mlir::Operation* op) { return llvm::map_to_vector(op->getResults(), [&](mlir::Value result) { return &define(result); }); }
+
+  void run(MapOp map) {
+    Body body = compile(map.body());
+    llvm::SmallVector<Data*> inputs = inputsOf(map), outputs = outputsOf(map);
     for (std::int64_t i = 0; i < outputs[0]->count(); ++i) {
       for (auto [k, input] : llvm::enumerate(inputs))
-        scalars[k] = input->get(i);
-      for (const Step& step : steps) {
-        std::array<Scalar, 3> operands;
-        llvm::transform(step.operands, operands.begin(), [&](std::size_t k) { return scalars[k]; });
-        scalars[step.result] = evaluate(step.op, std::span(operands).first(step.operands.size()), step.dtype);
-      }
-      for (auto [output, k] : llvm::zip(outputs, yielded))
-        output->set(i, scalars[k]);
+        body.scalars[k] = input->get(i);
+      body.run();
+      for (auto [output, k] : llvm::zip(outputs, body.yielded))
+        output->set(i, body.scalars[k]);
+    }
+  }
+
+  void runFold(mlir::Operation* op) {
+    const Fold& fold = *foldOf(op);
+    Body combiner = compile(op->getRegion(0).front());
+    llvm::SmallVector<Data*> inputs = inputsOf(op), outputs = outputsOf(op);
+    // The offsets of the positions along the kept axes, and of those along the folded ones.
+    std::array<std::vector<std::int64_t>, 2> offsets{{{0}, {0}}};
+    Buffer dense = Buffer::dense(nullptr, DType::U8, inputs[0]->shape());
+    for (int axis = 0; axis < dense.rank; ++axis) {
+      std::vector<std::int64_t>& list = offsets[llvm::is_contained(fold.axes, axis) ? 1 : 0];
+      for (std::int64_t outer : std::exchange(list, {}))
+        for (std::int64_t i = 0; i < dense.sizes[axis]; ++i)
+          list.push_back(outer + i * dense.strides[axis]);
+    }
+    if (fold.reverse)
+      std::ranges::reverse(offsets[1]);
+    auto write = [&](std::int64_t index, llvm::ArrayRef<Scalar> state) {
+      for (auto [output, value] : llvm::zip(outputs, state))
+        output->set(index, value);
+    };
+    for (auto [row, start] : llvm::enumerate(offsets[0])) {
+      write(row, fold.identity);
+      RunningFold running(combiner);
+      for (std::int64_t offset : offsets[1])
+        write(llvm::isa<ScanOp>(op) ? start + offset : row,
+              running.append(llvm::map_to_vector<2>(inputs, [&](Data* input) { return input->get(start + offset); })));
     }
   }
 

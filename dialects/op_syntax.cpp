@@ -133,6 +133,46 @@ void printRead(Printer& printer, mlir::Operation* op) {
   printIndexing(printer, op);
 }
 
+/// `[n, m] (%a, %b = %x : f32 [from 0.0], ...) over (1) [commutative | reverse] { ... }`
+ParseResult parseFold(Parser& parser, State& state, bool reduces) {
+  mlir::MLIRContext* context = parser.getContext();
+  Shape shape;
+  Fold fold;
+  llvm::SmallVector<Parser::Argument> arguments;
+  auto parseInput = [&]() -> ParseResult {
+    Parser::Argument earlier, later;
+    Parser::UnresolvedOperand input;
+    DType dtype{};
+    Literal identity;
+    if (parser.parseOperand(earlier.ssaName, false) || parser.parseComma() || parser.parseOperand(later.ssaName, false) ||
+        parser.parseEqual() || parser.parseOperand(input) || parser.parseColon() || parseDType(parser, dtype) ||
+        (reduces && (parser.parseKeyword("from") || identity.parse(parser) || identity.convert(parser, computeType(dtype), fold.identity.emplace_back()))))
+      return failure();
+    earlier.type = later.type = scalarType(context, computeType(dtype));
+    llvm::append_values(arguments, earlier, later);
+    return parser.resolveOperand(input, TensorType::get(context, dtype, shape), state.operands);
+  };
+  if (parseSizes(parser, shape) || parser.parseCommaSeparatedList(Delimiter::Paren, parseInput) || parser.parseKeyword("over") ||
+      parser.parseCommaSeparatedList(Delimiter::Paren, [&] { return parser.parseInteger(fold.axes.emplace_back()); }))
+    return failure();
+  (reduces ? fold.commutative : fold.reverse) = succeeded(parser.parseOptionalKeyword(reduces ? "commutative" : "reverse"));
+  for (mlir::Value input : state.operands)
+    state.addTypes(TensorType::get(context, dtypeOf(input), reduces ? withoutAxes(shape, fold.axes) : shape));
+  state.addAttribute("fold", FoldAttr::get(context, fold));
+  return parseBody(parser, state, arguments);
+}
+
+void printFold(Printer& printer, mlir::Operation* op) {
+  const Fold& fold = *foldOf(op);
+  mlir::Region& body = op->getRegion(0);
+  printer << ' ' << toString(shapeOf(op->getOperand(0))) << " (";
+  for (auto [k, input] : llvm::enumerate(op->getOperands()))
+    printer << (k ? ", " : "") << body.getArgument(2 * k) << ", " << body.getArgument(2 * k + 1) << " = " << input << " : "
+            << toString(dtypeOf(input)) << (fold.identity.empty() ? "" : " from " + toString(fold.identity[k]));
+  printer << fmt::format(") over ({}){}{}", fmt::join(fold.axes, ", "), fold.commutative ? " commutative" : "", fold.reverse ? " reverse" : "");
+  printBody(printer, body);
+}
+
 /// `%x: i32[n] below v` or `%alpha: f32 = 0.5`
 ParseResult parseProgramArgument(Parser& parser, Parser::Argument& argument, Header::Argument& extra) {
   if (parser.parseOperand(argument.ssaName, /*allowResultNumber=*/false) || parser.parseColon() ||
@@ -301,6 +341,11 @@ void MapOp::print(Printer& printer) {
   llvm::interleaveComma(getResults(), printer, [&](mlir::Value result) { printer << toString(dtypeOf(result)); });
   printBody(printer, getRegion());
 }
+
+ParseResult ReduceOp::parse(Parser& parser, State& state) { return parseFold(parser, state, true); }
+void ReduceOp::print(Printer& printer) { printFold(printer, *this); }
+ParseResult ScanOp::parse(Parser& parser, State& state) { return parseFold(parser, state, false); }
+void ScanOp::print(Printer& printer) { printFold(printer, *this); }
 
 ParseResult YieldOp::parse(Parser& parser, State& state) {
   return parseValueList(parser, [&] {

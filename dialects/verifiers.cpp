@@ -38,13 +38,32 @@ LogicalResult verifyYield(mlir::Operation* op, mlir::Block& body, mlir::TypeRang
   return success();
 }
 
-bool isTensorOp(mlir::Operation* op) { return llvm::isa<MapOp, IotaOp, ViewOp, GatherOp, UpdateOp>(op); }
+bool isTensorOp(mlir::Operation* op) { return llvm::isa<MapOp, ReduceOp, ScanOp, IotaOp, ViewOp, GatherOp, UpdateOp>(op); }
 
 LogicalResult verifyBodyOps(mlir::Block& body, llvm::function_ref<bool(mlir::Operation*)> allowed) {
   for (mlir::Operation& op : body.without_terminator())
     if (!isScalarOp(&op) && !allowed(&op))
       return reject(&op, "cannot stand inside a {}", body.getParentOp()->getName().stripDialect().str());
   return success();
+}
+
+LogicalResult verifyFold(mlir::Operation* op) {
+  const Fold& fold = *foldOf(op);
+  mlir::Block& body = op->getRegion(0).front();
+  llvm::SmallVector<mlir::Type> state;
+  for (mlir::Value input : op->getOperands())
+    state.push_back(scalarType(op->getContext(), computeType(dtypeOf(input))));
+  if (failed(verifyYield(op, body, state)))
+    return mlir::failure();
+  if (state.size() > maxStateMembers)
+    return reject(op, "has a state of {} values; the limit is {}", state.size(), maxStateMembers);
+  const Shape& shape = shapeOf(op->getOperand(0));
+  bool rising = std::ranges::adjacent_find(fold.axes, std::greater_equal()) == fold.axes.end();
+  if (!rising || llvm::any_of(fold.axes, [&](int axis) { return axis < 0 || axis >= std::ssize(shape); }))
+    return reject(op, "needs axes in rising order, from 0 to {}, not ({})", std::ssize(shape) - 1, fmt::join(fold.axes, ", "));
+  if (llvm::isa<ScanOp>(op) && fold.axes.size() != 1)
+    return reject(op, "runs over one axis, not {}", fold.axes.size());
+  return verifyBodyOps(body, [](mlir::Operation*) { return false; });
 }
 
 /// Every size that an op holds, with the names that are bound there.
@@ -157,6 +176,10 @@ LogicalResult MapOp::verifyRegions() {
                     toString(shapeOf(getResult(0))));
   return verifyBodyOps(body(), [](mlir::Operation*) { return false; });
 }
+
+LogicalResult ReduceOp::verifyRegions() { return verifyFold(*this); }
+
+LogicalResult ScanOp::verifyRegions() { return verifyFold(*this); }
 
 LogicalResult IotaOp::verify() { return dtypeOf(*this) == DType::I64 ? success() : reject(*this, "gives i64"); }
 

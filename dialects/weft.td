@@ -42,6 +42,7 @@ def ScalarAttr : ValueAttr<"Scalar", "::weft::Scalar">;
 def SizeAttr : ValueAttr<"Size", "::weft::Size">;
 def IndexMapAttr : ValueAttr<"IndexMap", "::weft::IndexMap">;
 def HeaderAttr : ValueAttr<"Header", "::weft::dialect::Header">;
+def FoldAttr : ValueAttr<"Fold", "::weft::dialect::Fold">;
 def PlacesAttr : ValueAttr<"Places", "::weft::dialect::Places">;
 
 def ScalarType : Type<CPred<"::weft::dialect::scalarDType($_self).has_value()">, "a scalar">;
@@ -100,6 +101,22 @@ def MapOp : WeftRegionOp<"map"> {
   let results = (outs Variadic<TensorType>:$results);
   let hasVerifier = 0;
   let hasRegionVerifier = 1;
+}
+
+// The body is an associative combiner. It takes an earlier and a later scalar for each input, and yields one.
+class WeftFoldOp<string mnemonic> : WeftRegionOp<mnemonic> {
+  let arguments = (ins Variadic<TensorType>:$inputs, FoldAttr:$fold);
+  let results = (outs Variadic<TensorType>:$results);
+  let hasVerifier = 0;
+  let hasRegionVerifier = 1;
+}
+
+def ReduceOp : WeftFoldOp<"reduce"> {
+  let summary = "combines the elements along some axes, in row-major order";
+}
+
+def ScanOp : WeftFoldOp<"scan"> {
+  let summary = "combines each element with all before it along an axis";
 }
 
 def YieldOp : WeftOp<"yield", [Terminator]> {

@@ -49,7 +49,7 @@ struct Launch {
   /// Thread blocks on a GPU; on a CPU, tasks for threads to share. None means that nothing is launched.
   Size blocks;
   /// Threads in a block, on a GPU.
-  int threads = 1;
+  Size threads = 1;
   /// A rough count of operations, from which a CPU launch decides how many threads are worth waking.
   Size work = {};
   std::vector<KernelArgument> arguments = {};

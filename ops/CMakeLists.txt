@@ -1,2 +1,3 @@
 weft_layer(ops MLIR USES dialects
-           SOURCES aliases.cpp builder.cpp creation.cpp elementwise.cpp functions.cpp indexing.cpp trace.cpp views.cpp)
+           SOURCES aliases.cpp builder.cpp creation.cpp elementwise.cpp folds.cpp functions.cpp indexing.cpp
+                   reductions.cpp scans.cpp trace.cpp views.cpp)

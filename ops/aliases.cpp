@@ -3,6 +3,8 @@
 #include <weft/creation.h>
 #include <weft/elementwise.h>
 
+#include <numeric>
+
 namespace weft::ops {
 namespace {
 
@@ -136,6 +138,19 @@ int normaliseAxis(const Trace& trace, int axis, int rank) {
   if (axis < -rank || axis >= rank)
     trace.refuse("axis {} is out of range for {} axes", axis, rank);
   return axis < 0 ? axis + rank : axis;
+}
+
+std::vector<int> allAxes(int rank) {
+  std::vector<int> axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+std::vector<int> distinctAxes(const Trace& trace, std::vector<int> axes, int rank) {
+  llvm::transform(axes, axes.begin(), [&](int axis) { return normaliseAxis(trace, axis, rank); });
+  if (std::set(axes.begin(), axes.end()).size() != axes.size())
+    trace.refuse("the axes ({}) repeat", fmt::join(axes, ", "));
+  return axes;
 }
 
 void checkShape(Trace& trace, const Shape& shape) {

@@ -27,6 +27,9 @@ mlir::Value convert(Trace& trace, mlir::Value scalar, DType dtype);
 
 /// Checks an axis against a rank and makes it non-negative.
 int normaliseAxis(const Trace& trace, int axis, int rank);
+/// The same for several, which must differ.
+std::vector<int> distinctAxes(const Trace& trace, std::vector<int> axes, int rank);
+std::vector<int> allAxes(int rank);
 /// Checks that a shape can be that of a tensor.
 void checkShape(Trace& trace, const Shape& shape);
 

@@ -3,7 +3,7 @@
 #include <weft/creation.h>
 #include <weft/elementwise.h>
 
-#include "ops/aliases.h"
+#include "ops/folds.h"
 
 #include <numbers>
 
@@ -14,8 +14,6 @@ Tensor truth(const Tensor& x) { return x.dtype() == DType::Bool ? x : astype(x, 
 
 /// float8 cannot be compared as it is.
 Tensor comparable(const Tensor& x) { return isFloat(x.dtype()) && bytesOf(x.dtype()) == 1 ? astype(x, DType::F32) : x; }
-
-Tensor inexact(const Tensor& x) { return isFloat(x.dtype()) || isComplex(x.dtype()) ? x : x * 1.0; }
 
 } // namespace
 
@@ -86,7 +84,7 @@ Tensor logical_xor(const Operand& x, const Operand& y) {
 
 Tensor logaddexp(const Operand& x, const Operand& y) {
   Scope trace("logaddexp", x);
-  Tensor a = inexact(x), b = inexact(y);
+  Tensor a = ops::inexact(x), b = ops::inexact(y);
   // Equal infinities would subtract to NaN.
   return maximum(a, b) + log1p(exp(where(equal(a, b), 0, -abs(a - b))));
 }
@@ -120,7 +118,7 @@ Tensor gelu(const Operand& x, std::string_view approximate) {
     trace->refuse("approximate is 'none' or 'tanh', not '{}'", approximate);
   // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel for negative x.
   constexpr double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  Tensor real = inexact(x);
+  Tensor real = ops::inexact(x);
   return real * sigmoid(real * (real * real * (0.044715 * scale) + scale));
 }
 

@@ -4,25 +4,10 @@
 
 #include "ops/aliases.h"
 
-#include <numeric>
-
 namespace weft {
 namespace {
 
 using namespace ops;
-
-std::vector<int> allAxes(int rank) {
-  std::vector<int> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-std::vector<int> distinctAxes(const Trace& trace, std::vector<int> axes, int rank) {
-  llvm::transform(axes, axes.begin(), [&](int axis) { return normaliseAxis(trace, axis, rank); });
-  if (std::set(axes.begin(), axes.end()).size() != axes.size())
-    trace.refuse("the axes ({}) repeat", fmt::join(axes, ", "));
-  return axes;
-}
 
 /// The elements `[first, first + count)` along an axis.
 Tensor narrow(Trace& trace, const Tensor& x, int axis, const Size& first, const Size& count, Boundary boundary) {

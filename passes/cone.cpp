@@ -67,10 +67,13 @@ llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {
       }
       const Cone& inner = cones[operand.getDefiningOp()];
       cone.cost = std::min(cone.cost + inner.cost, maxCost);
+      cone.folds |= inner.folds;
       llvm::for_each(inner.leaves, addLeaf);
       for (auto [update, aligned] : inner.overwrites)
         addOverwrite(update, aligned && llvm::isa<MapOp>(op));
     }
+    if (foldOf(&op))
+      std::tie(cone.folds, cone.cost) = std::pair(true, 1);
     cones[&op] = std::move(cone);
     if (mustStore(&op))
       for (mlir::Value result : op.getResults())

@@ -10,6 +10,8 @@ namespace weft::passes {
 struct Cone {
   /// Arithmetic, in rough instructions. A value that is reached along two paths counts twice.
   std::int64_t cost = 0;
+  /// It takes in a reduce or a scan, whose own work and inputs `cost` leaves out.
+  bool folds = false;
   /// The first few stored tensors that it loads.
   llvm::SmallVector<mlir::Value, 4> leaves;
   /// The later updates that overwrite one of those tensors. The flag is set if the element read is always the very

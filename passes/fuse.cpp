@@ -7,6 +7,7 @@
 #include "dialects/module.h"
 #include "ir/fail.h"
 #include "passes/cone.h"
+#include "passes/kernel_axes.h"
 
 #include <mlir/IR/IRMapping.h>
 
@@ -25,6 +26,8 @@ constexpr std::size_t maxCopies = 256;
 constexpr std::int64_t maxRepeatedCost = 600;
 constexpr int maxNesting = 4;
 
+constexpr int longRow = 32768, manyRows = 128, longColumn = 1024, manyColumns = 65536;
+
 // The model that weighs recomputing against storing, in instructions.
 constexpr std::int64_t costOfByte = 8;
 constexpr std::int64_t costOfLaunch = 32'000'000;
@@ -33,6 +36,7 @@ constexpr std::int64_t costHiddenByMemory = 24;
 struct Group {
   Shape shape;
   int order; ///< Groups made earlier run later.
+  KernelAxes axes{shape};
   std::vector<mlir::Operation*> ops = {};
   std::vector<mlir::Value> stored = {};
   llvm::DenseSet<mlir::Value> inputs = {};
@@ -42,11 +46,14 @@ struct Group {
 /// One way in which a kernel reads an op's result.
 struct Demand {
   Group* group;
-  /// Identifies the chain of index maps on the way; 0 means the kernel's own position.
-  std::size_t path = 0;
-  /// How many of those maps divide or fold their coordinates, each of which multiplies the size of the expressions.
+  /// The element, in terms of the kernel's axes. Past a gather or a boundary rule, it is one symbol for the way there.
+  Shape position = KernelAxes::origin(group->shape);
+  /// How many index maps on the way divide or fold their coordinates, each of which multiplies the size of the expressions.
   int nesting = 0;
-  friend bool operator==(const Demand&, const Demand&) = default;
+  /// The way leads through a reduce, which has to wait for this op.
+  bool feedsFold = false;
+
+  bool sameElement(const Demand& other) const { return group == other.group && position == other.position; }
 };
 
 class Fuser {
@@ -75,6 +82,8 @@ private:
                              ? "it is stored in any case, and is read at other positions or after other kernels"
                              : whyNotRecompute(op, demands);
     if (reason.empty()) {
+      if (llvm::any_of(demands, [&](const Demand& demand) { return demand.group != demands[0].group; }))
+        op->setDiscardableAttr(repeatedAttribute, mlir::UnitAttr::get(op->getContext()));
       for (const Demand& demand : demands)
         add(op, demand);
       return;
@@ -83,7 +92,7 @@ private:
     if (!group)
       group = &groups_.emplace_back(iterationShape(op), static_cast<int>(groups_.size()));
     latestOfShape_[toString(group->shape)] = group;
-    add(op, {group});
+    add(op, {.group = group, .feedsFold = llvm::any_of(demands, [&](const Demand& d) { return d.group == group && d.feedsFold; })});
     for (mlir::Value result : op->getResults())
       if (llvm::any_of(result.getUsers(), [&](mlir::Operation* user) { return !onlyIn(user, group); }))
         group->stored.push_back(result);
@@ -107,18 +116,37 @@ private:
     group.size += sizeOf(op);
     for (mlir::Value result : op->getResults())
       group.inputs.erase(result);
-    std::optional<Indexing> indexing = Indexing::of(op);
+    Demand inner = demand;
+    if (foldOf(op))
+      std::tie(inner.position, inner.feedsFold) = std::pair(*group.axes.enter(op, demand.position), true);
     for (mlir::OpOperand& use : op->getOpOperands()) {
       group.inputs.insert(inputFor(use.get()));
-      Demand next = demand;
-      if (indexing && (use.getOperandNumber() == 0 || shapeOf(use.get()) != indexing->domain))
-        next.path = llvm::hash_combine(demand.path, op, use.getOperandNumber()) | 1;
-      if (indexing && use.getOperandNumber() == 0 && nests(indexing->map))
-        ++next.nesting;
+      if (!use.get().getDefiningOp())
+        continue;
+      Demand next = follow(inner, use);
       std::vector<Demand>& list = demands_[use.get().getDefiningOp()];
-      if (use.get().getDefiningOp() && !llvm::is_contained(list, next))
+      auto known = llvm::find_if(list, [&](const Demand& other) { return other.sameElement(next); });
+      if (known == list.end())
         list.push_back(next);
+      else
+        known->feedsFold |= next.feedsFold;
     }
+  }
+
+  /// The demand on an operand that follows from one on its op.
+  static Demand follow(Demand demand, mlir::OpOperand& use) {
+    mlir::Operation* op = use.getOwner();
+    std::optional<Indexing> indexing = Indexing::of(op);
+    if (!indexing || (use.getOperandNumber() > 0 && shapeOf(use.get()) == indexing->domain))
+      return demand;
+    bool plain = llvm::isa<ViewOp>(op) && indexing->map.boundary == Boundary::Unchecked && !nests(indexing->map) &&
+                 !llvm::any_of(demand.position, [](const Size& size) { return size.anySymbol([](const std::string& name) { return name[0] == '~'; }); });
+    demand.nesting += use.getOperandNumber() == 0 && nests(indexing->map) ? 1 : 0;
+    if (plain)
+      demand.position = KernelAxes::tidy(substitute(indexing->map.coordinates, IndexMap::at(demand.position)), shapeOf(use.get()));
+    else
+      demand.position = {Size::symbol("~" + std::to_string(llvm::hash_combine(demand.position, op, use.getOperandNumber())))};
+    return demand;
   }
 
   static std::int64_t sizeOf(mlir::Operation* op) {
@@ -167,7 +195,12 @@ private:
           (cones_[op].cost > 0 || cones_[op].leaves.size() > 1 || group->size > 2 * maxOps))
         return fmt::format("its consumer's kernel is full: the limits are {} tensors and {} ops", maxTensors, maxOps);
     }
+    if (foldOf(op))
+      return demands.size() > 1 ? "it would be recomputed for each of its readers" : whyNotFold(op, demands[0]);
     const Cone& cone = cones_[op];
+    // What follows a reduction is computed once for its row, not for each element that it is broadcast to.
+    if (cone.folds && demands.size() == 1)
+      return {};
     std::int64_t repeatedCost = cone.cost * std::ssize(demands);
     if (demands.size() > maxCopies || (demands.size() > 1 && repeatedCost > maxRepeatedCost))
       return fmt::format("it would be recomputed in {} places", demands.size());
@@ -176,7 +209,7 @@ private:
 
     Size recomputing = -product(shapeOf(op->getResult(0))) * cone.cost, storing = costOfLaunch;
     for (const Demand& demand : demands)
-      recomputing = recomputing + product(demand.group->shape) * cone.cost;
+      recomputing = recomputing + product(demand.group->axes.extents()) * cone.cost;
     for (mlir::Value leaf : cone.leaves)
       recomputing = recomputing + bytesOf(leaf) * (costOfByte * (std::ssize(copies) - 1));
     for (mlir::Value result : op->getResults())
@@ -186,16 +219,36 @@ private:
     return "recomputing it for every reader would cost more than storing it";
   }
 
+  std::string whyNotFold(mlir::Operation* op, const Demand& demand) {
+    KernelAxes axes = demand.group->axes;
+    if (!axes.enter(op, demand.position))
+      return "its consumer's kernel does not run along the same rows";
+    if (llvm::isa<ScanOp>(op) || (!demand.feedsFold && !axes.writesAlongFold()))
+      return {};
+    // Its readers wait for the whole row, so one block takes each row. That needs short rows, or many.
+    const Shape& shape = shapeOf(op->getOperand(0));
+    const std::vector<int>& folded = foldOf(op)->axes;
+    Size rows = product(withoutAxes(shape, folded)), length = 1;
+    for (int axis : folded)
+      length = length * shape[axis];
+    bool innermost = llvm::is_contained(folded, std::ssize(shape) - 1);
+    if (guards_.holds(atLeast(innermost ? longRow : longColumn, length)) || guards_.holds(atLeast(rows, innermost ? manyRows : manyColumns)))
+      return {};
+    return "it has too few rows, and too long ones, for a block to take each whole";
+  }
+
   Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
     auto found = latestOfShape_.find(toString(iterationShape(op)));
     if (found == latestOfShape_.end())
       return nullptr;
     Group* group = found->second;
-    auto comesInTime = [&](const Demand& demand) {
-      return demand.group == group ? demand.path == 0 && !llvm::isa<UpdateOp>(op) : demand.group->order < group->order;
-    };
-    return llvm::all_of(demands, comesInTime) && hasRoom(*group, op, 1) && precedesOverwrites(op, *group) ? group
-                                                                                                          : nullptr;
+    Demand own{group};
+    for (const Demand& demand : demands) {
+      if (demand.group == group ? !demand.sameElement(own) || llvm::isa<UpdateOp>(op) : demand.group->order > group->order)
+        return nullptr;
+      own.feedsFold |= demand.group == group && demand.feedsFold;
+    }
+    return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) && (!foldOf(op) || whyNotFold(op, own).empty()) ? group : nullptr;
   }
 
   void build(Group& group) {

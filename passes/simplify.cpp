@@ -69,16 +69,17 @@ mlir::Value foldTensor(mlir::Operation* op) {
   return identity ? view.getSource() : mlir::Value();
 }
 
-/// Moves an op out of its map if it reads only constants and scalars from outside; the host then computes it once.
-void hoistIfUniform(mlir::Operation* op, MapOp map) {
-  auto inside = [&](mlir::Value value) { return value.getParentBlock() == &map.body(); };
+/// Moves an op out of its body if it reads only constants and scalars from outside; the host then computes it once.
+void hoistIfUniform(mlir::Operation* op) {
+  mlir::Operation* owner = op->getParentOp();
+  auto inside = [&](mlir::Value value) { return value.getParentBlock() == op->getBlock(); };
   if (llvm::isa<ConstantOp>(op) ||
       llvm::any_of(op->getOperands(), [&](mlir::Value v) { return inside(v) && !constantOf(v); }))
     return;
   for (mlir::Value operand : op->getOperands())
     if (inside(operand))
-      operand.getDefiningOp()->moveBefore(map);
-  op->moveBefore(map);
+      operand.getDefiningOp()->moveBefore(owner);
+  op->moveBefore(owner);
 }
 
 struct SameOp : llvm::DenseMapInfo<mlir::Operation*> {
@@ -115,14 +116,13 @@ void eraseUnusedInputs(MapOp map) {
     }
 }
 
-void foldAndHoist(MapOp map) {
-  for (mlir::Operation& op : llvm::make_early_inc_range(map.body().without_terminator()))
+void foldAndHoist(mlir::Block& body) {
+  for (mlir::Operation& op : llvm::make_early_inc_range(body.without_terminator()))
     if (mlir::Value simpler = foldScalar(&op))
       op.getResult(0).replaceAllUsesWith(simpler);
     else
-      hoistIfUniform(&op, map);
-  eraseDead(map.body());
-  eraseUnusedInputs(map);
+      hoistIfUniform(&op);
+  eraseDead(body);
 }
 
 void mergeRepeats(mlir::Block& block) {
@@ -130,8 +130,8 @@ void mergeRepeats(mlir::Block& block) {
   for (mlir::Operation& op : llvm::make_early_inc_range(block.without_terminator())) {
     if (op.getNumResults() == 0)
       continue;
-    if (auto map = llvm::dyn_cast<MapOp>(op))
-      mergeRepeats(map.body());
+    for (mlir::Region& region : op.getRegions())
+      mergeRepeats(region.front());
     if (auto [first, added] = seen.insert(&op); !added) {
       op.replaceAllUsesWith(*first);
       op.erase();
@@ -152,8 +152,10 @@ void simplify(ProgramOp program) {
   mlir::Block& body = program.body();
   llvm::for_each(llvm::to_vector(body.getOps<KernelOp>()), dissolve);
   for (mlir::Operation& op : body) {
+    for (mlir::Region& region : op.getRegions())
+      foldAndHoist(region.front());
     if (auto map = llvm::dyn_cast<MapOp>(op))
-      foldAndHoist(map);
+      eraseUnusedInputs(map);
     if (mlir::Value simpler = isScalarOp(&op) ? foldScalar(&op) : foldTensor(&op))
       op.getResult(0).replaceAllUsesWith(simpler);
   }

@@ -102,6 +102,19 @@ void specialiseIndexing(const Indexing& indexing, Guards& guards) {
   }
 }
 
+/// A reduction of nothing is its identity, so schedules never meet one.
+void replaceIfEmpty(ReduceOp reduce, Guards& guards) {
+  const Fold& fold = *foldOf(reduce);
+  if (llvm::all_of(fold.axes, [&](int axis) { return guards.holds(atLeast(shapeOf(reduce.getOperand(0))[axis], 1)); }))
+    return;
+  mlir::OpBuilder builder(reduce);
+  MapOp map = createMap(builder, reduce.getLoc(), {}, reduce.getResultTypes());
+  builder.setInsertionPointToEnd(&map.body());
+  YieldOp::create(builder, map.getLoc(), llvm::map_to_vector(fold.identity, [&](const Scalar& value) { return createConstant(builder, map.getLoc(), value); }));
+  reduce.replaceAllUsesWith(map.getResults());
+  reduce.erase();
+}
+
 } // namespace
 
 void specialise(ProgramOp program, Guards& guards) {
@@ -121,6 +134,8 @@ void specialise(ProgramOp program, Guards& guards) {
             refuse(op, "the size {} is {}, but a size cannot be negative", size, guards.example(size));
     if (auto indexing = Indexing::of(op))
       specialiseIndexing(*indexing, guards);
+    if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
+      replaceIfEmpty(reduce, guards);
   });
 }
 

@@ -38,11 +38,12 @@ public:
       entries_.push_back(reinterpret_cast<Entry>(start + image.entries.at(launch.kernel)));
   }
 
-  void launch(std::size_t index, std::int64_t blocks, std::int64_t work, std::span<std::uint64_t> words,
+  void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words,
               Stream /*stream*/) const override {
     // About what a core does in the time that waking another takes.
     constexpr std::int64_t workPerThread = 200'000;
-    auto threads = std::min<std::int64_t>({work / workPerThread, blocks, threadCount()});
+    std::int64_t blocks = extents.blocks;
+    auto threads = std::min<std::int64_t>({extents.work / workPerThread, blocks, threadCount()});
     auto run = [&](std::int64_t first, std::int64_t end) { entries_[index](words.data(), first, end); };
     if (threads <= 1)
       run(0, blocks);

@@ -47,39 +47,33 @@ public:
                  driver().waitForContext();
                  driver().unloadModule(loaded);
                }};
-    for (const Launch& launch : variant.launches) {
-      Function& function = functions_.emplace_back(nullptr, launch.threads);
-      check(driver().findFunction(&function.handle, module, launch.kernel.c_str()), "finding a kernel");
-    }
+    for (const Launch& launch : variant.launches)
+      check(driver().findFunction(&functions_.emplace_back(), module, launch.kernel.c_str()), "finding a kernel");
   }
 
-  void launch(std::size_t index, std::int64_t blocks, std::int64_t /*work*/, std::span<std::uint64_t> words,
+  void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words,
               Stream stream) const override {
-    if (blocks > INT32_MAX)
-      fail("a kernel would need {} blocks; a GPU takes {}", blocks, INT32_MAX);
+    if (extents.blocks > INT32_MAX)
+      fail("a kernel would need {} blocks; a GPU takes {}", extents.blocks, INT32_MAX);
     boost::container::small_vector<void*, 64> addresses;
     for (std::uint64_t& word : words)
       addresses.push_back(&word);
     cu::LaunchAttribute overlap{cu::LaunchAttribute::overlapWithPrevious, {1}};
-    cu::LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
-                            {functions_[index].threads, 1, 1},
+    cu::LaunchConfig config{{static_cast<unsigned>(extents.blocks), 1, 1},
+                            {static_cast<unsigned>(extents.threads), 1, 1},
                             0,
                             stream,
                             &overlap,
                             overlaps_ ? 1U : 0U};
     Current current(context_);
-    check(driver().launch(&config, functions_[index].handle, addresses.data(), nullptr), "launching a kernel");
+    check(driver().launch(&config, functions_[index], addresses.data(), nullptr), "launching a kernel");
   }
 
 private:
-  struct Function {
-    Handle handle;
-    unsigned threads;
-  };
   Handle context_;
   bool overlaps_;
   std::shared_ptr<void> module_;
-  std::vector<Function> functions_;
+  std::vector<Handle> functions_;
 };
 
 class Gpu final : public CudaEngine {

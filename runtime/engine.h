@@ -10,8 +10,12 @@ namespace weft::runtime {
 class Code {
 public:
   virtual ~Code() = default;
+  /// The values of a `Launch`'s sizes.
+  struct Extents {
+    std::int64_t blocks, threads, work;
+  };
   /// Runs launch number `index` of the variant, with one 8-byte word for each kernel argument.
-  virtual void launch(std::size_t index, std::int64_t blocks, std::int64_t work, std::span<std::uint64_t> words,
+  virtual void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words,
                       Stream stream) const = 0;
 };
 

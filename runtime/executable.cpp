@@ -110,7 +110,7 @@ Executable::Executable(Variant variant, const Binder& binder, Device device)
   for (const HostScalar& line : variant_.scalars)
     scalarSizes_.push_back(formulas_.add(line.size));
   for (const Launch& launch : variant_.launches) {
-    Step& step = steps_.emplace_back(formulas_.add(launch.blocks), formulas_.add(launch.work));
+    Step& step = steps_.emplace_back(formulas_.add(launch.blocks), formulas_.add(launch.threads), formulas_.add(launch.work));
     for (const KernelArgument& argument : launch.arguments)
       step.arguments.push_back(formulas_.add(argument.size));
   }
@@ -189,7 +189,7 @@ int Executable::run(const Call& call, const Slots& slots, std::span<const std::u
     words.clear();
     for (const KernelArgument& argument : variant_.launches[i].arguments)
       words.push_back(wordFor(argument, slots[step.arguments[words.size()]]));
-    code_->launch(i, slots[step.blocks], slots[step.work], {words.data(), words.size()}, stream);
+    code_->launch(i, {slots[step.blocks], slots[step.threads], slots[step.work]}, {words.data(), words.size()}, stream);
     ++launched;
     if (!device_.isCuda())
       engine_->raiseFault();

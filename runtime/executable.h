@@ -51,7 +51,7 @@ public:
 
 private:
   struct Step {
-    int blocks, work;
+    int blocks, threads, work;
     std::vector<int> arguments;
   };
 

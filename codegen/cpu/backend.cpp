@@ -1,5 +1,7 @@
 #include "codegen/backend.h"
 
+#include "codegen/cpu/fold_schedule.h"
+#include "codegen/cpu/fold_team.h"
 #include "codegen/cpu/image.h"
 #include "codegen/cpu/map_emitter.h"
 #include "codegen/llvm_lowering.h"
@@ -10,6 +12,8 @@
 
 namespace weft::codegen {
 namespace {
+
+Size workOf(const Space& space) { return product(space.extents()) * space.graph.cost(); }
 
 class CpuBackend final : public Backend {
 public:
@@ -24,14 +28,21 @@ public:
     machine_ = makeMachine("x86_64-unknown-linux-gnu", target.processor, target.features);
   }
 
-  Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name, mlir::Location location) override {
+  Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name) override {
     cpu::MapSchedule schedule = cpu::scheduleMap(space, cpu::vectorBytesOf(target_));
-    cpu::CpuKernel kernel(module, name, location, target_);
+    cpu::CpuKernel kernel(module, name, target_);
     cpu::emitMapKernel(kernel, space, schedule);
-    Size work = product(space.extents()) * space.graph.cost();
-    Launch launch{name, space.inProgramSymbols(product(schedule.blocks)), 1, space.inProgramSymbols(work),
-                  kernel.finish()};
-    return {launch, schedule.description, schedule.wideIndices};
+    return {{name, product(schedule.blocks), 1, workOf(space), kernel.finish()}, schedule.description, schedule.wideIndices};
+  }
+
+  FoldSchedule scheduleFold(Space& space) override { return cpu::scheduleFold(space, cpu::vectorBytesOf(target_)); }
+
+  Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
+                   const std::function<int(const Size&)>& /*zeroed*/) override {
+    bool wide = space.needsWideIndices(0);
+    cpu::CpuKernel kernel(module, name, target_);
+    Size tasks = cpu::emitFoldKernel(kernel, space, schedule, wide);
+    return {{name, tasks, 1, workOf(space), kernel.finish()}, schedule.description, wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

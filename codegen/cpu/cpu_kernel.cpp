@@ -22,10 +22,10 @@ Val slice(Val source, int first, int count, int step) {
                    llvm::map_to_vector(llvm::seq(count), [&](int lane) { return first + lane * step; }));
 }
 
-CpuKernel::CpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target)
-    : Kernel(module, name, location), vectorBytes_(vectorBytesOf(target)), hasF16c_(has(target, "f16c")) {
+CpuKernel::CpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target)
+    : Kernel(module, name), vectorBytes_(vectorBytesOf(target)), hasF16c_(has(target, "f16c")) {
   function().front().addArguments({pointerType(), typeOf(DType::I64), typeOf(DType::I64)},
-                                  {location, location, location});
+                                  llvm::SmallVector(3, function().getLoc()));
 }
 
 mlir::Value CpuKernel::addParameter(std::size_t slot, mlir::Type type) {

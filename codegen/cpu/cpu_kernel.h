@@ -12,7 +12,7 @@ int vectorBytesOf(const Target& target);
 /// A function `void(const uint64_t* parameters, int64_t firstTask, int64_t endTask)`.
 class CpuKernel final : public Kernel {
 public:
-  CpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target);
+  CpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target);
 
   Val firstTask() { return {*this, function().front().getArgument(1), DType::I64}; }
   Val endTask() { return {*this, function().front().getArgument(2), DType::I64}; }

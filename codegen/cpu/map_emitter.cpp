@@ -70,7 +70,7 @@ private:
       loopOver(schedule_.rows > 1 ? schedule_.rowAxis : -1, indices, position, schedule_.rows, 1,
                [&](Indices& inRow, Shape row) {
                  row[inner_] = row[inner_] + Size::symbol(laneSymbol);
-                 emitTile(space_.graph, {{row}, {extents[inner_] - 1 - row[inner_]}}, inRow, memory_);
+                 emitTile(space_.graph, {{row}, {extents[inner_] - 1 - IndexMap::axis(inner_)}}, inRow, memory_);
                });
     };
     k_.when(indices.holds(tidyConditions(provided, indices.facts())), interior, edge);

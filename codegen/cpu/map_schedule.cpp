@@ -24,7 +24,7 @@ public:
   ElementGraph rewrite(const ElementGraph& graph) {
     ElementGraph shifted =
         graph.rewritten([&](const Size& size) { return straighten(size.substitute(shift_)); }, Facts());
-    return shifted.edited([&](Node& node) {
+    return shifted.edited([&](Node& node, ElementGraph&) {
       std::erase_if(node.provided, [&](const Size& condition) { return assumeIfUsual(condition); });
     });
   }

@@ -1,5 +1,6 @@
 #include "codegen/backend.h"
 
+#include "codegen/cuda/fold_team.h"
 #include "codegen/cuda/map_emitter.h"
 #include "codegen/llvm_lowering.h"
 #include "ir/fail.h"
@@ -30,6 +31,13 @@ int ptxVersion(int sm) {
   return sm == 100 || sm == 120 ? 87 : 90;
 }
 
+std::vector<KernelArgument> finish(Kernel& kernel) {
+  std::vector<KernelArgument> arguments = kernel.finish();
+  if (arguments.size() > maxParameters)
+    fail("a kernel needs {} parameters; a GPU takes {}", arguments.size(), maxParameters);
+  return arguments;
+}
+
 class CudaBackend final : public Backend {
 public:
   explicit CudaBackend(const Target& target) : target_(target) {
@@ -43,14 +51,23 @@ public:
     machine_ = makeMachine("nvptx64-nvidia-cuda", architectureOf(target), fmt::format("+ptx{}", ptxVersion(target.sm)));
   }
 
-  Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name, mlir::Location location) override {
+  Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name) override {
     cuda::MapSchedule schedule = cuda::scheduleMap(space);
-    cuda::GpuKernel kernel(module, name, location, target_, schedule.threads);
+    cuda::GpuKernel kernel(module, name, target_, schedule.threads);
     cuda::emitMapKernel(kernel, space, schedule);
-    Launch launch{name, space.inProgramSymbols(schedule.blocks), schedule.threads, 0, kernel.finish()};
-    if (launch.arguments.size() > maxParameters)
-      fail("the kernel {} needs {} parameters; a GPU takes {}", name, launch.arguments.size(), maxParameters);
-    return {launch, schedule.description, schedule.wideIndices};
+    return {{name, schedule.blocks, schedule.threads, 0, finish(kernel)}, schedule.description, schedule.wideIndices};
+  }
+
+  FoldSchedule scheduleFold(Space& space) override { return cuda::scheduleFold(space, target_); }
+
+  Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
+                   const std::function<int(const Size&)>& zeroed) override {
+    cuda::FoldGrid grid(space, schedule);
+    int board = schedule.lookBackLevels ? zeroed(grid.boardWords) : 0;
+    bool wide = space.needsWideIndices(grid.blocks * grid.teamsPerBlock);
+    cuda::GpuKernel kernel(module, name, target_, grid.maxThreads);
+    cuda::emitFoldKernel(kernel, space, schedule, grid, board, wide);
+    return {{name, grid.blocks, grid.threads, 0, finish(kernel)}, schedule.description, wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

@@ -11,9 +11,9 @@ namespace weft::codegen::cuda {
 namespace LLVM = mlir::LLVM;
 namespace NVVM = mlir::NVVM;
 
-GpuKernel::GpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target,
+GpuKernel::GpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target,
                      int threads)
-    : Kernel(module, name, location), sm_(target.sm) {
+    : Kernel(module, name), sm_(target.sm) {
   function()->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), builder().getUnitAttr());
   function()->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), builder().getDenseI32ArrayAttr({threads}));
   if (overlapsLaunches(target)) {
@@ -30,12 +30,48 @@ void GpuKernel::barrier() {
                                 constant(Scalar(0).cast(DType::I32)).value());
 }
 
-void GpuKernel::addShared(int id, std::int64_t bytes) {
+void GpuKernel::setCluster(int blocks) {
+  function()->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(), builder().getDenseI32ArrayAttr({blocks, 1, 1}));
+}
+
+void GpuKernel::clusterBarrier() {
+  for (const char* name : {"llvm.nvvm.barrier.cluster.arrive.aligned", "llvm.nvvm.barrier.cluster.wait.aligned"})
+    create<LLVM::CallIntrinsicOp>(builder().getStringAttr(name), mlir::ValueRange());
+}
+
+mlir::Value GpuKernel::inBlock(mlir::Value address, Val block) {
+  auto type = LLVM::LLVMPointerType::get(builder().getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster));
+  return create<NVVM::MapaOp>(type, address, block.to(DType::U32).value());
+}
+
+int GpuKernel::addShared(std::int64_t bytes) {
+  int id = -1 - static_cast<int>(shared_.size());
   mlir::OpBuilder outside(function());
   shared_[id] = LLVM::GlobalOp::create(
       outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes), false,
       LLVM::Linkage::Internal, fmt::format("{}_shared{}", function().getName().str(), -id), mlir::Attribute(),
       Layout::vectorBytes, static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+  return id;
+}
+
+Val GpuKernel::shuffle(Shuffle mode, Val word, Val operand) {
+  static constexpr std::array kinds{NVVM::ShflKind::bfly, NVVM::ShflKind::up, NVVM::ShflKind::idx};
+  auto number = [&](int value) { return constant(Scalar(value).cast(DType::I32)).value(); };
+  return {*this, create<NVVM::ShflOp>(word.value().getType(), number(-1), word.value(), operand.to(DType::U32).value(),
+                                      number(mode == Shuffle::Below ? 0 : 31), kinds[static_cast<int>(mode)], mlir::UnitAttr()), word.dtype()};
+}
+
+Val GpuKernel::loadRelaxed(DType dtype, mlir::Value address) {
+  return {*this, create<LLVM::LoadOp>(typeOf(dtype), address, bytesOf(dtype), false, false, false, false, LLVM::AtomicOrdering::monotonic, "device"), dtype};
+}
+
+void GpuKernel::storeRelaxed(Val value, mlir::Value address) {
+  create<LLVM::StoreOp>(value.value(), address, bytesOf(value.dtype()), false, false, false, LLVM::AtomicOrdering::monotonic, "device");
+}
+
+Val GpuKernel::fetchAndIncrement(mlir::Value address) {
+  mlir::Value one = constant(Scalar::fromBits(DType::U32, 1)).value();
+  return {*this, create<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::add, address, one, LLVM::AtomicOrdering::monotonic, "device", 4), DType::U32};
 }
 
 mlir::Value GpuKernel::buffer(int id) {

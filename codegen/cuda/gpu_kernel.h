@@ -10,15 +10,30 @@ namespace weft::codegen::cuda {
 
 class GpuKernel final : public Kernel {
 public:
-  GpuKernel(mlir::ModuleOp module, const std::string& name, mlir::Location location, const Target& target, int threads);
+  GpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target, int threads);
 
   Val threadIndex();
   Val blockIndex();
   /// Waits for every thread of the block.
   void barrier();
-  /// Makes the buffer with this negative number an array in shared memory.
-  void addShared(int id, std::int64_t bytes);
+  /// Launches this many consecutive blocks together. They can then wait for each other and share memory.
+  void setCluster(int blocks);
+  void clusterBarrier();
+  /// A shared address as it lies in another block of the cluster.
+  mlir::Value inBlock(mlir::Value address, Val block);
+  /// Adds an array in shared memory. Returns its buffer number: -1, then -2, and so on.
+  int addShared(std::int64_t bytes);
   mlir::Value buffer(int id) override;
+
+  /// A 32-bit word from the lane that is `operand` away by exclusive or, that far below, or of that number. Every lane
+  /// of the warp must take part.
+  enum class Shuffle : std::uint8_t { Partner, Below, Lane };
+  Val shuffle(Shuffle mode, Val word, Val operand);
+
+  // Accesses that other blocks may race with. Each is whole, and orders nothing else.
+  Val loadRelaxed(DType dtype, mlir::Value address);
+  void storeRelaxed(Val value, mlir::Value address);
+  Val fetchAndIncrement(mlir::Value address);
 
   Val library(std::string_view name, llvm::ArrayRef<Val> operands) override;
   Val fast(Fast function, Val x) override;

@@ -90,9 +90,8 @@ void emitSweep(GpuKernel& k, Indices indices, const Sweep& sweep, const Size& th
 } // namespace
 
 void emitMapKernel(GpuKernel& k, const Space& space, const MapSchedule& schedule) {
-  for (const auto& [id, buffer] : space.buffers)
-    if (id < 0)
-      k.addShared(id, product(buffer.shape).constant() * bytesOf(buffer.dtype));
+  for (int id = -1; space.buffers.contains(id); --id)
+    k.addShared(product(space.buffers.at(id).shape).constant() * bytesOf(space.buffers.at(id).dtype));
   Indices indices(k, space, schedule.wideIndices);
   Size thread = indices.bind("thread", k.threadIndex().to(indices.dtype()), Facts::Range{0, schedule.threads - 1});
   Size block = indices.bind("block", k.blockIndex().to(indices.dtype()), Facts::Range{0, schedule.blocks - 1});

@@ -137,7 +137,7 @@ private:
     // An odd pitch spreads a column over the banks.
     Size place = mod(IndexMap::axis(other), side) * (side + 1) + mod(IndexMap::axis(inner()), side);
     ElementGraph fill;
-    ElementGraph use = space_.graph.edited([&, id = 0](Node& node) mutable {
+    ElementGraph use = space_.graph.edited([&, id = 0](Node& node, ElementGraph&) mutable {
       if (!crosses(node))
         return;
       space_.buffers[--id] = {

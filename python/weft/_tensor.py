@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -225,6 +225,10 @@ class Tensor:
 
     def swapaxes(self, axis1: int, axis2: int) -> "Tensor":
         return Tensor(_core.swapaxes(self.handle, operator.index(axis1), operator.index(axis2)))
+
+    if TYPE_CHECKING:
+        # `_folds` adds the reductions and scans as methods.
+        def __getattr__(self, name: str) -> Any: ...
 
     def __getitem__(self, key: Any) -> "Tensor":
         return Tensor(_core.index(self.handle, to_indices(key)))

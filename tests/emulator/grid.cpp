@@ -44,6 +44,7 @@ struct Block {
 struct Grid {
   const Launch& launch;
   std::string fault = {};
+  std::list<Block>* resident = nullptr;
   Block* block = nullptr;
   unsigned thread = 0;
   context::fiber scheduler = {};
@@ -68,8 +69,8 @@ void yield() { grid->scheduler = std::move(grid->scheduler).resume(); }
 
 /// Joins the meeting under a key and waits until `isComplete` says that everyone has come.
 template <class Arrive, class IsComplete>
-std::shared_ptr<Meeting> attend(std::pair<int, std::uint32_t> key, Arrive arrive, IsComplete isComplete) {
-  auto& meetings = grid->block->meetings;
+std::shared_ptr<Meeting> attend(Block& host, std::pair<int, std::uint32_t> key, Arrive arrive, IsComplete isComplete) {
+  auto& meetings = host.meetings;
   if (!meetings.contains(key))
     meetings[key] = std::make_shared<Meeting>();
   std::shared_ptr<Meeting> meeting = meetings[key];
@@ -81,6 +82,12 @@ std::shared_ptr<Meeting> attend(std::pair<int, std::uint32_t> key, Arrive arrive
     meetings.erase(key);
   grid->progressed = true;
   return meeting;
+}
+
+Block* clusterMate(unsigned rank) {
+  unsigned index = grid->block->index - grid->block->index % grid->launch.kernel.clusterBlocks + rank;
+  auto found = std::ranges::find(*grid->resident, index, &Block::index);
+  return found == grid->resident->end() || rank >= grid->launch.kernel.clusterBlocks ? nullptr : &*found;
 }
 
 Block start(unsigned index) {
@@ -121,12 +128,15 @@ void addFibers(Block& block) {
 }
 
 void runInterleaved() {
-  std::vector<unsigned> waiting = shuffled(grid->launch.blocks);
+  unsigned cluster = grid->launch.kernel.clusterBlocks;
+  std::vector<unsigned> waiting = shuffled(grid->launch.blocks / cluster);
   // A hung kernel's fibers cannot be unwound through its code, so its blocks are never freed.
   auto resident = std::make_unique<std::list<Block>>();
+  grid->resident = resident.get();
   for (int idleRounds = 0; !waiting.empty() || !resident->empty();) {
     for (; resident->size() < residentBlocks && !waiting.empty(); waiting.pop_back())
-      addFibers(resident->emplace_back(start(waiting.back())));
+      for (unsigned rank = 0; rank < cluster; ++rank)
+        addFibers(resident->emplace_back(start(waiting.back() * cluster + rank)));
     grid->progressed = grid->polled = false;
     for (unsigned position : shuffled(resident->size())) {
       grid->block = &*std::next(resident->begin(), position);
@@ -162,11 +172,23 @@ unsigned thread::block() { return grid->block->index; }
 char* thread::sharedMemory() { return static_cast<char*>(grid->block->shared.get()); }
 
 void thread::barrier(unsigned id, unsigned count) {
-  attend(
-      {-1, id}, [](Meeting& meeting) { ++meeting.arrivals; },
+  attend(*grid->block, {-1, id}, [](Meeting& meeting) { ++meeting.arrivals; },
       [&](const Meeting& meeting) {
         return meeting.arrivals >= (count ? count : launch().threads - grid->block->exited);
       });
+}
+
+void thread::clusterBarrier() {
+  Block* first = clusterMate(0);
+  if (!first)
+    return fault("a block left its cluster before a barrier");
+  attend(*first, {-2, 0}, [](Meeting& meeting) { ++meeting.arrivals; },
+         [](const Meeting& meeting) { return meeting.arrivals == launch().threads * launch().kernel.clusterBlocks; });
+}
+
+char* thread::inBlock(const char* address, unsigned rank) {
+  Block* mate = clusterMate(rank);
+  return mate ? static_cast<char*>(mate->shared.get()) + (address - sharedMemory()) : nullptr;
 }
 
 std::array<std::uint32_t, 32> thread::meet(std::uint32_t mask, std::uint32_t value) {
@@ -177,7 +199,7 @@ std::array<std::uint32_t, 32> thread::meet(std::uint32_t mask, std::uint32_t val
     meeting.lanes |= 1U << lane;
     meeting.values[lane] = value;
   };
-  return attend({warp, mask}, arrive,
+  return attend(*grid->block, {warp, mask}, arrive,
                 [&](const Meeting& meeting) { return (mask & ~meeting.lanes & ~grid->block->exitedLanes[warp]) == 0; })
       ->values;
 }

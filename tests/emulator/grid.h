@@ -13,6 +13,7 @@ struct Kernel {
   std::size_t staticSharedBytes = 0;
   /// Whether a thread can wait for another. If not, threads need no fibers.
   bool waits = false;
+  unsigned clusterBlocks = 1;
 };
 
 struct Launch {
@@ -35,6 +36,10 @@ char* sharedMemory();
 
 /// Waits for `count` threads of the block, or with 0 for all that have not exited.
 void barrier(unsigned id, unsigned count);
+/// Waits for every thread of the cluster.
+void clusterBarrier();
+/// The same place in the shared memory of another block of the cluster; null if that block is not running.
+char* inBlock(const char* address, unsigned rank);
 /// Waits for the warp's lanes in `mask`, and returns the value that each brought.
 std::array<std::uint32_t, 32> meet(std::uint32_t mask, std::uint32_t value);
 /// Lets other threads and blocks run, as a loop that polls memory must.

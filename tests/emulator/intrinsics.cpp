@@ -77,6 +77,9 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
 
   add("barrier.cta.sync.aligned.all", waiting([](Word id) { thread::barrier(id, 0); }));
   add("barrier.cta.sync.aligned.count", waiting(thread::barrier));
+  add("barrier.cluster.arrive.aligned", plain([] {}));
+  add("barrier.cluster.wait.aligned", waiting(thread::clusterBarrier));
+  add("mapa.shared.cluster", plain(thread::inBlock));
   add("bar.warp.sync", waiting([](Word mask) { thread::meet(mask, 0); }));
   add("vote.ballot.sync", waiting(ballot));
   add("vote.any.sync", waiting([](Word mask, bool vote) { return ballot(mask, vote) != 0; }));

@@ -17,7 +17,7 @@ namespace {
 
 namespace orc = llvm::orc;
 
-constexpr unsigned globalSpace = 1, sharedSpace = 3;
+constexpr unsigned globalSpace = 1, sharedSpace = 3, clusterSpace = 7;
 
 template <class T> T expect(llvm::Expected<T> result) {
   if (!result)
@@ -115,7 +115,7 @@ private:
 
   void guard(llvm::Use& pointer, llvm::Type* type, llvm::Align alignment) {
     unsigned space = pointer->getType()->getPointerAddressSpace();
-    if (space == globalSpace || space == sharedSpace)
+    if (space == globalSpace || space == sharedSpace || space == clusterSpace)
       pointer.set(call(checkHook, pointer->getType(),
                        {pointer.get(), builder_.getInt64(module_.getDataLayout().getTypeStoreSize(type)),
                         builder_.getInt64(alignment.value())}));
@@ -151,7 +151,9 @@ Module::Module(std::string_view llvmText) {
   std::size_t sharedBytes = rewriter.placeShared();
   for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(*module)))
     if (function->getCallingConv() == llvm::CallingConv::PTX_Kernel) {
-      kernels[function->getName().str()] = {nullptr, sharedBytes, rewriter.rewrite(*function)};
+      unsigned cluster = 1;
+      function->getFnAttribute("nvvm.cluster_dim").getValueAsString().split(',').first.getAsInteger(10, cluster);
+      kernels[function->getName().str()] = {nullptr, sharedBytes, rewriter.rewrite(*function), cluster};
       rewriter.addEntry(*function);
     }
 

@@ -1,5 +1,7 @@
 """Runs a function on a device and compares it with the reference interpreter and with NumPy."""
 
+import os
+
 import ml_dtypes
 import numpy as np
 
@@ -10,6 +12,8 @@ INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint3
 FLOATS = [np.float16, BF16, np.float32, np.float64]
 COMPLEXES = [np.complex64, np.complex128]
 DTYPES = [np.bool_, *INTEGERS, F8E4M3, F8E5M2, *FLOATS, *COMPLEXES]
+# Runs that must give the same bits. The emulator is slow, but shuffles its threads afresh for each.
+REPEATS = 3 if "WEFT_EMBED_LLVM" in os.environ else 100
 
 
 def name(dtype):

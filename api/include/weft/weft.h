@@ -10,4 +10,6 @@
 #include <weft/indexing.h>
 #include <weft/jit.h>
 #include <weft/npy.h>
+#include <weft/reductions.h>
+#include <weft/scans.h>
 #include <weft/views.h>

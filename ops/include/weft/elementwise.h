@@ -65,12 +65,6 @@ Tensor leaky_relu(const Operand& x, const Tensor& negativeSlope = 0.01);
     return name(Operand(x, y.location), y); \
   }
 
-/// An operand that is already a tensor.
-struct Located : Operand {
-  Located(const Tensor& tensor, std::source_location location = std::source_location::current())
-      : Operand(tensor, location) {}
-};
-
 WEFT_OPERATOR(+, add)
 WEFT_OPERATOR(-, subtract)
 WEFT_OPERATOR(*, multiply)

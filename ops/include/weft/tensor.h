@@ -46,6 +46,12 @@ struct Operand : Tensor {
   std::source_location location;
 };
 
+/// An operand that is already a tensor.
+struct Located : Operand {
+  Located(const Tensor& tensor, std::source_location location = std::source_location::current())
+      : Operand(tensor, location) {}
+};
+
 /// Builds one program. Ops on this thread add to it from its construction until `finish` or its destruction.
 class Builder {
 public:

@@ -1,0 +1,58 @@
+#include "codegen/cpu/fold_team.h"
+
+#include "codegen/cpu/map_schedule.h"
+#include "codegen/cpu/vector_memory.h"
+#include "codegen/fold_emitter.h"
+
+namespace weft::codegen::cpu {
+namespace {
+
+class VectorTeam final : public Team {
+public:
+  explicit VectorTeam(int lanes) : lanes_(lanes) {}
+
+  State exchange(const State& state, From from, int distance) override {
+    auto sources = llvm::map_to_vector(llvm::seq(lanes_), [&](int i) {
+      return std::array{i ^ distance, std::max(i - distance, 0), lanes_ - 1}[static_cast<int>(from)];
+    });
+    return llvm::map_to_vector<4>(state, [&](Val value) { return pickLanes(spread(value), spread(value), sources); });
+  }
+
+  Val spread(Val value) override { return value.splat(lanes_); }
+
+private:
+  int lanes_;
+};
+
+} // namespace
+
+Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedule, bool wideIndices) {
+  int lanes = schedule.lanes * schedule.width;
+  Indices indices(k, space, wideIndices);
+  Size lane = indices.bind(laneSymbol, k.laneNumbers(indices.dtype(), lanes), Facts::Range{0, lanes - 1});
+  Shape counts(space.extents().begin(), space.extents().end() - 1), radices;
+  if (schedule.sideAxis)
+    counts[*schedule.sideAxis] = ceilDiv(counts[*schedule.sideAxis], lanes * schedule.depth);
+  for (const Size& count : counts)
+    radices.push_back(indices.facts().simplify(max(count, 1)));
+
+  k.loop(k.firstTask(), k.endTask(), 1, [&](Val task) {
+    Shape row = delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(radices) - 1}), radices);
+    for (auto [axis, coordinate] : llvm::enumerate(row))
+      coordinate = indices.bind("row" + std::to_string(axis), indices(coordinate), Facts::Range{0, counts[axis] - 1});
+    VectorTeam team(lanes);
+    team.rows.assign(schedule.depth, row);
+    if (std::optional<int> side = schedule.sideAxis) {
+      for (auto [number, position] : llvm::enumerate(team.rows))
+        position[*side] = (row[*side] * schedule.depth + number) * lanes + lane;
+      team.rowMask = {space.extents()[*side] - 1 - IndexMap::axis(*side)};
+    } else {
+      team.lane = lane;
+    }
+    VectorMemory memory(lanes);
+    emitFold(schedule, indices, memory, team);
+  });
+  return product(counts);
+}
+
+} // namespace weft::codegen::cpu

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <weft/target.h>
+
+#include "codegen/fold_schedule.h"
+
+namespace weft::codegen::cuda {
+
+FoldSchedule scheduleFold(Space& space, const Target& target);
+
+/// How many totals each level of a scan's look-back combines into one of the next: a warp's worth.
+inline constexpr int lookBackRadix = 32;
+
+} // namespace weft::codegen::cuda

@@ -1,0 +1,47 @@
+#pragma once
+
+// Reductions and scans for any target. The target says only how the members of a team pass values to each other.
+
+#include "codegen/fold_schedule.h"
+#include "codegen/tile.h"
+
+namespace weft::codegen {
+
+/// A fold's state for each of the rows that a thread holds, as real scalars one after another.
+using State = Vals;
+using Combine = std::function<State(const State& earlier, const State& later)>;
+
+/// The state of the elements before some position. There may be none, and a scan's combiner has no identity.
+struct Prefix {
+  Val exists;
+  State state;
+};
+Prefix join(const Combine& combine, const Prefix& earlier, const Prefix& later);
+
+class Team {
+public:
+  virtual ~Team() = default;
+
+  /// The coordinates of this thread's rows, and the conditions on the axes under which a row exists.
+  std::vector<Shape> rows;
+  Shape rowMask;
+  /// This thread's place along the row, and with look-back the step that its block takes.
+  Size lane = 0, warp = 0, step = 0;
+
+  enum class From : std::uint8_t { Partner, Below, Last };
+  /// The value in lane `lane ^ distance`, in lane `lane - distance` (anything if there is none), or in the last lane.
+  virtual State exchange(const State& state, From from, int distance) = 0;
+  /// Gives a value the form that it has when lanes differ, as one that a loop carries needs.
+  virtual Val spread(Val value) { return value; }
+  /// Every warp offers a state that all of its lanes hold. Returns a function that reads any warp's.
+  virtual std::function<State(const Size& warp)> share(Indices& indices, const State& state);
+  /// Offers this step's total to later blocks, and returns the combination of all earlier steps.
+  virtual Prefix lookBack(Indices& indices, const Combine& combine, const State& total);
+
+  /// An inclusive scan over `lanes` lanes.
+  State scanLanes(Indices& indices, const Combine& combine, State state, int lanes);
+};
+
+void emitFold(const FoldSchedule& schedule, Indices indices, TileMemory& memory, Team& team);
+
+} // namespace weft::codegen

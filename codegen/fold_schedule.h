@@ -1,0 +1,54 @@
+#pragma once
+
+#include "codegen/space.h"
+
+namespace weft::codegen {
+
+/// How a *team* of threads, or the lanes of one vector, shares a reduction or a scan along the innermost axis.
+///
+/// The team takes a row in steps. In a step, lane `q` of warp `w` holds the positions
+/// `((w * repeat + r) * lanes + q) * vector + v`, for `r < repeat` and `v < vector`.
+struct FoldSchedule {
+  int lanes = 1, repeat = 1, vector = 1;
+  /// May depend on the length of the rows.
+  Size warps = 1;
+  int maxWarps = 1;
+  /// The warps are spread evenly over a cluster of this many blocks.
+  int blocks = 1;
+
+  /// Where rows lie side by side in memory: the axis that they lie along, and how many a team takes at once, as
+  /// `width` lanes with `depth` rows each.
+  std::optional<int> sideAxis;
+  int width = 1, depth = 1;
+
+  /// One step covers a row, whose values then stay in registers from one reduction to the next.
+  bool resident = false;
+  /// Whole steps get a body of their own, with no test for the end of the row.
+  bool peelsTail = false;
+  /// Each step of a scan is another block's, and looks back through this many levels of totals.
+  int lookBackLevels = 0;
+  /// Set if the rows are to be cut into parts of this length instead, which `splitFold` does.
+  std::optional<std::int64_t> partLength;
+
+  std::string description;
+
+  Size step() const { return warps * (repeat * lanes * vector); }
+};
+
+/// An outer axis along which most of a fold's loads are contiguous, if they are not along the fold itself.
+std::optional<int> sideBySideAxis(const Space& space);
+
+/// For each fold node, the sweep over the row in which it can be taken, from 0. With `merged`, a sum shares the sweep
+/// of the maximum that it follows.
+std::map<int, int> sweepsOf(const Space& space, bool merged);
+
+/// Whether a reduction's kernel stores, or checks an index, at every position after its last sweep.
+bool hasEpilogueSweep(const Space& space);
+/// Whether the rows can be cut into parts: one sweep does it all, and this is not already a part.
+bool canSplit(const Space& space);
+
+/// Cuts a reduction into one that leaves a state for each part of each row in scratch, and one that combines those.
+/// `addScratch` takes a size in bytes and returns a buffer.
+std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedule, const std::function<int(const Size&)>& addScratch);
+
+} // namespace weft::codegen

@@ -1,0 +1,82 @@
+#include "codegen/launches.h"
+
+#include "dialects/module.h"
+
+namespace weft::codegen {
+namespace {
+
+using namespace dialect;
+
+/// A name that PTX, ELF and profilers all take.
+std::string symbolName(KernelOp kernel) {
+  std::string name = "weft_" + kernel.getLabel().str();
+  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
+  return name;
+}
+
+std::int64_t bytesMoved(const Space& space, const Guards& guards) {
+  std::map<std::pair<int, Node::Kind>, std::int64_t> accesses;
+  for (const Node& node : space.graph.nodes())
+    if (node.touchesMemory())
+      ++accesses[{node.id, node.kind}];
+  std::int64_t total = 0, positions = guards.example(space.inProgramSymbols(product(space.extents())));
+  for (auto [key, count] : accesses) {
+    const BufferInfo& buffer = space.buffers.at(key.first);
+    total += std::min(guards.example(product(buffer.shape)), positions * count) * bytesOf(buffer.dtype);
+  }
+  return total;
+}
+
+Report::Kernel describeOps(KernelOp kernel) {
+  llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> ops, locations;
+  kernel.body().walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
+    if (llvm::isa<ConstantOp, YieldOp>(op) || (llvm::isa<MapOp>(op) && !isCopy(op)))
+      return;
+    ops.insert(isCopy(op) ? "copy" : op->getName().stripDialect().str());
+    if (std::string place = describe(op->getLoc()); !place.empty())
+      locations.insert(place);
+  });
+  return {{}, {}, ops.takeVector(), locations.takeVector()};
+}
+
+} // namespace
+
+void Launches::add(KernelOp kernel, const Storage& storage) {
+  scalarSymbols_ = storage.scalarSymbols();
+  if (product(iterationShape(kernel.yielded()[0].getDefiningOp())) != 0)
+    emit(flatten(kernel, storage, guards_), symbolName(kernel), describeOps(kernel));
+}
+
+int Launches::addScratch(const Size& bytes) {
+  variant_.scratchBytes.push_back(bytes);
+  return static_cast<int>(variant_.layouts.size() + variant_.scratchBytes.size()) - 1;
+}
+
+int Launches::addZeroed(const Size& words, const std::string& name) {
+  int id = addScratch(words * 8);
+  Space space({words}, guards_, scalarSymbols_);
+  space.buffers[id] = {DType::I64, {words}, {1}, true, true};
+  space.graph.add({.kind = Node::Kind::Store, .dtype = DType::I64, .operands = {space.graph.constant(0)}, .id = id, .index = IndexMap::axis(0)});
+  emit(space, name + "_clear", {{}, {}, {"clear"}, {}});
+  return id;
+}
+
+void Launches::emit(Space space, const std::string& name, const Report::Kernel& about) {
+  Emitted emitted;
+  if (!space.fold) {
+    emitted = backend_.emitMap(space, module_, name);
+  } else if (FoldSchedule schedule = backend_.scheduleFold(space); schedule.partLength) {
+    auto [parts, total] = splitFold(space, schedule, [&](const Size& bytes) { return addScratch(bytes); });
+    emit(parts, name + "_parts", about);
+    return emit(total, name + "_total", about);
+  } else {
+    emitted = backend_.emitFold(space, schedule, module_, name, [&](const Size& words) { return addZeroed(space.inProgramSymbols(words), name); });
+    emitted.schedule = (space.fold->isScan ? "scan, " : "reduce, ") + emitted.schedule;
+  }
+  Launch& launch = variant_.launches.emplace_back(std::move(emitted.launch));
+  for (Size* size : {&launch.blocks, &launch.threads, &launch.work})
+    *size = space.inProgramSymbols(*size);
+  report_.kernels.push_back({name, emitted.schedule, about.ops, about.locations, guards_.example(launch.blocks), bytesMoved(space, guards_), emitted.wideIndices ? 64 : 32});
+}
+
+} // namespace weft::codegen

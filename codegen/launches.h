@@ -1,0 +1,33 @@
+#pragma once
+
+#include <weft/report.h>
+
+#include "codegen/backend.h"
+#include "codegen/flatten.h"
+
+namespace weft::codegen {
+
+/// Turns fused kernels into functions in a module and launches in a variant. Most kernels become one launch; a long
+/// reduction becomes several, and a scan may need its scratch cleared first.
+class Launches {
+public:
+  /// The variant's layouts and the scratch of its stored tensors are already set.
+  Launches(Backend& backend, mlir::ModuleOp module, Guards& guards, Variant& variant, Report& report)
+      : backend_(backend), module_(module), guards_(guards), variant_(variant), report_(report) {}
+
+  void add(dialect::KernelOp kernel, const Storage& storage);
+
+private:
+  void emit(Space space, const std::string& name, const Report::Kernel& about);
+  int addScratch(const Size& bytes);
+  int addZeroed(const Size& words, const std::string& name);
+
+  Backend& backend_;
+  mlir::ModuleOp module_;
+  Guards& guards_;
+  Variant& variant_;
+  Report& report_;
+  std::set<std::string> scalarSymbols_;
+};
+
+} // namespace weft::codegen

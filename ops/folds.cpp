@@ -1,0 +1,111 @@
+#include "ops/folds.h"
+
+#include <weft/elementwise.h>
+#include <weft/views.h>
+
+namespace weft::ops {
+namespace {
+
+using namespace dialect;
+
+/// Fills an empty block with the combiner, traced on scalars.
+void traceCombiner(Trace& trace, mlir::Block& body, const State& xs, const Combiner& combine) {
+  mlir::OpBuilder::InsertionGuard guard(trace.builder());
+  trace.builder().setInsertionPointToEnd(&body);
+  State earlier, later;
+  for (const Tensor& x : xs)
+    for (State* side : {&earlier, &later})
+      side->push_back(trace.wrapScalar(body.addArgument(scalarType(trace.context(), computeType(x.dtype())), trace.location()), x.dtype(), false));
+  llvm::SmallVector<mlir::Value> yielded;
+  for (const Tensor& member : conform(trace, combine(earlier, later), xs, "the combiner's result")) {
+    if (!member.isScalar())
+      trace.refuse("a combiner works on scalars, and cannot use {}; make that part of the state", trace.describe(member));
+    yielded.push_back(scalarValue(trace, member, computeType(member.dtype())));
+  }
+  YieldOp::create(trace.builder(), trace.location(), yielded);
+}
+
+} // namespace
+
+State conform(Trace& trace, const State& given, const State& like, std::string_view what) {
+  if (given.size() != like.size())
+    trace.refuse("{} has {} values, but the state has {}", what, given.size(), like.size());
+  auto level = [](DType dtype) { return std::array{0, 1, 1, 2, 3}[static_cast<int>(info(dtype).category)]; };
+  State state;
+  for (auto [value, model] : llvm::zip(given, like)) {
+    if (level(value.dtype()) > level(model.dtype()))
+      trace.refuse("{} is {} where the state is {}; convert the input with astype", what, value.dtype(), model.dtype());
+    state.push_back(value.dtype() == model.dtype() && !value.state().weak ? value : astype(value, model.dtype()));
+  }
+  return state;
+}
+
+State addFold(Trace& trace, const State& xs, const Combiner& combine, const Fold& fold) {
+  if (xs.empty() || xs.size() > maxStateMembers)
+    trace.refuse("a state has from 1 to {} values, not {}", maxStateMembers, xs.size());
+  bool reduces = !fold.identity.empty();
+  llvm::SmallVector<mlir::Value> inputs;
+  llvm::SmallVector<mlir::Type> types;
+  for (const Tensor& x : broadcast_arrays(xs)) {
+    inputs.push_back(read(trace, x));
+    types.push_back(trace.type(x.dtype(), reduces ? withoutAxes(x.shape(), fold.axes) : x.shape()));
+  }
+  auto attribute = FoldAttr::get(trace.context(), fold);
+  mlir::Operation* op = reduces ? ReduceOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation()
+                                : ScanOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation();
+  // The function may catch a refusal and go on, so a half-built op must not stay.
+  mlir::OwningOpRef<mlir::Operation*> unfinished(op);
+  traceCombiner(trace, op->getRegion(0).emplaceBlock(), xs, combine);
+  State results;
+  for (mlir::Value result : unfinished.release()->getResults())
+    results.push_back(trace.wrap(result));
+  return results;
+}
+
+bool commutes(Trace& trace, const State& xs, const Combiner& combine) {
+  mlir::Block body;
+  traceCombiner(trace, body, xs, combine);
+  // Equal expressions get equal numbers.
+  std::map<std::vector<std::uintptr_t>, std::uintptr_t> numbers;
+  auto numberOutputs = [&](unsigned swap) {
+    llvm::DenseMap<mlir::Value, std::uintptr_t> known;
+    for (mlir::BlockArgument argument : body.getArguments())
+      known[argument] = numbers.emplace(std::vector<std::uintptr_t>{argument.getArgNumber() ^ swap}, numbers.size()).first->second;
+    auto identify = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
+    std::vector<std::uintptr_t> key;
+    for (mlir::Operation& op : body) {
+      key.clear();
+      for (mlir::Value operand : op.getOperands())
+        key.push_back(known.lookup_or(operand, identify(operand.getAsOpaquePointer())));
+      using enum ScalarOp;
+      if (llvm::is_contained({Add, Multiply, Maximum, Minimum, And, Or, Xor, Equal, NotEqual, Hypot}, scalarOpOf(&op)))
+        std::ranges::sort(key);
+      if (op.getNumResults() == 0)
+        break;
+      llvm::append_values(key, identify(op.getName().getAsOpaquePointer()), identify(op.getResult(0).getType().getAsOpaquePointer()),
+                          identify(op.getAttr("value").getAsOpaquePointer()));
+      known[op.getResult(0)] = numbers.emplace(key, numbers.size()).first->second;
+    }
+    return key;
+  };
+  return numberOutputs(0) == numberOutputs(1);
+}
+
+Combiner memberwise(ScalarOp op) {
+  return [op](const State& earlier, const State& later) {
+    State result;
+    for (auto [a, b] : llvm::zip(earlier, later))
+      result.push_back(elementwise(op, {a, b}));
+    return result;
+  };
+}
+
+Tensor widened(const Tensor& x) {
+  if (isFloat(x.dtype()) || isComplex(x.dtype()))
+    return x;
+  return astype(x, isUnsigned(x.dtype()) ? DType::U64 : DType::I64);
+}
+
+Tensor inexact(const Tensor& x) { return isFloat(x.dtype()) || isComplex(x.dtype()) ? x : x * 1.0; }
+
+} // namespace weft::ops

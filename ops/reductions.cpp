@@ -1,0 +1,232 @@
+#include <weft/creation.h>
+#include <weft/elementwise.h>
+#include <weft/indexing.h>
+#include <weft/views.h>
+
+#include "ops/folds.h"
+
+#include <cmath>
+
+namespace weft {
+namespace {
+
+using namespace ops;
+
+/// One op's axes, checked against its input, and the reductions over them.
+class Over {
+public:
+  Over(Trace& trace, const Tensor& x, const Axes& axes) : trace_(trace), shape_(x.shape()) {
+    axes_ = distinctAxes(trace, axes.list.value_or(allAxes(x.rank())), x.rank());
+    std::ranges::sort(axes_);
+  }
+
+  Size count() const {
+    Size total = 1;
+    for (int axis : axes_)
+      total = total * shape_[axis];
+    return total;
+  }
+
+  void requireElements() const {
+    for (int axis : axes_)
+      if (!trace_.decide(atLeast(shape_[axis], 1)))
+        trace_.refuse("has no value over axis {} of {}, which is empty", axis, trace_.describe(shape_));
+  }
+
+  /// Each element's row-major position among the axes.
+  Tensor positions() const {
+    Shape position, lengths;
+    for (int axis : axes_) {
+      position.push_back(IndexMap::axis(axis));
+      lengths.push_back(shape_[axis]);
+    }
+    return view(arange(0, count()), shape_, {linearise(position, lengths)}, Boundary::Unchecked);
+  }
+
+  /// The results keep the axes, with one element each.
+  State fold(const State& xs, const Combiner& combine, std::vector<Scalar> identity, bool commutative = true) const {
+    for (auto [value, x] : llvm::zip(identity, xs))
+      value = value.cast(computeType(x.dtype()));
+    State results = addFold(trace_, xs, combine, {axes_, identity, commutative});
+    for (Tensor& result : results)
+      for (int axis : axes_)
+        result = expand_dims(result, axis);
+    return results;
+  }
+
+  Tensor fold(const Tensor& x, ScalarOp op, const Scalar& identity) const { return fold({x}, memberwise(op), {identity})[0]; }
+  Tensor sum(const Tensor& x) const { return fold(x, ScalarOp::Add, 0); }
+  Tensor mean(const Tensor& x) const { return sum(x) / count(); }
+  Tensor max(const Tensor& x) const { return fold(x, ScalarOp::Maximum, bound(x, -1)); }
+  Tensor variance(const Tensor& x, const Tensor& correction) const {
+    Tensor centred = x - mean(x);
+    return sum(square(isComplex(x.dtype()) ? abs(centred) : centred)) / maximum(subtract(count(), correction), 0);
+  }
+
+  Tensor finish(const Tensor& result, bool keepdims) const { return keepdims ? result : squeeze(result, axes_); }
+
+  /// The lowest or the highest value of a tensor's dtype.
+  static Scalar bound(const Tensor& x, int sign) {
+    return x.dtype() == DType::Bool ? Scalar(sign > 0) : Scalar::fromReal(computeType(x.dtype()), sign * HUGE_VAL);
+  }
+
+private:
+  Trace& trace_;
+  Shape shape_;
+  std::vector<int> axes_;
+};
+
+/// f16 and bf16 become f32, so that a statistic that has to be stored between kernels is not rounded.
+Tensor precise(const Tensor& x) { return isNarrowFloat(x.dtype()) ? astype(x, DType::F32) : inexact(x); }
+Tensor restored(const Tensor& result, const Tensor& x) { return isNarrowFloat(x.dtype()) ? astype(result, x.dtype()) : result; }
+
+Tensor extreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
+  Over over(trace, x, axes);
+  over.requireElements();
+  return over.finish(over.fold(x, sign > 0 ? ScalarOp::Maximum : ScalarOp::Minimum, Over::bound(x, -sign)), keepdims);
+}
+
+Tensor positionOfExtreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
+  Over over(trace, x, axes);
+  over.requireElements();
+  // A tie goes to the lower position, whichever side that is on, so the combiner commutes.
+  auto better = [&](const State& a, const State& b) {
+    Tensor beats = (sign > 0 ? a[0] > b[0] : a[0] < b[0]) | (isnan(a[0]) & ~isnan(b[0]));
+    Tensor keep = beats | ((equal(a[0], b[0]) | isnan(a[0])) & (a[1] < b[1]));
+    return State{where(keep, a[0], b[0]), where(keep, a[1], b[1])};
+  };
+  DType counter = trace.decide(below(over.count(), INT32_MAX), false) ? DType::I32 : DType::I64;
+  Tensor positions = astype(over.positions(), counter);
+  Tensor best = over.fold({x, positions}, better, {Over::bound(x, -sign), Over::bound(positions, 1)})[1];
+  return over.finish(astype(best, DType::I64), keepdims);
+}
+
+Tensor logSumExp(const Over& over, const Tensor& x) {
+  Tensor highest = over.max(x);
+  return where(isinf(highest), highest, highest + log(over.sum(exp(x - highest))));
+}
+
+} // namespace
+
+State reduce(const State& xs, const Combiner& combine, const std::optional<State>& initial, const Axes& axes, bool keepdims) {
+  Scope trace("reduce");
+  if (xs.empty())
+    trace->refuse("needs at least one tensor");
+  State state = broadcast_arrays(xs);
+  Over over(*trace, state[0], axes);
+  if (!initial)
+    over.requireElements();
+  // A flag that says whether the state holds anything gives any combiner an identity.
+  auto flagged = [&](State a, State b) {
+    Tensor hasA = a.back(), hasB = b.back();
+    a.pop_back();
+    b.pop_back();
+    State result = conform(*trace, combine(a, b), xs, "the combiner's result");
+    for (auto [both, earlier, later] : llvm::zip(result, a, b))
+      both = where(hasA, where(hasB, both, earlier), later);
+    result.push_back(hasA | hasB);
+    return result;
+  };
+  state.push_back(full({}, true));
+  State results = over.fold(state, flagged, std::vector<Scalar>(state.size(), 0), commutes(*trace, xs, combine));
+  if (initial) {
+    State seed = conform(*trace, *initial, xs, "the initial state");
+    seed.emplace_back(true);
+    results = flagged(seed, results);
+  }
+  results.pop_back();
+  for (Tensor& result : results)
+    result = over.finish(result, keepdims);
+  return results;
+}
+
+Tensor sum(const Operand& x, const Axes& axes, bool keepdims) {
+  Scope trace("sum", x);
+  Over over(*trace, x, axes);
+  return over.finish(over.sum(widened(x)), keepdims);
+}
+
+Tensor prod(const Operand& x, const Axes& axes, bool keepdims) {
+  Scope trace("prod", x);
+  Over over(*trace, x, axes);
+  return over.finish(over.fold(widened(x), ScalarOp::Multiply, 1), keepdims);
+}
+
+Tensor min(const Located& x, const Axes& axes, bool keepdims) { return extreme(*Scope("min", x), x, axes, keepdims, -1); }
+Tensor max(const Located& x, const Axes& axes, bool keepdims) { return extreme(*Scope("max", x), x, axes, keepdims, 1); }
+Tensor argmin(const Operand& x, const Axes& axes, bool keepdims) { return positionOfExtreme(*Scope("argmin", x), x, axes, keepdims, -1); }
+Tensor argmax(const Operand& x, const Axes& axes, bool keepdims) { return positionOfExtreme(*Scope("argmax", x), x, axes, keepdims, 1); }
+
+Tensor any(const Operand& x, const Axes& axes, bool keepdims) {
+  Scope trace("any", x);
+  Over over(*trace, x, axes);
+  return over.finish(over.fold(astype(x, DType::Bool), ScalarOp::Or, false), keepdims);
+}
+
+Tensor all(const Operand& x, const Axes& axes, bool keepdims) {
+  Scope trace("all", x);
+  return ~any(logical_not(x), axes, keepdims);
+}
+
+Tensor mean(const Operand& x, const Axes& axes, bool keepdims) {
+  Scope trace("mean", x);
+  Over over(*trace, x, axes);
+  return over.finish(restored(over.mean(precise(x)), x), keepdims);
+}
+
+Tensor logsumexp(const Operand& x, const Axes& axes, bool keepdims) {
+  Scope trace("logsumexp", x);
+  Over over(*trace, x, axes);
+  return over.finish(restored(logSumExp(over, precise(x)), x), keepdims);
+}
+
+Tensor var(const Operand& x, const Axes& axes, bool keepdims, const Tensor& correction) {
+  Scope trace("var", x);
+  Over over(*trace, x, axes);
+  return over.finish(restored(over.variance(precise(x), correction), x), keepdims);
+}
+
+Tensor stddev(const Operand& x, const Axes& axes, bool keepdims, const Tensor& correction) {
+  Scope trace("std", x);
+  return restored(sqrt(var(precise(x), axes, keepdims, correction)), x);
+}
+
+Tensor softmax(const Operand& x, const Axes& axes) {
+  Scope trace("softmax", x);
+  Over over(*trace, x, axes);
+  Tensor wide = precise(x), weights = exp(wide - over.max(wide));
+  return restored(weights / over.sum(weights), x);
+}
+
+Tensor log_softmax(const Operand& x, const Axes& axes) {
+  Scope trace("log_softmax", x);
+  Over over(*trace, x, axes);
+  Tensor wide = precise(x), shifted = wide - over.max(wide);
+  return restored(shifted - log(over.sum(exp(shifted))), x);
+}
+
+Tensor layer_norm(const Operand& x, const std::optional<Tensor>& weight, const std::optional<Tensor>& bias, const Tensor& eps, const Axes& axes) {
+  Scope trace("layer_norm", x);
+  Tensor wide = precise(x), scaled = rms_norm(wide - Over(*trace, x, axes).mean(wide), weight, eps, axes);
+  return restored(bias ? scaled + *bias : scaled, x);
+}
+
+Tensor rms_norm(const Operand& x, const std::optional<Tensor>& weight, const Tensor& eps, const Axes& axes) {
+  Scope trace("rms_norm", x);
+  Tensor wide = precise(x), unit = wide * rsqrt(Over(*trace, x, axes).mean(square(wide)) + eps);
+  return restored(weight ? unit * *weight : unit, x);
+}
+
+Tensor cross_entropy(const Operand& logits, const Tensor& labels, int axis, const Tensor& ignoreIndex) {
+  Scope trace("cross_entropy", logits);
+  if (!isInteger(labels.dtype()) || labels.rank() != logits.rank() - 1)
+    trace->refuse("needs an integer label for each row of {}, not {}", trace->describe(logits), trace->describe(labels));
+  Over over(*trace, logits, axis);
+  Tensor wide = precise(logits), label = astype(expand_dims(labels, axis), DType::I64), ignored = equal(label, ignoreIndex);
+  // A negative label must not count from the end.
+  Tensor chosen = take_along_axis(wide, where(ignored, 0, where(label < 0, over.count(), label)), axis);
+  Tensor highest = over.max(wide), loss = (highest - chosen) + log(over.sum(exp(wide - highest)));
+  return over.finish(restored(where(ignored, 0, loss), logits), false);
+}
+
+} // namespace weft
