@@ -7,7 +7,7 @@ weft_layer(codegen MLIR USES passes schedules
                    launches.cpp llvm_lowering.cpp pipeline.cpp tile.cpp transcendentals.cpp val.cpp
                    cpu/backend.cpp cpu/cpu_kernel.cpp cpu/fold_team.cpp cpu/image.cpp cpu/map_emitter.cpp
                    cpu/vector_memory.cpp
-                   cuda/backend.cpp cuda/fold_team.cpp cuda/gpu_kernel.cpp cuda/map_emitter.cpp)
+                   cuda/backend.cpp cuda/fold_team.cpp cuda/gpu_kernel.cpp cuda/gpu_memory.cpp cuda/map_emitter.cpp)
 if(WEFT_LIBDEVICE)
   set_source_files_properties(cuda/backend.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_LIBDEVICE="${WEFT_LIBDEVICE}"
                                                           OBJECT_DEPENDS ${WEFT_LIBDEVICE})

@@ -107,7 +107,9 @@ ElementGraph ElementGraph::finished() const {
   for (const Node& node : live.nodes_)
     for (int operand : node.operands)
       ++uses[operand];
-  auto is = [](const Node& node, ScalarOp op) { return node.kind == Kind::Apply && node.op == op && isFloat(node.dtype); };
+  auto is = [](const Node& node, ScalarOp op) {
+    return node.kind == Kind::Apply && node.op == op && isFloat(node.dtype);
+  };
   auto original = live.nodes_.begin();
   auto fuseProduct = [&](Node& node, ElementGraph& graph) {
     const std::vector<int>& operands = original++->operands;
@@ -115,7 +117,8 @@ ElementGraph ElementGraph::finished() const {
       return;
     // The later operand is tried first, so that in a running sum every step is one instruction.
     for (int side : {1, 0})
-      if (Node product = graph[node.operands[side]]; uses[operands[side]] == 1 && is(product, ScalarOp::Multiply) && product.id == 0) {
+      if (Node product = graph[node.operands[side]];
+          uses[operands[side]] == 1 && is(product, ScalarOp::Multiply) && product.id != Node::Unfused) {
         node.operands = {product.operands[0], product.operands[1], node.operands[1 - side]};
         int& subtracted = node.operands[side == 1 ? 0 : 2];
         if (std::exchange(node.op, ScalarOp::Fma) == ScalarOp::Subtract)

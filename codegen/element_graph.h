@@ -13,7 +13,7 @@ struct Node {
     HostScalar, ///< Line `id` of the variant's host scalars.
     Index,      ///< The value of `index`.
     Holds,      ///< Whether all of `provided` are non-negative.
-    Apply,      ///< `op` of the operands. A product whose `id` is 1 is not to be fused into a sum.
+    Apply,      ///< `op` of the operands. `id` may be a `Hint`.
     Bind,       ///< Lets later sizes use the operand, an i64, as `boundSymbol(id)`.
     Load,       ///< Element `index` of buffer `id` where `provided` holds; anything elsewhere.
     Store,      ///< Writes the operand there where `provided` holds.
@@ -22,6 +22,10 @@ struct Node {
     Member,     ///< Member `id` of the state that the operand, a fold, gives. The schedule supplies it.
     Argument,   ///< In a combiner: member `id / 2` of the earlier state, or for an odd id of the later one.
     Output,     ///< In a combiner: the operand is member `id` of the combined state.
+  };
+  enum Hint : std::uint8_t {
+    Unfused = 1, ///< A product that is not to be fused into a sum.
+    MayFlush,    ///< A power of two that may give 0 for a subnormal.
   };
   Kind kind;
   DType dtype = DType::Bool;

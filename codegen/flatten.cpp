@@ -154,7 +154,9 @@ private:
   /// Adds a scalar body to a graph, and returns what it yields.
   std::vector<int> evaluate(ElementGraph& graph, mlir::Block& body, const std::vector<int>& arguments) {
     llvm::DenseMap<mlir::Value, int> nodes;
-    nodes.insert_range(llvm::map_range(body.getArguments(), [&](mlir::BlockArgument a) { return std::pair<mlir::Value, int>(a, arguments[a.getArgNumber()]); }));
+    nodes.insert_range(llvm::map_range(body.getArguments(), [&](mlir::BlockArgument a) {
+      return std::pair<mlir::Value, int>(a, arguments[a.getArgNumber()]);
+    }));
     auto nodeOf = [&](mlir::Value value) {
       if (auto constant = constantOf(value))
         return graph.constant(*constant);
@@ -172,8 +174,10 @@ private:
       if (auto row = scalarOpOf(&op)) {
         DType dtype = dtypeOf(op.getResult(0));
         std::vector<int> operands = nodesOf(op.getOperands());
-        bool pinned = repeated && row == ScalarOp::Multiply && llvm::is_contained(body.back().getOperands(), op.getResult(0));
-        nodes[op.getResult(0)] = pinned ? graph.add({Kind::Apply, dtype, *row, operands, 1}) : graph.apply(*row, operands, dtype);
+        bool pinned =
+            repeated && row == ScalarOp::Multiply && llvm::is_contained(body.back().getOperands(), op.getResult(0));
+        nodes[op.getResult(0)] = pinned ? graph.add({Kind::Apply, dtype, *row, operands, Node::Unfused})
+                                        : graph.apply(*row, operands, dtype);
       }
     return nodesOf(body.back().getOperands());
   }
@@ -188,18 +192,24 @@ private:
     Combiner combiner{{}, foldOf(op)->identity, foldOf(op)->commutative};
     mlir::Block& body = op->getRegion(0).front();
     for (mlir::BlockArgument argument : body.getArguments())
-      arguments.push_back(combiner.graph.add({.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
+      arguments.push_back(combiner.graph.add(
+          {.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
     for (auto [k, node] : llvm::enumerate(evaluate(combiner.graph, body, arguments)))
-      combiner.graph.add({.kind = Kind::Output, .dtype = combiner.graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
+      combiner.graph.add(
+          {.kind = Kind::Output, .dtype = combiner.graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
     combiner.graph = combiner.graph.finished();
 
     if (!space_.fold)
       space_.fold = Folding{llvm::isa<ScanOp>(op), {}};
     reversed_ = foldOf(op)->reverse;
-    int node = graph_.add({.kind = Kind::Fold, .operands = inputs, .id = static_cast<int>(space_.fold->combiners.size())});
+    int node =
+        graph_.add({.kind = Kind::Fold, .operands = inputs, .id = static_cast<int>(space_.fold->combiners.size())});
     space_.fold->combiners.push_back(std::move(combiner));
     for (int input : inputs)
-      members.push_back(graph_.add({.kind = Kind::Member, .dtype = graph_[input].dtype, .operands = {node}, .id = static_cast<int>(members.size())}));
+      members.push_back(graph_.add({.kind = Kind::Member,
+                                    .dtype = graph_[input].dtype,
+                                    .operands = {node},
+                                    .id = static_cast<int>(members.size())}));
     return members;
   }
 
@@ -235,7 +245,9 @@ private:
     llvm::append_range(target.provided, substitute(map.provided, values));
     Shape inside;
     for (auto [c, n] : llvm::zip(target.position, shapeOf(indexing.target))) {
-      c = n == 1 && map.boundary == Boundary::Unchecked ? 0 : space_.facts().simplify(applyBoundary(map.boundary, limitOffset(map.boundary, c, n), n));
+      c = n == 1 && map.boundary == Boundary::Unchecked
+              ? 0
+              : space_.facts().simplify(applyBoundary(map.boundary, limitOffset(map.boundary, c, n), n));
       if (map.boundary == Boundary::Constant || map.boundary == Boundary::Checked)
         llvm::append_range(inside, Shape{c, n - 1 - c});
     }

@@ -20,7 +20,8 @@ State choose(Val condition, const State& a, const State& b) {
 /// Combines pairwise, which keeps the order and gives the hardware independent work.
 State foldAll(const Combine& combine, llvm::ArrayRef<State> states) {
   std::size_t half = states.size() / 2;
-  return half ? combine(foldAll(combine, states.take_front(half)), foldAll(combine, states.drop_front(half))) : states[0];
+  return half ? combine(foldAll(combine, states.take_front(half)), foldAll(combine, states.drop_front(half)))
+              : states[0];
 }
 
 /// Takes the next value of this dtype off a run of real scalars.
@@ -40,20 +41,26 @@ public:
   FoldEmitter(const FoldSchedule& schedule, Indices indices, TileMemory& memory, Team& team)
       : schedule_(schedule), indices_(std::move(indices)), memory_(memory), team_(team), k_(indices_.kernel()),
         space_(indices_.space()), graph_(space_.graph), along_(IndexMap::axis(space_.rank() - 1)),
-        sweeps_(sweepsOf(space_, !schedule.resident)) {}
+        skew_(schedule.skew.substitute(IndexMap::at(team.rows[0]))), sweeps_(sweepsOf(space_, !schedule.resident)) {}
 
   void run() {
     if (space_.fold->isScan)
       return scan(sweeps_.begin()->first);
     std::optional<TileValues> row;
     if (schedule_.resident)
-      row.emplace(graph_, tileAt(0, true), indices_, memory_);
+      row.emplace(graph_, tileAt(-skew_, true), indices_, memory_);
     for (int sweep = 0; results_.size() < sweeps_.size(); ++sweep) {
       std::vector<int> folds;
       for (auto [fold, when] : sweeps_)
         if (when == sweep)
           folds.push_back(fold);
       row ? reduceResident(*row, folds) : reduceStreaming(folds);
+      if (sweep == 0 && schedule_.prefetchRows != 0) {
+        Tile later = tileAt(0, true);
+        for (Shape& position : later.positions)
+          position[0] = position[0] + schedule_.prefetchRows;
+        prefetch(later, indices_);
+      }
     }
     std::vector<int> effects = graph_.find(&Node::hasEffect);
     if (row)
@@ -104,11 +111,12 @@ private:
   Tile tileAt(const Size& start, bool masked) const {
     Tile tile{{}, team_.rowMask};
     if (masked)
-      tile.mask.push_back(space_.fold->remaining.value_or(space_.extents().back()) - 1 - along_);
+      llvm::append_values(tile.mask, along_, space_.fold->remaining.value_or(space_.extents().back()) - 1 - along_);
     for (int r = 0; r < schedule_.repeat; ++r)
       for (int v = 0; v < schedule_.vector; ++v)
         for (Shape position : team_.rows) {
-          position.push_back(start + ((team_.warp * schedule_.repeat + r) * schedule_.lanes + team_.lane) * schedule_.vector + v);
+          position.push_back(
+              start + ((team_.warp * schedule_.repeat + r) * schedule_.lanes + team_.lane) * schedule_.vector + v);
           tile.positions.push_back(position);
         }
     return tile;
@@ -131,13 +139,22 @@ private:
         for (auto [values, operand] : llvm::zip(members, graph_[fold].operands))
           values.push_back(take(parts, graph_[operand].dtype));
     }
-    for (int member : graph_.find([&](const Node& node) { return node.kind == Kind::Member && node.operands[0] == fold; }))
+    for (int member :
+         graph_.find([&](const Node& node) { return node.kind == Kind::Member && node.operands[0] == fold; }))
       tile.set(member, members[graph_[member].id]);
   }
 
   void supplyResults(TileValues& tile) {
     for (const auto& [fold, state] : results_)
       supply(tile, fold, [&](std::size_t) { return state; });
+  }
+
+  /// The first element of each vector stands for the rest.
+  void prefetch(const Tile& whole, const Indices& indices) {
+    Tile firsts{{}, whole.mask};
+    for (std::size_t p = 0; p < whole.positions.size(); p += schedule_.vector)
+      firsts.positions.push_back(whole.positions[p]);
+    TileValues(graph_, firsts, indices, memory_).prefetch({sweeps_.begin()->first});
   }
 
   using Step = llvm::function_ref<Vals(TileValues&, Indices&, const Vals&)>;
@@ -147,15 +164,23 @@ private:
     Size length = space_.extents().back(), unit = schedule_.vector;
     if (space_.fold->remaining)
       length = min(length, space_.fold->remaining->substitute(IndexMap::at(team_.rows[0])));
-    auto spread = [&](const Vals& values) { return llvm::map_to_vector<4>(values, [&](Val value) { return team_.spread(value); }); };
+    auto spread = [&](const Vals& values) {
+      return llvm::map_to_vector<4>(values, [&](Val value) { return team_.spread(value); });
+    };
     // Steps are counted in vectors, so that the algebra knows their starts to be aligned.
     auto run = [&](Val counter, bool masked, const Vals& carried) {
       Indices inside = indices_;
-      Size start = inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, space_.extents().back()}) * unit;
-      TileValues tile(graph_, tileAt(start, masked), inside, memory_);
+      Size start =
+          inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, space_.extents().back()}) * unit;
+      TileValues tile(graph_, tileAt(start - skew_, masked), inside, memory_);
+      if (schedule_.prefetchSteps != 0) {
+        tile.compute({sweeps_.begin()->first});
+        prefetch(tileAt(start + schedule_.prefetchSteps * schedule_.step(), true), inside);
+      }
       return spread(step(tile, inside, carried));
     };
-    Val stride = indices_(floorDiv(schedule_.step(), unit)), end = indices_(length), reach = indices_(schedule_.step());
+    Val stride = indices_(floorDiv(schedule_.step(), unit)), end = indices_(length + skew_),
+        reach = indices_(schedule_.step());
     auto isWhole = [&](Val counter) { return counter * unit.constant() + reach <= end; };
     auto hasStarted = [&](Val counter) { return counter * unit.constant() < end; };
     if (schedule_.resident || schedule_.lookBackLevels) {
@@ -173,7 +198,10 @@ private:
           return next;
         });
     Val counter = state.pop_back_val();
-    return schedule_.peelsTail ? k_.choose(hasStarted(counter), [&] { return run(counter, true, state); }, [&] { return state; }) : state;
+    return schedule_.peelsTail
+               ? k_.choose(
+                     hasStarted(counter), [&] { return run(counter, true, state); }, [&] { return state; })
+               : state;
   }
 
   /// Leaves the state of all lanes in each of them. Lower lanes stay the earlier operand.
@@ -182,7 +210,8 @@ private:
     for (int distance = 1; distance < schedule_.lanes; distance *= 2) {
       State other = team_.exchange(state, From::Partner, distance);
       Val low = equal(indices(team_.lane) & distance, 0);
-      state = combinerOf(fold).commutative ? combine(state, other) : combine(choose(low, state, other), choose(low, other, state));
+      state = combinerOf(fold).commutative ? combine(state, other)
+                                           : combine(choose(low, state, other), choose(low, other, state));
     }
     return state;
   }
@@ -197,12 +226,15 @@ private:
     for (int i = 0; i < each; ++i) {
       Size warp = team_.lane * each + i;
       Val exists = indices.holds(tidyConditions({schedule_.warps - 1 - warp}, indices.facts()));
-      states.push_back(choose(exists, read(indices.facts().simplify(min(warp, schedule_.warps - 1))), identityOf(fold)));
+      states.push_back(
+          choose(exists, read(indices.facts().simplify(min(warp, schedule_.warps - 1))), identityOf(fold)));
     }
     return foldLanes(indices, fold, foldAll(combineOf(fold), states));
   }
 
-  State foldTeam(Indices& indices, int fold, const State& state) { return foldWarps(indices, fold, foldLanes(indices, fold, state)); }
+  State foldTeam(Indices& indices, int fold, const State& state) {
+    return foldWarps(indices, fold, foldLanes(indices, fold, state));
+  }
 
   /// This thread's share of a step, or where order matters, the whole team's.
   State foldStep(TileValues& tile, Indices& indices, int fold) {
@@ -259,22 +291,24 @@ private:
       llvm::append_range(initial, identityOf(fold));
     std::vector<int> faults = earlyFaults();
 
-    std::map<int, State> totals = unpack(forEachStep(initial, [&](TileValues& tile, Indices& indices, const Vals& carried) {
-      supplyResults(tile);
-      std::map<int, State> before = unpack(carried), after = before;
-      Vals next;
-      for (int fold : folds) {
-        if (auto leader = leaderOf(fold); leader != folds.end()) {
-          // While all has been -inf, any finite number serves as the maximum, and gives terms of 0 instead of NaN.
-          State maximum = llvm::map_to_vector<4>(after[*leader], [](Val m) { return select(equal(m, -HUGE_VAL), 0, m); });
-          supply(tile, *leader, [&](std::size_t) { return maximum; });
-          after[fold] = rescale(after[fold], before[*leader], maximum);
-        }
-        llvm::append_range(next, after[fold] = combineOf(fold)(after[fold], foldStep(tile, indices, fold)));
-      }
-      tile.compute(faults);
-      return next;
-    }));
+    std::map<int, State> totals =
+        unpack(forEachStep(initial, [&](TileValues& tile, Indices& indices, const Vals& carried) {
+          supplyResults(tile);
+          std::map<int, State> before = unpack(carried), after = before;
+          Vals next;
+          for (int fold : folds) {
+            if (auto leader = leaderOf(fold); leader != folds.end()) {
+              // While all has been -inf, any finite number serves as the maximum, and gives terms of 0 instead of NaN.
+              State maximum =
+                  llvm::map_to_vector<4>(after[*leader], [](Val m) { return select(equal(m, -HUGE_VAL), 0, m); });
+              supply(tile, *leader, [&](std::size_t) { return maximum; });
+              after[fold] = rescale(after[fold], before[*leader], maximum);
+            }
+            llvm::append_range(next, after[fold] = combineOf(fold)(after[fold], foldStep(tile, indices, fold)));
+          }
+          tile.compute(faults);
+          return next;
+        }));
     for (int fold : folds) {
       auto leader = leaderOf(fold);
       State state = leader == folds.end() ? totals[fold] : rescale(totals[fold], totals[*leader], results_[*leader]);
@@ -285,7 +319,8 @@ private:
   /// The index checks that wait for no reduction, which the first sweep makes at every position.
   std::vector<int> earlyFaults() const {
     std::vector<int> members = graph_.find([](const Node& node) { return node.kind == Kind::Member; });
-    std::vector<int> faults = graph_.find([&](const Node& node) { return node.kind == Kind::Fault && results_.empty(); });
+    std::vector<int> faults =
+        graph_.find([&](const Node& node) { return node.kind == Kind::Fault && results_.empty(); });
     std::erase_if(faults, [&](int fault) {
       std::vector<bool> needed = graph_.needs({&fault, 1}, false);
       return llvm::any_of(members, [&](int member) { return needed[member]; });
@@ -321,7 +356,13 @@ private:
       }
       State total = vectorTotals.back();
       Prefix earlierWarps{indices(team_.warp) > 0, total};
-      if (schedule_.maxWarps > 1) {
+      if (schedule_.maxWarps > 4 && schedule_.width == 1) {
+        // Each lane takes one warp's total.
+        State scanned = team_.scanLanes(
+            indices, combine, team_.share(indices, total)(mod(team_.lane, schedule_.maxWarps)), schedule_.maxWarps);
+        earlierWarps.state = team_.fromLane(scanned, indices(team_.warp - 1));
+        total = team_.fromLane(scanned, indices(schedule_.maxWarps - 1));
+      } else if (schedule_.maxWarps > 1) {
         auto read = team_.share(indices, total);
         for (int warp = 0; warp < schedule_.maxWarps; ++warp) {
           total = warp ? combine(total, read(warp)) : read(0);
@@ -330,13 +371,25 @@ private:
       }
 
       // Downwards: each level hands its prefix to the one inside it.
-      Prefix earlierSteps = schedule_.lookBackLevels ? team_.lookBack(indices, combine, total) : Prefix{carried.back(), {carried.begin(), carried.end() - 1}};
-      Prefix ofWarp = join(combine, earlierSteps, earlierWarps), ofThread;
-      supply(tile, fold, [&](std::size_t point) {
-        if (std::size_t r = point / schedule_.vector; point % schedule_.vector == 0)
-          ofThread = join(combine, r ? join(combine, ofWarp, {yes, vectorTotals[r - 1]}) : ofWarp, lanePrefixes[r]);
-        return choose(ofThread.exists, combine(ofThread.state, own[point]), own[point]);
-      });
+      auto handDown = [&](const Prefix& ofWarp) {
+        for (int r = 0; r < schedule_.repeat; ++r) {
+          Prefix ofThread =
+              join(combine, r ? join(combine, ofWarp, {yes, vectorTotals[r - 1]}) : ofWarp, lanePrefixes[r]);
+          for (State& state : llvm::MutableArrayRef(own).slice(r * schedule_.vector, schedule_.vector))
+            state = join(combine, ofThread, {yes, state}).state;
+        }
+      };
+      Prefix earlierSteps{carried.back(), {carried.begin(), carried.end() - 1}};
+      if (schedule_.lookBackLevels) {
+        // Finishing the block's own work first leaves the fewest registers in use during the wait.
+        handDown(earlierWarps);
+        earlierSteps = team_.lookBack(indices, combine, total);
+        for (State& state : own)
+          state = join(combine, earlierSteps, {yes, state}).state;
+      } else {
+        handDown(join(combine, earlierSteps, earlierWarps));
+      }
+      supply(tile, fold, [&](std::size_t point) { return own[point]; });
       tile.compute(graph_.find(&Node::hasEffect));
       Vals next = join(combine, earlierSteps, {yes, total}).state;
       next.push_back(yes);
@@ -351,7 +404,7 @@ private:
   Kernel& k_;
   const Space& space_;
   const ElementGraph& graph_;
-  Size along_;
+  Size along_, skew_;
   std::map<int, int> sweeps_;
   std::map<int, State> results_;
   int counters_ = 0;
@@ -370,9 +423,15 @@ State Team::scanLanes(Indices& indices, const Combine& combine, State state, int
   return state;
 }
 
-std::function<State(const Size&)> Team::share(Indices& /*indices*/, const State& /*state*/) { bug("this target has no warps"); }
+std::function<State(const Size&)> Team::share(Indices& /*indices*/, const State& /*state*/) {
+  bug("this target has no warps");
+}
 
-Prefix Team::lookBack(Indices& /*indices*/, const Combine& /*combine*/, const State& /*total*/) { bug("this target cannot look back"); }
+State Team::fromLane(const State& /*state*/, Val /*number*/) { bug("this target cannot pick a lane"); }
+
+Prefix Team::lookBack(Indices& /*indices*/, const Combine& /*combine*/, const State& /*total*/) {
+  bug("this target cannot look back");
+}
 
 void emitFold(const FoldSchedule& schedule, Indices indices, TileMemory& memory, Team& team) {
   FoldEmitter(schedule, std::move(indices), memory, team).run();

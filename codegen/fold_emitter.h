@@ -31,6 +31,8 @@ public:
   enum class From : std::uint8_t { Partner, Below, Last };
   /// The value in lane `lane ^ distance`, in lane `lane - distance` (anything if there is none), or in the last lane.
   virtual State exchange(const State& state, From from, int distance) = 0;
+  /// The value in the lane of this number.
+  virtual State fromLane(const State& state, Val number);
   /// Gives a value the form that it has when lanes differ, as one that a loop carries needs.
   virtual Val spread(Val value) { return value; }
   /// Every warp offers a state that all of its lanes hold. Returns a function that reads any warp's.

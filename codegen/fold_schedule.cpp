@@ -43,7 +43,9 @@ std::map<int, int> sweepsOf(const Space& space, bool merged) {
     int sweep = 0;
     for (int member : nodesOfKind(graph, Kind::Member))
       if (int earlier = graph[member].operands[0]; needed[member])
-        sweep = std::max(sweep, sweeps.at(earlier) + (merged && space.fold->combiners[graph[fold].id].follows == graph[earlier].id ? 0 : 1));
+        sweep =
+            std::max(sweep, sweeps.at(earlier) +
+                                (merged && space.fold->combiners[graph[fold].id].follows == graph[earlier].id ? 0 : 1));
     sweeps[fold] = sweep;
   }
   return sweeps;
@@ -52,10 +54,12 @@ std::map<int, int> sweepsOf(const Space& space, bool merged) {
 bool hasEpilogueSweep(const Space& space) {
   std::string along = toString(IndexMap::axis(space.rank() - 1));
   auto moves = [&](const Node& node) {
-    return node.index.uses(along) || (node.kind == Kind::Holds && std::ranges::any_of(node.provided, [&](const Size& s) { return s.uses(along); }));
+    return node.index.uses(along) || (node.kind == Kind::Holds &&
+                                      std::ranges::any_of(node.provided, [&](const Size& s) { return s.uses(along); }));
   };
   return std::ranges::any_of(space.graph.find(&Node::hasEffect), [&](int effect) {
-    return reaches(space.graph, effect, moves) && (space.graph[effect].kind == Kind::Store || waitsForFold(space.graph, effect));
+    return reaches(space.graph, effect, moves) &&
+           (space.graph[effect].kind == Kind::Store || waitsForFold(space.graph, effect));
   });
 }
 
@@ -64,7 +68,8 @@ bool canSplit(const Space& space) {
          std::ranges::all_of(sweepsOf(space, false), [](const auto& entry) { return entry.second == 0; });
 }
 
-std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedule, const std::function<int(const Size&)>& addScratch) {
+std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedule,
+                                  const std::function<int(const Size&)>& addScratch) {
   int inner = space.rank() - 1;
   Size length = space.extents()[inner], parts = ceilDiv(length, *schedule.partLength);
   Shape kept(space.extents().begin(), space.extents().end() - 1);
@@ -92,21 +97,32 @@ std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedu
   for (int fold : nodesOfKind(first.graph, Kind::Fold))
     for (int member = 0; member < std::ssize(first.graph[fold].operands); ++member) {
       DType dtype = first.graph[first.graph[fold].operands[member]].dtype;
-      int id = scratch[{first.graph[fold].id, member}] = addScratch(space.inProgramSymbols(product(kept) * parts) * bytesOf(dtype));
+      int id = scratch[{first.graph[fold].id, member}] =
+          addScratch(space.inProgramSymbols(product(kept) * parts) * bytesOf(dtype));
       second.buffers[id] = {dtype, {space.inProgramSymbols(product(kept) * parts)}, {1}, true};
       (first.buffers[id] = second.buffers[id]).written = true;
       int value = first.graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {fold}, .id = member});
-      first.graph.add({.kind = Kind::Store, .dtype = dtype, .operands = {value}, .id = id, .index = addressOf(row, IndexMap::axis(0)), .provided = {-IndexMap::axis(inner + 1)}});
+      first.graph.add({.kind = Kind::Store,
+                       .dtype = dtype,
+                       .operands = {value},
+                       .id = id,
+                       .index = addressOf(row, IndexMap::axis(0)),
+                       .provided = {-IndexMap::axis(inner + 1)}});
     }
   first.graph = first.graph.pruned();
 
-  second.graph = second.graph.edited([&](Node& node, ElementGraph& into) {
-    if (node.kind == Kind::Fault && !waitsForFold(into, node.operands[0]))
-      node = {.kind = Kind::Constant};
-    for (int member = 0; node.kind == Kind::Fold && member < std::ssize(node.operands); ++member)
-      node.operands[member] = into.add({.kind = Kind::Load, .dtype = into[node.operands[member]].dtype, .id = scratch.at({node.id, member}),
-                                        .index = addressOf(IndexMap::axes(inner), IndexMap::axis(inner))});
-  }).pruned();
+  second.graph = second.graph
+                     .edited([&](Node& node, ElementGraph& into) {
+                       if (node.kind == Kind::Fault && !waitsForFold(into, node.operands[0]))
+                         node = {.kind = Kind::Constant};
+                       for (int member = 0; node.kind == Kind::Fold && member < std::ssize(node.operands); ++member)
+                         node.operands[member] =
+                             into.add({.kind = Kind::Load,
+                                       .dtype = into[node.operands[member]].dtype,
+                                       .id = scratch.at({node.id, member}),
+                                       .index = addressOf(IndexMap::axes(inner), IndexMap::axis(inner))});
+                     })
+                     .pruned();
   kept.push_back(parts);
   second.addAxes(kept);
   return {first, second};

@@ -23,10 +23,18 @@ struct FoldSchedule {
 
   /// One step covers a row, whose values then stay in registers from one reduction to the next.
   bool resident = false;
+  /// How far before its start a reduction takes each row up, in terms of the axes, so that its vectors are aligned.
+  Size skew = 0;
   /// Whole steps get a body of their own, with no test for the end of the row.
   bool peelsTail = false;
   /// Each step of a scan is another block's, and looks back through this many levels of totals.
   int lookBackLevels = 0;
+  /// How many blocks should fit on a multiprocessor, which limits their registers; 0 leaves that to the assembler.
+  int residentBlocks = 0;
+  /// How many steps ahead to ask the cache for a scan's inputs, so that memory stays busy while threads wait.
+  Size prefetchSteps = 0;
+  /// The same for a resident reduction, along the outermost axis.
+  Size prefetchRows = 0;
   /// Set if the rows are to be cut into parts of this length instead, which `splitFold` does.
   std::optional<std::int64_t> partLength;
 
@@ -49,6 +57,7 @@ bool canSplit(const Space& space);
 
 /// Cuts a reduction into one that leaves a state for each part of each row in scratch, and one that combines those.
 /// `addScratch` takes a size in bytes and returns a buffer.
-std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedule, const std::function<int(const Size&)>& addScratch);
+std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedule,
+                                  const std::function<int(const Size&)>& addScratch);
 
 } // namespace weft::codegen

@@ -56,7 +56,11 @@ int Launches::addZeroed(const Size& words, const std::string& name) {
   int id = addScratch(words * 8);
   Space space({words}, guards_, scalarSymbols_);
   space.buffers[id] = {DType::I64, {words}, {1}, true, true};
-  space.graph.add({.kind = Node::Kind::Store, .dtype = DType::I64, .operands = {space.graph.constant(0)}, .id = id, .index = IndexMap::axis(0)});
+  space.graph.add({.kind = Node::Kind::Store,
+                   .dtype = DType::I64,
+                   .operands = {space.graph.constant(0)},
+                   .id = id,
+                   .index = IndexMap::axis(0)});
   emit(space, name + "_clear", {{}, {}, {"clear"}, {}});
   return id;
 }
@@ -70,13 +74,15 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
     emit(parts, name + "_parts", about);
     return emit(total, name + "_total", about);
   } else {
-    emitted = backend_.emitFold(space, schedule, module_, name, [&](const Size& words) { return addZeroed(space.inProgramSymbols(words), name); });
+    emitted = backend_.emitFold(space, schedule, module_, name,
+                                [&](const Size& words) { return addZeroed(space.inProgramSymbols(words), name); });
     emitted.schedule = (space.fold->isScan ? "scan, " : "reduce, ") + emitted.schedule;
   }
   Launch& launch = variant_.launches.emplace_back(std::move(emitted.launch));
   for (Size* size : {&launch.blocks, &launch.threads, &launch.work})
     *size = space.inProgramSymbols(*size);
-  report_.kernels.push_back({name, emitted.schedule, about.ops, about.locations, guards_.example(launch.blocks), bytesMoved(space, guards_), emitted.wideIndices ? 64 : 32});
+  report_.kernels.push_back({name, emitted.schedule, about.ops, about.locations, guards_.example(launch.blocks),
+                             bytesMoved(space, guards_), emitted.wideIndices ? 64 : 32});
 }
 
 } // namespace weft::codegen

@@ -1,5 +1,6 @@
 #include "codegen/merge_reductions.h"
 
+#include <numbers>
 #include <set>
 
 namespace weft::codegen {
@@ -12,7 +13,8 @@ bool is(const Node& node, ScalarOp op) { return node.kind == Kind::Apply && node
 /// Whether a combiner is just this op of its two operands.
 bool isPlain(const Combiner& combiner, ScalarOp op) {
   const std::vector<Node>& nodes = combiner.graph.nodes();
-  return nodes.size() == 4 && nodes[1].kind == Kind::Argument && is(nodes[2], op) && nodes[2].operands[0] != nodes[2].operands[1];
+  return nodes.size() == 4 && nodes[1].kind == Kind::Argument && is(nodes[2], op) &&
+         nodes[2].operands[0] != nodes[2].operands[1];
 }
 
 /// For `exp(x - max(x))`, the fold that takes the maximum.
@@ -54,12 +56,31 @@ void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners) {
     if (maximumUnder(graph, combiners, node.operands[0]))
       totals.insert(node.id);
   }
-  // Such a total lies between 1 and the length of the row, so its reciprocal is safe to take once.
+  // Such a total lies between 1 and the length of the row. So its reciprocal is safe to take once, and its terms may
+  // skip the care that makes small exponentials accurate, unless something else needs them anyway.
+  std::set<int> shared;
+  for (const Node& node : graph.nodes())
+    for (int operand : node.operands)
+      if (node.kind != Kind::Fold && is(graph[operand], ScalarOp::Exp))
+        shared.insert(operand);
+  std::set<int> cheap;
+  for (const Node& node : graph.nodes())
+    if (node.kind == Kind::Fold && totals.contains(node.id) && graph[node.operands[0]].dtype == DType::F32 &&
+        !shared.contains(node.operands[0]))
+      cheap.insert(node.id);
   graph = graph.edited([&](Node& node, ElementGraph& into) {
-    if (!is(node, ScalarOp::Divide) || into[node.operands[1]].kind != Kind::Member || !totals.contains(into[into[node.operands[1]].operands[0]].id))
-      return;
-    node.op = ScalarOp::Multiply;
-    node.operands[1] = into.apply(ScalarOp::Divide, {into.constant(Scalar::fromReal(node.dtype, 1)), node.operands[1]}, node.dtype);
+    if (node.kind == Kind::Fold && cheap.contains(node.id)) {
+      int difference = into[node.operands[0]].operands[0];
+      int exponent =
+          into.apply(ScalarOp::Multiply, {difference, into.constant(Scalar::fromReal(DType::F32, std::numbers::log2e))},
+                     DType::F32);
+      node.operands[0] = into.add({Kind::Apply, DType::F32, ScalarOp::Exp2, {exponent}, Node::MayFlush});
+    } else if (is(node, ScalarOp::Divide) && into[node.operands[1]].kind == Kind::Member &&
+               totals.contains(into[into[node.operands[1]].operands[0]].id)) {
+      node.op = ScalarOp::Multiply;
+      node.operands[1] =
+          into.apply(ScalarOp::Divide, {into.constant(Scalar::fromReal(node.dtype, 1)), node.operands[1]}, node.dtype);
+    }
   });
 }
 

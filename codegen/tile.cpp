@@ -16,13 +16,17 @@ public:
   Run& add(const Access& access) {
     Size base = access.offset.withoutConstant();
     std::list<Run>& candidates = runs_[access.buffer][base];
-    auto found = llvm::find_if(candidates, [&](const Run& run) { return run.provided == access.provided; });
+    auto found = llvm::find_if(candidates, [&](const Run& run) {
+      auto known = run.masks.find(access.offset.constant());
+      return run.provided == access.provided && (known == run.masks.end() || known->second == access.mask);
+    });
     Run& run = found != candidates.end()
                    ? *found
                    : candidates.emplace_back(access.buffer, memoryType(access.dtype), base, access.provided);
     if (found == candidates.end())
       order_.push_back(&run);
     run.elements.try_emplace(access.offset.constant());
+    run.masks.try_emplace(access.offset.constant(), access.mask);
     return run;
   }
   const std::vector<Run*>& inOrder() const { return order_; }
@@ -33,7 +37,9 @@ private:
 };
 
 Element emitHostScalar(Kernel& k, const Node& node) {
-  auto word = [&](KernelArgument::Kind kind, DType dtype) { return k.parameter({.kind = kind, .index = node.id}, dtype); };
+  auto word = [&](KernelArgument::Kind kind, DType dtype) {
+    return k.parameter({.kind = kind, .index = node.id}, dtype);
+  };
   if (node.dtype == DType::C64) {
     Val bits = word(KernelArgument::Kind::ScalarLow, DType::U64);
     return {bits.to(DType::U32).as(DType::F32), (bits >> 32).to(DType::U32).as(DType::F32)};
@@ -44,12 +50,17 @@ Element emitHostScalar(Kernel& k, const Node& node) {
 
 /// A constant, a host scalar or an op: the nodes whose value does not depend on the position.
 Element emitArithmetic(Kernel& k, const Node& node, llvm::ArrayRef<Element> operands) {
+  if (node.kind == Kind::Apply && node.id == Node::MayFlush)
+    if (Val result = k.fast(Kernel::Fast::Exp2Flushing, operands[0].re))
+      return {result};
   if (node.kind == Kind::Apply)
     return emitOp(node.op, operands, node.dtype);
   return node.kind == Kind::Constant ? emitConstant(k, node.constant) : emitHostScalar(k, node);
 }
 
-bool dependsOnData(const Node& node) { return ElementGraph::usesBound(node.index) || llvm::any_of(node.provided, ElementGraph::usesBound); }
+bool dependsOnData(const Node& node) {
+  return ElementGraph::usesBound(node.index) || llvm::any_of(node.provided, ElementGraph::usesBound);
+}
 
 } // namespace
 
@@ -64,7 +75,8 @@ public:
 
   void compute(const std::vector<int>& roots) {
     std::vector<bool> needed = graph_.needs(roots, false);
-    auto numbers = llvm::filter_to_vector(llvm::seq(static_cast<int>(needed.size())), [&](int n) { return needed[n] && !emitted_[n]; });
+    auto numbers = llvm::filter_to_vector(llvm::seq(static_cast<int>(needed.size())),
+                                          [&](int n) { return needed[n] && !emitted_[n]; });
     planLoads(numbers);
     for (int number : numbers) {
       values_[number] = emit(graph_[number], number);
@@ -73,6 +85,16 @@ public:
     for (Run* run : stores_.inOrder())
       memory_.store(indices_, *run);
     stores_ = {};
+  }
+
+  void prefetch(const std::vector<int>& roots) {
+    std::vector<bool> needed = graph_.needs(roots, false);
+    Runs runs;
+    for (auto [number, node] : llvm::enumerate(graph_.nodes()))
+      if (needed[number] && node.kind == Kind::Load && !dependsOnData(node) && node.provided.empty())
+        slotsOf(node, runs);
+    for (Run* run : runs.inOrder())
+      memory_.prefetch(indices_, *run);
   }
 
 private:
@@ -93,7 +115,9 @@ private:
   Shape maskFor(const Node& node) const {
     Shape mask;
     for (const Size& condition : mask_) {
-      auto moves = [&](const Size& size) { return size.anySymbol([&](const std::string& name) { return name[0] == '#' && condition.uses(name); }); };
+      auto moves = [&](const Size& size) {
+        return size.anySymbol([&](const std::string& name) { return name[0] == '#' && condition.uses(name); });
+      };
       if (node.kind == Kind::Store || dependsOnData(node) || moves(node.index) || llvm::any_of(node.provided, moves))
         mask.push_back(condition);
     }
@@ -101,12 +125,14 @@ private:
   }
 
   std::vector<Slot> slotsOf(const Node& node, Runs& runs) {
-    Shape provided = maskFor(node);
-    llvm::append_range(provided, node.provided);
+    Shape provided = node.provided, mask;
+    llvm::append_range(memory_.masksElements() ? mask : provided, maskFor(node));
     std::vector<Slot> slots;
     for (std::size_t p = 0; p < symbols_.size(); ++p) {
-      Access access{node.id, node.dtype, at(node.index, p), conditionsAt(provided, p)};
-      slots.push_back(access.provided == Shape{-1} ? Slot() : Slot(&runs.add(access), access.offset.constant()));
+      Access access{node.id, node.dtype, at(node.index, p), conditionsAt(provided, p), conditionsAt(mask, p)};
+      slots.push_back(access.provided == Shape{-1} || access.mask == Shape{-1}
+                          ? Slot()
+                          : Slot(&runs.add(access), access.offset.constant()));
     }
     return slots;
   }
@@ -198,7 +224,8 @@ private:
     case Kind::HostScalar:
     case Kind::Apply: return eachDistinct(node, [&](auto operands) { return emitArithmetic(k_, node, operands); });
     case Kind::Index: return each([&](std::size_t p) { return Element{indices_.exact(at(node.index, p))}; });
-    case Kind::Holds: return each([&](std::size_t p) { return Element{indices_.holds(conditionsAt(node.provided, p))}; });
+    case Kind::Holds:
+      return each([&](std::size_t p) { return Element{indices_.holds(conditionsAt(node.provided, p))}; });
     case Kind::Load: return load(node, number);
     case Kind::Bind: bind(node); break;
     case Kind::Store: store(node); break;
@@ -227,6 +254,7 @@ TileValues::~TileValues() = default;
 
 std::size_t TileValues::size() const { return emitter_->symbols_.size(); }
 void TileValues::compute(const std::vector<int>& nodes) { emitter_->compute(nodes); }
+void TileValues::prefetch(const std::vector<int>& nodes) { emitter_->prefetch(nodes); }
 const Element& TileValues::at(int node, std::size_t position) const { return emitter_->values_[node][position]; }
 
 void TileValues::set(int node, std::vector<Element> values) {
@@ -236,7 +264,8 @@ void TileValues::set(int node, std::vector<Element> values) {
 
 Shape TileValues::maskAlong(const Size& axis, std::size_t position) const {
   Shape mask;
-  llvm::copy_if(emitter_->mask_, std::back_inserter(mask), [&](const Size& condition) { return condition.uses(toString(axis)); });
+  llvm::copy_if(emitter_->mask_, std::back_inserter(mask),
+                [&](const Size& condition) { return condition.uses(toString(axis)); });
   return emitter_->conditionsAt(mask, position);
 }
 

@@ -24,6 +24,8 @@ struct Access {
   DType dtype;
   Size offset;
   Shape provided;
+  /// More conditions, from the tile's mask, which may differ within a run.
+  Shape mask = {};
 };
 
 /// Accesses that differ only by constant offsets, which a target may turn into wider ones.
@@ -34,6 +36,8 @@ struct Run {
   Shape provided;
   /// By constant offset. For loads, an entry is empty until it has been fetched.
   std::map<std::int64_t, Element> elements = {};
+  /// Each element's `Access::mask`.
+  std::map<std::int64_t, Shape> masks = {};
 };
 
 /// How a target moves runs between memory and registers. Bools are u8 here.
@@ -43,6 +47,10 @@ public:
   /// Fills in the element at this offset, and any others that come with it.
   virtual void load(Indices& indices, Run& run, std::int64_t offset) = 0;
   virtual void store(Indices& indices, const Run& run) = 0;
+  /// Whether it reads `Run::masks`. If not, the tile's mask is part of `provided`.
+  virtual bool masksElements() const { return false; }
+  /// Asks the cache for the start of a run.
+  virtual void prefetch(Indices& /*indices*/, const Run& /*run*/) {}
   /// How many bytes of loads to issue before any arithmetic, so that their latencies overlap.
   virtual int bytesAhead() const = 0;
 };
@@ -56,6 +64,8 @@ public:
   std::size_t size() const;
   /// Emits these nodes and what they need. All loads come before all stores, so a tile may update in place.
   void compute(const std::vector<int>& nodes);
+  /// Only asks the cache for what these nodes would load.
+  void prefetch(const std::vector<int>& nodes);
   const Element& at(int node, std::size_t position) const;
   /// Supplies a fold's result, which must come before anything that needs it.
   void set(int node, std::vector<Element> values);

@@ -168,15 +168,20 @@ private:
     llvm::for_each(block.getArguments(), slot);
     for (mlir::Operation& op : block.without_terminator())
       if (auto row = scalarOpOf(&op))
-        body.steps.push_back({*row, dtypeOf(op.getResult(0)), llvm::map_to_vector<3>(op.getOperands(), slot), slot(op.getResult(0))});
+        body.steps.push_back(
+            {*row, dtypeOf(op.getResult(0)), llvm::map_to_vector<3>(op.getOperands(), slot), slot(op.getResult(0))});
       else
         runScalar(&op);
     body.yielded = llvm::map_to_vector(block.back().getOperands(), slot);
     return body;
   }
 
-  auto inputsOf(mlir::Operation* op) { return llvm::map_to_vector(op->getOperands(), [&](mlir::Value input) { return &at(input); }); }
-  auto outputsOf(mlir::Operation* op) { return llvm::map_to_vector(op->getResults(), [&](mlir::Value result) { return &define(result); }); }
+  auto inputsOf(mlir::Operation* op) {
+    return llvm::map_to_vector(op->getOperands(), [&](mlir::Value input) { return &at(input); });
+  }
+  auto outputsOf(mlir::Operation* op) {
+    return llvm::map_to_vector(op->getResults(), [&](mlir::Value result) { return &define(result); });
+  }
 
   void run(MapOp map) {
     Body body = compile(map.body());

@@ -144,18 +144,22 @@ ParseResult parseFold(Parser& parser, State& state, bool reduces) {
     Parser::UnresolvedOperand input;
     DType dtype{};
     Literal identity;
-    if (parser.parseOperand(earlier.ssaName, false) || parser.parseComma() || parser.parseOperand(later.ssaName, false) ||
-        parser.parseEqual() || parser.parseOperand(input) || parser.parseColon() || parseDType(parser, dtype) ||
-        (reduces && (parser.parseKeyword("from") || identity.parse(parser) || identity.convert(parser, computeType(dtype), fold.identity.emplace_back()))))
+    if (parser.parseOperand(earlier.ssaName, false) || parser.parseComma() ||
+        parser.parseOperand(later.ssaName, false) || parser.parseEqual() || parser.parseOperand(input) ||
+        parser.parseColon() || parseDType(parser, dtype) ||
+        (reduces && (parser.parseKeyword("from") || identity.parse(parser) ||
+                     identity.convert(parser, computeType(dtype), fold.identity.emplace_back()))))
       return failure();
     earlier.type = later.type = scalarType(context, computeType(dtype));
     llvm::append_values(arguments, earlier, later);
     return parser.resolveOperand(input, TensorType::get(context, dtype, shape), state.operands);
   };
-  if (parseSizes(parser, shape) || parser.parseCommaSeparatedList(Delimiter::Paren, parseInput) || parser.parseKeyword("over") ||
+  if (parseSizes(parser, shape) || parser.parseCommaSeparatedList(Delimiter::Paren, parseInput) ||
+      parser.parseKeyword("over") ||
       parser.parseCommaSeparatedList(Delimiter::Paren, [&] { return parser.parseInteger(fold.axes.emplace_back()); }))
     return failure();
-  (reduces ? fold.commutative : fold.reverse) = succeeded(parser.parseOptionalKeyword(reduces ? "commutative" : "reverse"));
+  (reduces ? fold.commutative : fold.reverse) =
+      succeeded(parser.parseOptionalKeyword(reduces ? "commutative" : "reverse"));
   for (mlir::Value input : state.operands)
     state.addTypes(TensorType::get(context, dtypeOf(input), reduces ? withoutAxes(shape, fold.axes) : shape));
   state.addAttribute("fold", FoldAttr::get(context, fold));
@@ -167,9 +171,11 @@ void printFold(Printer& printer, mlir::Operation* op) {
   mlir::Region& body = op->getRegion(0);
   printer << ' ' << toString(shapeOf(op->getOperand(0))) << " (";
   for (auto [k, input] : llvm::enumerate(op->getOperands()))
-    printer << (k ? ", " : "") << body.getArgument(2 * k) << ", " << body.getArgument(2 * k + 1) << " = " << input << " : "
-            << toString(dtypeOf(input)) << (fold.identity.empty() ? "" : " from " + toString(fold.identity[k]));
-  printer << fmt::format(") over ({}){}{}", fmt::join(fold.axes, ", "), fold.commutative ? " commutative" : "", fold.reverse ? " reverse" : "");
+    printer << (k ? ", " : "") << body.getArgument(2 * k) << ", " << body.getArgument(2 * k + 1) << " = " << input
+            << " : " << toString(dtypeOf(input))
+            << (fold.identity.empty() ? "" : " from " + toString(fold.identity[k]));
+  printer << fmt::format(") over ({}){}{}", fmt::join(fold.axes, ", "), fold.commutative ? " commutative" : "",
+                         fold.reverse ? " reverse" : "");
   printBody(printer, body);
 }
 

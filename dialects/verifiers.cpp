@@ -38,7 +38,9 @@ LogicalResult verifyYield(mlir::Operation* op, mlir::Block& body, mlir::TypeRang
   return success();
 }
 
-bool isTensorOp(mlir::Operation* op) { return llvm::isa<MapOp, ReduceOp, ScanOp, IotaOp, ViewOp, GatherOp, UpdateOp>(op); }
+bool isTensorOp(mlir::Operation* op) {
+  return llvm::isa<MapOp, ReduceOp, ScanOp, IotaOp, ViewOp, GatherOp, UpdateOp>(op);
+}
 
 LogicalResult verifyBodyOps(mlir::Block& body, llvm::function_ref<bool(mlir::Operation*)> allowed) {
   for (mlir::Operation& op : body.without_terminator())
@@ -60,7 +62,8 @@ LogicalResult verifyFold(mlir::Operation* op) {
   const Shape& shape = shapeOf(op->getOperand(0));
   bool rising = std::ranges::adjacent_find(fold.axes, std::greater_equal()) == fold.axes.end();
   if (!rising || llvm::any_of(fold.axes, [&](int axis) { return axis < 0 || axis >= std::ssize(shape); }))
-    return reject(op, "needs axes in rising order, from 0 to {}, not ({})", std::ssize(shape) - 1, fmt::join(fold.axes, ", "));
+    return reject(op, "needs axes in rising order, from 0 to {}, not ({})", std::ssize(shape) - 1,
+                  fmt::join(fold.axes, ", "));
   if (llvm::isa<ScanOp>(op) && fold.axes.size() != 1)
     return reject(op, "runs over one axis, not {}", fold.axes.size());
   return verifyBodyOps(body, [](mlir::Operation*) { return false; });

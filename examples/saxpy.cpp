@@ -10,7 +10,8 @@ int main() try {
   weft::Buffer host = weft::Buffer::dense(numbers.data(), weft::DType::F32, std::array<std::int64_t, 1>{4});
   weft::Array x = weft::copyTo(host, device), y = weft::copyTo(host, device);
 
-  auto saxpy = weft::jit([](const weft::Tensor& alpha, const weft::Tensor& a, const weft::Tensor& b) { weft::assign(b, b + alpha * a); });
+  auto saxpy = weft::jit(
+      [](const weft::Tensor& alpha, const weft::Tensor& a, const weft::Tensor& b) { weft::assign(b, b + alpha * a); });
   saxpy(10.0, x, y);
 
   weft::Array result = weft::copyTo(y, weft::Device::cpu());

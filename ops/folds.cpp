@@ -15,11 +15,13 @@ void traceCombiner(Trace& trace, mlir::Block& body, const State& xs, const Combi
   State earlier, later;
   for (const Tensor& x : xs)
     for (State* side : {&earlier, &later})
-      side->push_back(trace.wrapScalar(body.addArgument(scalarType(trace.context(), computeType(x.dtype())), trace.location()), x.dtype(), false));
+      side->push_back(trace.wrapScalar(
+          body.addArgument(scalarType(trace.context(), computeType(x.dtype())), trace.location()), x.dtype(), false));
   llvm::SmallVector<mlir::Value> yielded;
   for (const Tensor& member : conform(trace, combine(earlier, later), xs, "the combiner's result")) {
     if (!member.isScalar())
-      trace.refuse("a combiner works on scalars, and cannot use {}; make that part of the state", trace.describe(member));
+      trace.refuse("a combiner works on scalars, and cannot use {}; make that part of the state",
+                   trace.describe(member));
     yielded.push_back(scalarValue(trace, member, computeType(member.dtype())));
   }
   YieldOp::create(trace.builder(), trace.location(), yielded);
@@ -51,8 +53,9 @@ State addFold(Trace& trace, const State& xs, const Combiner& combine, const Fold
     types.push_back(trace.type(x.dtype(), reduces ? withoutAxes(x.shape(), fold.axes) : x.shape()));
   }
   auto attribute = FoldAttr::get(trace.context(), fold);
-  mlir::Operation* op = reduces ? ReduceOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation()
-                                : ScanOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation();
+  mlir::Operation* op =
+      reduces ? ReduceOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation()
+              : ScanOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation();
   // The function may catch a refusal and go on, so a half-built op must not stay.
   mlir::OwningOpRef<mlir::Operation*> unfinished(op);
   traceCombiner(trace, op->getRegion(0).emplaceBlock(), xs, combine);
@@ -70,7 +73,8 @@ bool commutes(Trace& trace, const State& xs, const Combiner& combine) {
   auto numberOutputs = [&](unsigned swap) {
     llvm::DenseMap<mlir::Value, std::uintptr_t> known;
     for (mlir::BlockArgument argument : body.getArguments())
-      known[argument] = numbers.emplace(std::vector<std::uintptr_t>{argument.getArgNumber() ^ swap}, numbers.size()).first->second;
+      known[argument] =
+          numbers.emplace(std::vector<std::uintptr_t>{argument.getArgNumber() ^ swap}, numbers.size()).first->second;
     auto identify = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
     std::vector<std::uintptr_t> key;
     for (mlir::Operation& op : body) {
@@ -82,7 +86,8 @@ bool commutes(Trace& trace, const State& xs, const Combiner& combine) {
         std::ranges::sort(key);
       if (op.getNumResults() == 0)
         break;
-      llvm::append_values(key, identify(op.getName().getAsOpaquePointer()), identify(op.getResult(0).getType().getAsOpaquePointer()),
+      llvm::append_values(key, identify(op.getName().getAsOpaquePointer()),
+                          identify(op.getResult(0).getType().getAsOpaquePointer()),
                           identify(op.getAttr("value").getAsOpaquePointer()));
       known[op.getResult(0)] = numbers.emplace(key, numbers.size()).first->second;
     }

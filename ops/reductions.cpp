@@ -54,7 +54,9 @@ public:
     return results;
   }
 
-  Tensor fold(const Tensor& x, ScalarOp op, const Scalar& identity) const { return fold({x}, memberwise(op), {identity})[0]; }
+  Tensor fold(const Tensor& x, ScalarOp op, const Scalar& identity) const {
+    return fold({x}, memberwise(op), {identity})[0];
+  }
   Tensor sum(const Tensor& x) const { return fold(x, ScalarOp::Add, 0); }
   Tensor mean(const Tensor& x) const { return sum(x) / count(); }
   Tensor max(const Tensor& x) const { return fold(x, ScalarOp::Maximum, bound(x, -1)); }
@@ -78,7 +80,9 @@ private:
 
 /// f16 and bf16 become f32, so that a statistic that has to be stored between kernels is not rounded.
 Tensor precise(const Tensor& x) { return isNarrowFloat(x.dtype()) ? astype(x, DType::F32) : inexact(x); }
-Tensor restored(const Tensor& result, const Tensor& x) { return isNarrowFloat(x.dtype()) ? astype(result, x.dtype()) : result; }
+Tensor restored(const Tensor& result, const Tensor& x) {
+  return isNarrowFloat(x.dtype()) ? astype(result, x.dtype()) : result;
+}
 
 Tensor extreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
   Over over(trace, x, axes);
@@ -108,7 +112,8 @@ Tensor logSumExp(const Over& over, const Tensor& x) {
 
 } // namespace
 
-State reduce(const State& xs, const Combiner& combine, const std::optional<State>& initial, const Axes& axes, bool keepdims) {
+State reduce(const State& xs, const Combiner& combine, const std::optional<State>& initial, const Axes& axes,
+             bool keepdims) {
   Scope trace("reduce");
   if (xs.empty())
     trace->refuse("needs at least one tensor");
@@ -152,10 +157,18 @@ Tensor prod(const Operand& x, const Axes& axes, bool keepdims) {
   return over.finish(over.fold(widened(x), ScalarOp::Multiply, 1), keepdims);
 }
 
-Tensor min(const Located& x, const Axes& axes, bool keepdims) { return extreme(*Scope("min", x), x, axes, keepdims, -1); }
-Tensor max(const Located& x, const Axes& axes, bool keepdims) { return extreme(*Scope("max", x), x, axes, keepdims, 1); }
-Tensor argmin(const Operand& x, const Axes& axes, bool keepdims) { return positionOfExtreme(*Scope("argmin", x), x, axes, keepdims, -1); }
-Tensor argmax(const Operand& x, const Axes& axes, bool keepdims) { return positionOfExtreme(*Scope("argmax", x), x, axes, keepdims, 1); }
+Tensor min(const Located& x, const Axes& axes, bool keepdims) {
+  return extreme(*Scope("min", x), x, axes, keepdims, -1);
+}
+Tensor max(const Located& x, const Axes& axes, bool keepdims) {
+  return extreme(*Scope("max", x), x, axes, keepdims, 1);
+}
+Tensor argmin(const Operand& x, const Axes& axes, bool keepdims) {
+  return positionOfExtreme(*Scope("argmin", x), x, axes, keepdims, -1);
+}
+Tensor argmax(const Operand& x, const Axes& axes, bool keepdims) {
+  return positionOfExtreme(*Scope("argmax", x), x, axes, keepdims, 1);
+}
 
 Tensor any(const Operand& x, const Axes& axes, bool keepdims) {
   Scope trace("any", x);
@@ -205,7 +218,8 @@ Tensor log_softmax(const Operand& x, const Axes& axes) {
   return restored(shifted - log(over.sum(exp(shifted))), x);
 }
 
-Tensor layer_norm(const Operand& x, const std::optional<Tensor>& weight, const std::optional<Tensor>& bias, const Tensor& eps, const Axes& axes) {
+Tensor layer_norm(const Operand& x, const std::optional<Tensor>& weight, const std::optional<Tensor>& bias,
+                  const Tensor& eps, const Axes& axes) {
   Scope trace("layer_norm", x);
   Tensor wide = precise(x), scaled = rms_norm(wide - Over(*trace, x, axes).mean(wide), weight, eps, axes);
   return restored(bias ? scaled + *bias : scaled, x);
@@ -220,9 +234,11 @@ Tensor rms_norm(const Operand& x, const std::optional<Tensor>& weight, const Ten
 Tensor cross_entropy(const Operand& logits, const Tensor& labels, int axis, const Tensor& ignoreIndex) {
   Scope trace("cross_entropy", logits);
   if (!isInteger(labels.dtype()) || labels.rank() != logits.rank() - 1)
-    trace->refuse("needs an integer label for each row of {}, not {}", trace->describe(logits), trace->describe(labels));
+    trace->refuse("needs an integer label for each row of {}, not {}", trace->describe(logits),
+                  trace->describe(labels));
   Over over(*trace, logits, axis);
-  Tensor wide = precise(logits), label = astype(expand_dims(labels, axis), DType::I64), ignored = equal(label, ignoreIndex);
+  Tensor wide = precise(logits), label = astype(expand_dims(labels, axis), DType::I64),
+         ignored = equal(label, ignoreIndex);
   // A negative label must not count from the end.
   Tensor chosen = take_along_axis(wide, where(ignored, 0, where(label < 0, over.count(), label)), axis);
   Tensor highest = over.max(wide), loss = (highest - chosen) + log(over.sum(exp(wide - highest)));

@@ -19,7 +19,9 @@ Tensor previous(const Tensor& x, int axis, bool reverse = false) {
   return window(x, options);
 }
 
-Tensor isFirst(const Shape& shape, int axis, bool reverse = false) { return ~previous(full(shape, true), axis, reverse); }
+Tensor isFirst(const Shape& shape, int axis, bool reverse = false) {
+  return ~previous(full(shape, true), axis, reverse);
+}
 
 /// An exclusive scan is the inclusive one of the predecessors, with the seed wherever a run starts.
 State shifted(Trace& trace, const State& xs, const State& initial, const Tensor& starts, int axis, bool reverse) {
@@ -53,7 +55,8 @@ State scan(const State& xs, const Combiner& combine, int axis, bool reverse, con
   return addFold(*trace, state, combine, {.axes = {axis}, .reverse = reverse});
 }
 
-State scan_by_heads(const State& values, const Operand& heads, const Combiner& combine, const std::optional<State>& initial) {
+State scan_by_heads(const State& values, const Operand& heads, const Combiner& combine,
+                    const std::optional<State>& initial) {
   Scope trace("scan_by_heads", heads);
   State state = values;
   state.push_back(astype(heads, DType::Bool));
@@ -81,9 +84,11 @@ State scan_by_heads(const State& values, const Operand& heads, const Combiner& c
 }
 
 State scan_by_key(const Operand& keys, const State& values, const Combiner& combine,
-                  const std::function<Tensor(const Tensor&, const Tensor&)>& equal, const std::optional<State>& initial) {
+                  const std::function<Tensor(const Tensor&, const Tensor&)>& equal,
+                  const std::optional<State>& initial) {
   Scope trace("scan_by_key", keys);
-  return scan_by_heads(values, logical_not(equal(previous(keys, normaliseAxis(*trace, -1, keys.rank())), keys)), combine, initial);
+  return scan_by_heads(values, logical_not(equal(previous(keys, normaliseAxis(*trace, -1, keys.rank())), keys)),
+                       combine, initial);
 }
 
 Tensor cumsum(const Operand& x, std::optional<int> axis, bool reverse) {

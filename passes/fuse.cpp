@@ -48,7 +48,8 @@ struct Demand {
   Group* group;
   /// The element, in terms of the kernel's axes. Past a gather or a boundary rule, it is one symbol for the way there.
   Shape position = KernelAxes::origin(group->shape);
-  /// How many index maps on the way divide or fold their coordinates, each of which multiplies the size of the expressions.
+  /// How many index maps on the way divide or fold their coordinates, each of which multiplies the size of the
+  /// expressions.
   int nesting = 0;
   /// The way leads through a reduce, which has to wait for this op.
   bool feedsFold = false;
@@ -92,7 +93,8 @@ private:
     if (!group)
       group = &groups_.emplace_back(iterationShape(op), static_cast<int>(groups_.size()));
     latestOfShape_[toString(group->shape)] = group;
-    add(op, {.group = group, .feedsFold = llvm::any_of(demands, [&](const Demand& d) { return d.group == group && d.feedsFold; })});
+    add(op, {.group = group,
+             .feedsFold = llvm::any_of(demands, [&](const Demand& d) { return d.group == group && d.feedsFold; })});
     for (mlir::Value result : op->getResults())
       if (llvm::any_of(result.getUsers(), [&](mlir::Operation* user) { return !onlyIn(user, group); }))
         group->stored.push_back(result);
@@ -140,12 +142,16 @@ private:
     if (!indexing || (use.getOperandNumber() > 0 && shapeOf(use.get()) == indexing->domain))
       return demand;
     bool plain = llvm::isa<ViewOp>(op) && indexing->map.boundary == Boundary::Unchecked && !nests(indexing->map) &&
-                 !llvm::any_of(demand.position, [](const Size& size) { return size.anySymbol([](const std::string& name) { return name[0] == '~'; }); });
+                 !llvm::any_of(demand.position, [](const Size& size) {
+                   return size.anySymbol([](const std::string& name) { return name[0] == '~'; });
+                 });
     demand.nesting += use.getOperandNumber() == 0 && nests(indexing->map) ? 1 : 0;
     if (plain)
-      demand.position = KernelAxes::tidy(substitute(indexing->map.coordinates, IndexMap::at(demand.position)), shapeOf(use.get()));
+      demand.position =
+          KernelAxes::tidy(substitute(indexing->map.coordinates, IndexMap::at(demand.position)), shapeOf(use.get()));
     else
-      demand.position = {Size::symbol("~" + std::to_string(llvm::hash_combine(demand.position, op, use.getOperandNumber())))};
+      demand.position = {
+          Size::symbol("~" + std::to_string(llvm::hash_combine(demand.position, op, use.getOperandNumber())))};
     return demand;
   }
 
@@ -232,7 +238,8 @@ private:
     for (int axis : folded)
       length = length * shape[axis];
     bool innermost = llvm::is_contained(folded, std::ssize(shape) - 1);
-    if (guards_.holds(atLeast(innermost ? longRow : longColumn, length)) || guards_.holds(atLeast(rows, innermost ? manyRows : manyColumns)))
+    if (guards_.holds(atLeast(innermost ? longRow : longColumn, length)) ||
+        guards_.holds(atLeast(rows, innermost ? manyRows : manyColumns)))
       return {};
     return "it has too few rows, and too long ones, for a block to take each whole";
   }
@@ -244,11 +251,14 @@ private:
     Group* group = found->second;
     Demand own{group};
     for (const Demand& demand : demands) {
-      if (demand.group == group ? !demand.sameElement(own) || llvm::isa<UpdateOp>(op) : demand.group->order > group->order)
+      if (demand.group == group ? !demand.sameElement(own) || llvm::isa<UpdateOp>(op)
+                                : demand.group->order > group->order)
         return nullptr;
       own.feedsFold |= demand.group == group && demand.feedsFold;
     }
-    return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) && (!foldOf(op) || whyNotFold(op, own).empty()) ? group : nullptr;
+    return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) && (!foldOf(op) || whyNotFold(op, own).empty())
+               ? group
+               : nullptr;
   }
 
   void build(Group& group) {

@@ -110,7 +110,9 @@ void replaceIfEmpty(ReduceOp reduce, Guards& guards) {
   mlir::OpBuilder builder(reduce);
   MapOp map = createMap(builder, reduce.getLoc(), {}, reduce.getResultTypes());
   builder.setInsertionPointToEnd(&map.body());
-  YieldOp::create(builder, map.getLoc(), llvm::map_to_vector(fold.identity, [&](const Scalar& value) { return createConstant(builder, map.getLoc(), value); }));
+  YieldOp::create(builder, map.getLoc(), llvm::map_to_vector(fold.identity, [&](const Scalar& value) {
+                    return createConstant(builder, map.getLoc(), value);
+                  }));
   reduce.replaceAllUsesWith(map.getResults());
   reduce.erase();
 }

@@ -51,8 +51,7 @@ public:
       check(driver().findFunction(&functions_.emplace_back(), module, launch.kernel.c_str()), "finding a kernel");
   }
 
-  void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words,
-              Stream stream) const override {
+  void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words, Stream stream) const override {
     if (extents.blocks > INT32_MAX)
       fail("a kernel would need {} blocks; a GPU takes {}", extents.blocks, INT32_MAX);
     boost::container::small_vector<void*, 64> addresses;

@@ -110,7 +110,8 @@ Executable::Executable(Variant variant, const Binder& binder, Device device)
   for (const HostScalar& line : variant_.scalars)
     scalarSizes_.push_back(formulas_.add(line.size));
   for (const Launch& launch : variant_.launches) {
-    Step& step = steps_.emplace_back(formulas_.add(launch.blocks), formulas_.add(launch.threads), formulas_.add(launch.work));
+    Step& step =
+        steps_.emplace_back(formulas_.add(launch.blocks), formulas_.add(launch.threads), formulas_.add(launch.work));
     for (const KernelArgument& argument : launch.arguments)
       step.arguments.push_back(formulas_.add(argument.size));
   }

@@ -32,7 +32,9 @@ public:
     cpu::MapSchedule schedule = cpu::scheduleMap(space, cpu::vectorBytesOf(target_));
     cpu::CpuKernel kernel(module, name, target_);
     cpu::emitMapKernel(kernel, space, schedule);
-    return {{name, product(schedule.blocks), 1, workOf(space), kernel.finish()}, schedule.description, schedule.wideIndices};
+    return {{name, product(schedule.blocks), 1, workOf(space), kernel.finish()},
+            schedule.description,
+            schedule.wideIndices};
   }
 
   FoldSchedule scheduleFold(Space& space) override { return cpu::scheduleFold(space, cpu::vectorBytesOf(target_)); }

@@ -37,7 +37,8 @@ Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedu
     radices.push_back(indices.facts().simplify(max(count, 1)));
 
   k.loop(k.firstTask(), k.endTask(), 1, [&](Val task) {
-    Shape row = delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(radices) - 1}), radices);
+    Shape row =
+        delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(radices) - 1}), radices);
     for (auto [axis, coordinate] : llvm::enumerate(row))
       coordinate = indices.bind("row" + std::to_string(axis), indices(coordinate), Facts::Range{0, counts[axis] - 1});
     VectorTeam team(lanes);

@@ -5,30 +5,28 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 namespace weft::codegen::cuda {
 namespace {
 
-int knob(const char* name, int otherwise) { const char* v = std::getenv(name); return v ? std::atoi(v) : otherwise; }
-
-constexpr int warp = 32;
+constexpr int warp = 32, maxThreads = 1024;
 constexpr int tileCostLimit = 4096;
 /// The elements that one block takes of a row that is cut into parts.
 constexpr int partElements = 32768;
 /// Enough blocks to fill a large GPU.
 constexpr int manyBlocks = 1024;
 constexpr int clusterBlocks = 8;
+/// How far ahead to prefetch. Much more than this is evicted from the cache before it is used.
+constexpr int bytesAhead = 4 << 20;
 
 class Chooser {
 public:
-  Chooser(Space& space, const Target& target)
-      : space_(space), hasClusters_(target.sm >= 90), inner_(space.rank() - 1), vector_(Layout::vectorBytes / space.widestElement()) {
+  Chooser(Space& space, const Target& target) : space_(space), isHopper_(target.sm >= 90), inner_(space.rank() - 1) {
     int cost = space.graph.cost();
     for (const Combiner& combiner : space.fold->combiners)
       cost += combiner.graph.cost() * (space.fold->isScan ? 3 : 1);
     points_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(tileCostLimit / cost))), 1, 32);
-    vector_ = std::min({vector_, points_, 8});
+    vector_ = std::min({Layout::vectorBytes / space.widestElement(), points_, 8});
   }
 
   FoldSchedule run() {
@@ -40,7 +38,8 @@ public:
       sideBySide();
     else if (!shortRows())
       space_.fold->isScan ? scanRows() : reduceRows();
-    schedule_.description += fmt::format(", {} x {} x {} elements a warp", schedule_.repeat, schedule_.lanes, schedule_.vector);
+    schedule_.description +=
+        fmt::format(", {} elements a thread", schedule_.repeat * schedule_.vector * schedule_.depth);
     return schedule_;
   }
 
@@ -50,21 +49,49 @@ private:
   bool isAtLeast(const Size& size, std::int64_t bound) { return space_.holds(atLeast(size, bound), true); }
   bool isAtMost(const Size& size, std::int64_t bound) { return space_.holds(atLeast(bound, size), false); }
   bool sweepsOnce() const {
-    return !hasEpilogueSweep(space_) && std::ranges::all_of(sweepsOf(space_, false), [](const auto& entry) { return entry.second == 0; });
+    return !hasEpilogueSweep(space_) &&
+           std::ranges::all_of(sweepsOf(space_, false), [](const auto& entry) { return entry.second == 0; });
   }
 
   void setWarps(int count) { schedule_.warps = schedule_.maxWarps = count; }
+  void setPoints(int count) { schedule_.repeat = std::max(std::min(count, points_) / schedule_.vector, 1); }
 
-  /// Whether most of what moves along the axis can move as aligned vectors.
-  bool movesVectors(int axis) {
-    space_.learnAlignment(vector_);
-    int aligned = 0;
-    for (const Node& node : space_.graph.nodes())
-      if (node.touchesMemory() && node.index.uses(toString(IndexMap::axis(axis))) && node.index.uses(toString(IndexMap::axis(inner_)))) {
-        Size rest = node.index.split(IndexMap::axis(axis)).second;
-        aligned += space_.buffers.at(node.id).aligned && mod(rest.withoutConstant(), vector_) == 0 ? 1 : -1;
-      }
-    return aligned >= 0;
+  /// The loads and stores that move along an axis and along the fold.
+  std::vector<int> accessesAlong(int axis) const {
+    return space_.graph.find([&](const Node& node) {
+      return node.touchesMemory() && node.index.uses(toString(IndexMap::axis(axis))) &&
+             node.index.uses(toString(IndexMap::axis(inner_)));
+    });
+  }
+
+  /// Where an access's line along the axis starts, to within a constant.
+  Size startOf(int access, int axis) const {
+    return space_.graph[access].index.split(IndexMap::axis(axis)).second.withoutConstant();
+  }
+
+  /// Whether most of what moves along the axis can move as vectors, if those start `skew` before each line does.
+  bool movesVectors(int axis, const Size& skew = 0) const {
+    int votes = 0;
+    for (int access : accessesAlong(axis)) {
+      bool aligned = space_.buffers.at(space_.graph[access].id).aligned;
+      Size start = startOf(access, axis);
+      // A line that all rows share stays in the cache, and counts for nothing.
+      if (start != 0 || rows() == 1)
+        votes += aligned && mod(start - skew, vector_) == 0 ? 1 : -1;
+    }
+    return votes >= 0;
+  }
+
+  /// The bytes that are loaded for each position.
+  int loadedBytes() const {
+    std::map<int, int> widths;
+    for (int access : accessesAlong(inner_))
+      if (const Node& node = space_.graph[access]; node.kind == Node::Kind::Load)
+        widths[node.id] = bytesOf(node.dtype);
+    int bytes = 0;
+    for (auto [buffer, width] : widths)
+      bytes += width;
+    return std::max(bytes, 1);
   }
 
   /// A few lanes take each row, and a warp takes several.
@@ -81,93 +108,140 @@ private:
   }
 
   /// Chooses vectors where the rows start aligned. If a row may end inside a vector, its last step is set apart.
-  void chooseVector(int otherwise) {
-    bool aligned = movesVectors(inner_);
-    schedule_.vector = aligned ? vector_ : otherwise;
-    schedule_.peelsTail = aligned && mod(space_.fold->remaining.value_or(length()), vector_) != 0;
+  bool chooseVector() {
+    space_.learnAlignment(vector_);
     schedule_.lanes = warp;
+    if (!movesVectors(inner_))
+      return false;
+    schedule_.vector = vector_;
+    schedule_.peelsTail = mod(space_.fold->remaining.value_or(length()), vector_) != 0;
+    return true;
+  }
+
+  /// Where rows start anywhere, a reduction may take each up from the aligned address before it.
+  void chooseSkew() {
+    for (int access : space_.fold->remaining ? std::vector<int>() : accessesAlong(inner_)) {
+      Size start = startOf(access, inner_);
+      bool usable =
+          !start.uses(toString(IndexMap::axis(inner_))) && !ElementGraph::usesBound(start) && mod(start, vector_) != 0;
+      if (usable && space_.slope(space_.graph[access].index, inner_) == Size(1) && movesVectors(inner_, start)) {
+        schedule_.skew = mod(start, vector_);
+        schedule_.vector = vector_;
+        return;
+      }
+    }
   }
 
   void reduceRows() {
-    bool once = sweepsOnce();
-    int part = knob("K_PART", partElements);
-    if (canSplit(space_) && isAtLeast(length(), 2 * part) && (!isAtLeast(rows(), 4 * manyBlocks) || isAtLeast(length(), 32 * part))) {
-      schedule_.partLength = part;
+    if (canSplit(space_) && isAtLeast(length(), 2 * partElements) &&
+        (!isAtLeast(rows(), 4 * manyBlocks) || isAtLeast(length(), 32 * partElements))) {
+      schedule_.partLength = partElements;
       return;
     }
-    chooseVector(1);
-    int points = std::min(std::max(knob("K_P", 16), 4 * schedule_.vector), points_);
-    schedule_.resident = !once && isAtMost(length(), 1024 * points);
-    if (!once && !schedule_.resident && points < points_ && isAtMost(length(), 1024 * points_))
-      std::tie(points, schedule_.resident) = std::pair(points_, true);
-    // A longer row that is to be written as well still fits the registers of a cluster.
-    if (int blocks = knob("K_C", clusterBlocks); blocks && !schedule_.resident && hasClusters_ && hasEpilogueSweep(space_) && isAtMost(length(), blocks * 1024 * points_))
-      std::tie(points, schedule_.resident, schedule_.blocks) = std::tuple(knob("K_CP", points_), true, blocks);
-    // The end of a row that is read in one step is a test on every load, which only whole vectors can share.
-    if (schedule_.resident && std::exchange(schedule_.peelsTail, false) && !space_.learnMultiple(inner_, vector_))
-      schedule_.vector = 1;
-    schedule_.repeat = points / schedule_.vector;
-    if (isAtMost(length(), 256) && points >= 8) {
+    if (!chooseVector())
+      chooseSkew();
+    Size span = length() + (schedule_.skew == 0 ? 0 : vector_ - 1);
+    setPoints(std::max(16, 4 * schedule_.vector));
+    // A row that is swept again stays in the registers of a block if it can. If it is also written, a cluster's will
+    // do.
+    for (auto [blocks, points] : {std::pair(1, 16), {1, 32}, {clusterBlocks, 32}})
+      if (!schedule_.resident && !sweepsOnce() && (blocks == 1 || (isHopper_ && hasEpilogueSweep(space_))) &&
+          isAtMost(span, blocks * maxThreads * std::min(points, points_))) {
+        setPoints(points);
+        schedule_.resident = true;
+        schedule_.blocks = blocks;
+      }
+    int points = schedule_.repeat * schedule_.vector;
+    if (points >= 8 && isAtMost(span, 256) && schedule_.skew == 0) {
       schedule_.lanes = 256 / points;
       schedule_.description = "a lane group a row";
       return;
     }
-    schedule_.maxWarps = schedule_.resident ? warp : knob("K_WARPS", space_.fold->remaining ? 8 : 16);
-    schedule_.warps = min(ceilDiv(length(), schedule_.blocks * warp * points), schedule_.maxWarps) * schedule_.blocks;
+    schedule_.maxWarps = maxThreads / warp;
+    if (!schedule_.resident)
+      schedule_.maxWarps = space_.fold->remaining || isAtLeast(rows(), manyBlocks) ? 8 : 16;
+    schedule_.warps = min(ceilDiv(span, schedule_.blocks * warp * points), schedule_.maxWarps) * schedule_.blocks;
     schedule_.maxWarps *= schedule_.blocks;
-    schedule_.description = fmt::format("a {} a row{}", schedule_.blocks > 1 ? "cluster" : "block", schedule_.resident ? ", kept in registers" : "");
+    // The blocks of a cluster all wait at once, which would leave memory idle.
+    if (schedule_.blocks > 1)
+      schedule_.prefetchRows = ceilDiv(2 * bytesAhead / loadedBytes(), length());
+    schedule_.description = fmt::format("a {} a row{}", schedule_.blocks > 1 ? "cluster" : "block",
+                                        schedule_.resident ? ", kept in registers" : "");
   }
 
   void scanRows() {
-    chooseVector(std::min(4, points_));
-    schedule_.repeat = std::max(std::min(knob("K_P", 16), points_) / schedule_.vector, 1);
+    // Scalar accesses to a few neighbouring elements cost less than the shuffles that they save.
+    if (!chooseVector())
+      schedule_.vector = std::min(4, points_);
+    setPoints(16);
     schedule_.description = "a warp a row";
     if (isAtMost(length(), 1024))
       return;
-    setWarps(knob("K_WARPS", 4));
+    setWarps(4);
+    setPoints(8);
     schedule_.description = "a block a row";
     if (isAtMost(length(), 8192) || isAtLeast(rows(), manyBlocks))
       return;
-    setWarps(knob("K_WARPS", 8));
-    schedule_.repeat = std::max(std::min(knob("K_P", 32), points_) / schedule_.vector, 1);
-    constexpr std::int64_t threeLevels = lookBackRadix * lookBackRadix * lookBackRadix;
-    schedule_.lookBackLevels = isAtMost(length(), threeLevels * schedule_.step().constant()) ? 3 : 6;
+
+    // Larger blocks look back less often, but each thread then has only 64 registers.
+    bool small = stateWords(space_) == 1, huge = small && isAtLeast(length() * rows(), manyBlocks * partElements / 2);
+    setWarps(huge ? maxThreads / warp : 8);
+    setPoints(32);
+    schedule_.residentBlocks = huge ? 1 : small ? 4 : 0;
+    std::int64_t step = schedule_.step().constant();
+    if (isHopper_)
+      schedule_.prefetchSteps = ceilDiv(bytesAhead / loadedBytes(), rows() * step);
+    schedule_.lookBackLevels = isAtMost(length(), step * lookBackRadix * lookBackRadix * lookBackRadix) ? 3 : 6;
     schedule_.description = "blocks along a row that look back";
   }
 
   void sideBySide() {
     int side = *schedule_.sideAxis;
-    bool scans = space_.fold->isScan;
-    bool wide = isAtLeast(space_.extents()[side], warp);
-    schedule_.depth = wide && space_.learnMultiple(side, vector_) && movesVectors(side) ? std::min(vector_, knob("K_D", 8)) : 1;
-    int each = std::clamp(points_ / schedule_.depth, 1, knob("K_E", scans ? 4 : 8));
+    bool scans = space_.fold->isScan, wide = isAtLeast(space_.extents()[side], warp);
+    if (wide && space_.learnMultiple(side, vector_)) {
+      space_.learnAlignment(vector_);
+      schedule_.depth = movesVectors(side) ? vector_ : 1;
+    }
     schedule_.width = warp;
     if (!wide)
       schedule_.width = isAtLeast(space_.extents()[side], 5) ? 8 : 4;
-    schedule_.description = "rows side by side";
+    int each = std::clamp(points_ / schedule_.depth, 1, scans ? 4 : 8);
     if (isAtMost(length(), std::min(each, 4))) {
       each = std::min(each, 4);
       schedule_.resident = true;
     } else if (!isAtLeast(rows(), manyBlocks * 256 * schedule_.depth)) {
-      // With too few rows for a thread each, threads share a row, and a narrower block makes for more blocks.
-      int part = std::max(knob("K_PART", partElements) / (schedule_.width * schedule_.depth), 256);
+      // With too few rows for a thread each, threads share a row. With fewer still, narrower blocks make more of them.
+      int part = std::max(2 * partElements / (schedule_.width * schedule_.depth), 256);
       if (canSplit(space_) && isAtLeast(length(), 2 * part))
         schedule_.partLength = part;
-      if (wide && !isAtLeast(rows(), manyBlocks * warp * schedule_.depth))
-        schedule_.width = knob("K_W", schedule_.depth > 1 ? 8 : 16);
-      setWarps(knob("K_WARPS", 8));
+      if (wide && !isAtLeast(rows(), manyBlocks * warp * schedule_.depth)) {
+        if (scans)
+          std::tie(schedule_.depth, each) = std::pair(1, std::min(points_, 8));
+        else
+          schedule_.width = schedule_.depth > 1 ? 8 : 16;
+      }
+      setWarps(8);
     }
     schedule_.lanes = warp / schedule_.width;
     (scans ? schedule_.vector : schedule_.repeat) = each;
+    schedule_.description = "rows side by side";
   }
 
   Space& space_;
-  bool hasClusters_;
+  bool isHopper_;
   FoldSchedule schedule_;
   int inner_, vector_, points_;
 };
 
 } // namespace
+
+int stateWords(const Space& space) {
+  int words = 0;
+  for (const Node& node : space.fold->combiners[0].graph.nodes())
+    if (node.kind == Node::Kind::Output)
+      words += (bytesOf(node.dtype) + 3) / 4;
+  return words;
+}
 
 FoldSchedule scheduleFold(Space& space, const Target& target) { return Chooser(space, target).run(); }
 

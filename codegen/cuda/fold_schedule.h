@@ -8,6 +8,9 @@ namespace weft::codegen::cuda {
 
 FoldSchedule scheduleFold(Space& space, const Target& target);
 
+/// The 32-bit words in a scan's state.
+int stateWords(const Space& space);
+
 /// How many totals each level of a scan's look-back combines into one of the next: a warp's worth.
 inline constexpr int lookBackRadix = 32;
 

@@ -1,5 +1,6 @@
 #include "codegen/cuda/fold_team.h"
 
+#include "codegen/cuda/gpu_memory.h"
 #include "codegen/fold_emitter.h"
 
 #include <numeric>
@@ -33,14 +34,6 @@ State fromWords(llvm::ArrayRef<Val> words, const State& like) {
   return state;
 }
 
-int stateWords(const Space& space) {
-  int words = 0;
-  for (const Node& node : space.fold->combiners[0].graph.nodes())
-    if (node.kind == Node::Kind::Output)
-      words += (bytesOf(node.dtype) + 3) / 4;
-  return words;
-}
-
 /// Where each level starts among the totals that one row posts; the last entry is their number.
 Shape levelStarts(const Size& steps, int levels) {
   Shape starts{0};
@@ -54,23 +47,29 @@ public:
   BlockTeam(GpuKernel& kernel, Indices& indices, const FoldSchedule& schedule, const FoldGrid& grid, int board)
       : k_(kernel), schedule_(schedule), grid_(grid), board_(board) {
     auto bind = [&](const std::string& name, const Size& value, const Size& count) {
-      return count == 1 ? Size(0) : indices.bind(name, indices(indices.facts().simplify(value)), Facts::Range{0, count - 1});
+      return count == 1 ? Size(0)
+                        : indices.bind(name, indices(indices.facts().simplify(value)), Facts::Range{0, count - 1});
     };
     Size thread = indices.bind("thread", k_.threadIndex().to(indices.dtype()), Facts::Range{0, grid.maxThreads - 1});
     Val number = schedule.lookBackLevels ? takeTicket(indices) : k_.blockIndex();
     Size block = indices.bind("block", number.to(indices.dtype()), Facts::Range{0, grid.blocks - 1});
     column_ = bind("column", mod(thread, schedule.width), schedule.width);
     lane = bind("lane", mod(floorDiv(thread, schedule.width), schedule.lanes), schedule.lanes);
-    warp = bind("warp", mod(block, schedule.blocks) * floorDiv(schedule.warps, schedule.blocks) + floorDiv(thread, warpSize), schedule.maxWarps);
+    warp = bind("warp",
+                mod(block, schedule.blocks) * floorDiv(schedule.warps, schedule.blocks) + floorDiv(thread, warpSize),
+                schedule.maxWarps);
 
     Shape radices;
     for (const Size& count : grid.counts)
       radices.push_back(indices.facts().simplify(max(count, 1)));
-    Size team = grid.teamsPerBlock == 1 ? floorDiv(block, schedule.blocks) : block * grid.teamsPerBlock + floorDiv(thread, schedule.width * schedule.lanes);
+    Size team = grid.teamsPerBlock == 1
+                    ? floorDiv(block, schedule.blocks)
+                    : block * grid.teamsPerBlock + floorDiv(thread, schedule.width * schedule.lanes);
     Shape row = delinearise(team, radices);
     // The last block's spare teams run past the end of the outermost axis.
     for (auto [axis, coordinate] : llvm::enumerate(row))
-      coordinate = bind("row" + std::to_string(axis), coordinate, grid.counts[axis] + (axis == 0 ? grid.teamsPerBlock - 1 : 0));
+      coordinate =
+          bind("row" + std::to_string(axis), coordinate, grid.counts[axis] + (axis == 0 ? grid.teamsPerBlock - 1 : 0));
     if (schedule.lookBackLevels) {
       step = row[0];
       row.erase(row.begin());
@@ -84,12 +83,13 @@ public:
   }
 
   State exchange(const State& state, From from, int distance) override {
-    using Shuffle = GpuKernel::Shuffle;
-    int span = schedule_.width * schedule_.lanes;
-    if (from != From::Last)
-      return shuffle(state, from == From::Partner ? Shuffle::Partner : Shuffle::Below, k_.constant(distance * schedule_.width));
-    return shuffle(state, Shuffle::Lane, k_.threadIndex() | (span - schedule_.width));
+    if (from == From::Last)
+      return fromLane(state, k_.threadIndex() | (schedule_.width * (schedule_.lanes - 1)));
+    return shuffle(state, from == From::Partner ? GpuKernel::Shuffle::Partner : GpuKernel::Shuffle::Below,
+                   k_.constant(distance * schedule_.width));
   }
+
+  State fromLane(const State& state, Val number) override { return shuffle(state, GpuKernel::Shuffle::Lane, number); }
 
   std::function<State(const Size&)> share(Indices& indices, const State& state) override {
     // In a cluster, lane b writes to block b.
@@ -107,7 +107,8 @@ public:
 
 private:
   State shuffle(const State& state, GpuKernel::Shuffle mode, Val operand) {
-    return fromWords(llvm::map_to_vector(toWords(state), [&](Val word) { return k_.shuffle(mode, word, operand); }), state);
+    return fromWords(llvm::map_to_vector(toWords(state), [&](Val word) { return k_.shuffle(mode, word, operand); }),
+                     state);
   }
 
   std::function<State(const Size&)> shareFrom(Indices& indices, const State& state, Val writes, int warps) {
@@ -122,14 +123,18 @@ private:
     // A block's memory may be written only once that block has started.
     if (schedule_.blocks > 1 && !std::exchange(clusterHasStarted_, true))
       k_.clusterBarrier();
-    auto targets = llvm::map_to_vector(llvm::seq(words.size()), [&](std::size_t word) { return address(warps == 1 ? 0 : warp, word); });
+    auto targets = llvm::map_to_vector(llvm::seq(words.size()),
+                                       [&](std::size_t word) { return address(warps == 1 ? 0 : warp, word); });
     k_.when(writes, [&] {
       for (auto [word, target] : llvm::zip(words, targets))
-        k_.create<mlir::LLVM::StoreOp>(word.value(), schedule_.blocks > 1 ? k_.inBlock(target, indices(lane)) : target, 4);
+        k_.create<mlir::LLVM::StoreOp>(word.value(), schedule_.blocks > 1 ? k_.inBlock(target, indices(lane)) : target,
+                                       4);
     });
     schedule_.blocks > 1 ? k_.clusterBarrier() : k_.barrier();
     return [=, this](const Size& owner) {
-      auto load = [&](std::size_t word) { return Val(k_, k_.create<mlir::LLVM::LoadOp>(k_.typeOf(DType::U32), address(owner, word), 4), DType::U32); };
+      auto load = [&](std::size_t word) {
+        return Val(k_, k_.create<mlir::LLVM::LoadOp>(k_.typeOf(DType::U32), address(owner, word), 4), DType::U32);
+      };
       return fromWords(llvm::map_to_vector(llvm::seq(words.size()), load), state);
     };
   }
@@ -137,7 +142,8 @@ private:
   /// Blocks number themselves in the order in which they start, so a block only ever waits for one that is running.
   Val takeTicket(Indices& indices) {
     Val first = equal(k_.threadIndex(), 0), zero = k_.constant(Scalar::fromBits(DType::U32, 0));
-    State ticket = k_.choose(first, [&] { return Vals{k_.fetchAndIncrement(k_.buffer(board_))}; }, [&] { return Vals{zero}; });
+    State ticket =
+        k_.choose(first, [&] { return Vals{k_.fetchAndIncrement(k_.buffer(board_))}; }, [&] { return Vals{zero}; });
     return shareFrom(indices, ticket, first, 1)(0)[0];
   }
 
@@ -148,7 +154,8 @@ private:
     Shape starts = levelStarts(grid_.counts[0], levels), kept(grid_.counts.begin() + 1, grid_.counts.end());
     auto entry = [&](int level, const Size& number) {
       Size slot = linearise(rows[0], kept) * starts.back() + starts[level] + number;
-      return llvm::map_to_vector(llvm::seq(words), [&](int word) { return indices.address(board_, DType::U64, slot * words + word + 1); });
+      return llvm::map_to_vector(
+          llvm::seq(words), [&](int word) { return indices.address(board_, DType::U64, slot * words + word + 1); });
     };
     auto post = [&](int level, std::int64_t span, const State& state) {
       auto targets = entry(level, floorDiv(step, span));
@@ -165,13 +172,15 @@ private:
       Vals seen;
     };
     auto poll = [&](const Level& level) {
-      return llvm::map_to_vector<4>(level.sources, [&](mlir::Value source) { return k_.loadRelaxed(DType::U64, source); });
+      return llvm::map_to_vector<4>(level.sources,
+                                    [&](mlir::Value source) { return k_.loadRelaxed(DType::U64, source); });
     };
     std::vector<Level> pending;
     for (std::int64_t span = 1; std::ssize(pending) < levels; span *= lookBackRadix) {
       Size own = floorDiv(step, span), digit = mod(own, lookBackRadix);
       Level level{indices(digit), entry(static_cast<int>(pending.size()), own - digit + lane), {}};
-      level.seen = k_.choose(indices(lane) < level.before, [&] { return poll(level); }, [&] { return Vals(words, k_.constant(mark)); });
+      level.seen = k_.choose(
+          indices(lane) < level.before, [&] { return poll(level); }, [&] { return Vals(words, k_.constant(mark)); });
       pending.push_back(level);
     }
 
@@ -182,8 +191,10 @@ private:
         return std::accumulate(seen.begin() + 1, seen.end(), seen[0], [](Val a, Val b) { return a & b; }) < mark;
       };
       Vals seen = k_.repeatWhile(level.seen, missing, [&](const Vals&) { return poll(level); });
-      State scanned = scanLanes(indices, combine, fromWords(llvm::map_to_vector(seen, [](Val v) { return v.to(DType::U32); }), total), warpSize);
-      prefix = join(combine, {level.before > 0, shuffle(scanned, GpuKernel::Shuffle::Lane, level.before - 1)}, prefix);
+      State scanned =
+          scanLanes(indices, combine,
+                    fromWords(llvm::map_to_vector(seen, [](Val v) { return v.to(DType::U32); }), total), warpSize);
+      prefix = join(combine, {level.before > 0, fromLane(scanned, level.before - 1)}, prefix);
       span *= lookBackRadix;
       if (std::cmp_less(number + 1, levels))
         post(static_cast<int>(number) + 1, span, combine(prefix.state, total));
@@ -201,7 +212,8 @@ private:
 
 } // namespace
 
-FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule) : counts(space.extents().begin(), space.extents().end() - 1) {
+FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule)
+    : counts(space.extents().begin(), space.extents().end() - 1) {
   constexpr int sharedBlock = 128;
   bool wholeBlock = schedule.maxWarps > 1;
   teamsPerBlock = wholeBlock ? 1 : sharedBlock / (schedule.width * schedule.lanes);
@@ -217,9 +229,12 @@ FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule) : counts(sp
   blocks = ceilDiv(product(counts), teamsPerBlock) * schedule.blocks;
 }
 
-void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& schedule, const FoldGrid& grid, int board, bool wideIndices) {
+void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& schedule, const FoldGrid& grid,
+                    int board, bool wideIndices) {
   if (schedule.blocks > 1)
     kernel.setCluster(schedule.blocks);
+  if (schedule.residentBlocks)
+    kernel.setResidentBlocks(schedule.residentBlocks);
   Indices indices(kernel, space, wideIndices);
   BlockTeam team(kernel, indices, schedule, grid, board);
   GpuMemory memory;

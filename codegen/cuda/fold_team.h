@@ -18,6 +18,7 @@ struct FoldGrid {
 };
 
 /// Emits a reduction or a scan whose team is some lanes of a warp, or a block. `board` is a buffer.
-void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& schedule, const FoldGrid& grid, int board, bool wideIndices);
+void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& schedule, const FoldGrid& grid,
+                    int board, bool wideIndices);
 
 } // namespace weft::codegen::cuda

@@ -1,10 +1,10 @@
 #pragma once
 
-// The one place where GPU instructions are emitted.
+// With gpu_memory.h, the one place where GPU instructions are emitted.
 
 #include <weft/target.h>
 
-#include "codegen/tile.h"
+#include "codegen/kernel.h"
 
 namespace weft::codegen::cuda {
 
@@ -19,6 +19,8 @@ public:
   /// Launches this many consecutive blocks together. They can then wait for each other and share memory.
   void setCluster(int blocks);
   void clusterBarrier();
+  /// Limits the registers so that this many blocks fit on a multiprocessor.
+  void setResidentBlocks(int blocks);
   /// A shared address as it lies in another block of the cluster.
   mlir::Value inBlock(mlir::Value address, Val block);
   /// Adds an array in shared memory. Returns its buffer number: -1, then -2, and so on.
@@ -45,14 +47,6 @@ private:
 
   int sm_;
   std::map<int, mlir::LLVM::GlobalOp> shared_;
-};
-
-/// Moves runs to and from global or shared memory in the widest accesses that their known alignment allows.
-class GpuMemory final : public TileMemory {
-public:
-  void load(Indices& indices, Run& run, std::int64_t offset) override;
-  void store(Indices& indices, const Run& run) override;
-  int bytesAhead() const override { return 384; }
 };
 
 } // namespace weft::codegen::cuda

@@ -1,5 +1,6 @@
 #include "codegen/cuda/map_emitter.h"
 
+#include "codegen/cuda/gpu_memory.h"
 #include "ir/fail.h"
 
 namespace weft::codegen::cuda {

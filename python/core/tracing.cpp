@@ -169,10 +169,12 @@ void bindFolds(nb::module_& module) {
   nb::class_<Axes>(module, "Axes").def(nb::init<>()).def(nb::init<std::vector<int>>());
   module.def("min", [](const Tensor& x, const Axes& axes, bool keepdims) { return min(x, axes, keepdims); });
   module.def("max", [](const Tensor& x, const Axes& axes, bool keepdims) { return max(x, axes, keepdims); });
-  WEFT_BIND(reduce), WEFT_BIND(sum), WEFT_BIND(prod), WEFT_BIND(argmin), WEFT_BIND(argmax), WEFT_BIND(any), WEFT_BIND(all);
+  WEFT_BIND(reduce), WEFT_BIND(sum), WEFT_BIND(prod), WEFT_BIND(argmin), WEFT_BIND(argmax), WEFT_BIND(any),
+      WEFT_BIND(all);
   WEFT_BIND(mean), WEFT_BIND(logsumexp), WEFT_BIND(var), WEFT_BIND(stddev), WEFT_BIND(softmax), WEFT_BIND(log_softmax);
   WEFT_BIND(layer_norm), WEFT_BIND(rms_norm), WEFT_BIND(cross_entropy);
-  WEFT_BIND(scan), WEFT_BIND(scan_by_heads), WEFT_BIND(scan_by_key), WEFT_BIND(cumsum), WEFT_BIND(cumprod), WEFT_BIND(cummax);
+  WEFT_BIND(scan), WEFT_BIND(scan_by_heads), WEFT_BIND(scan_by_key), WEFT_BIND(cumsum), WEFT_BIND(cumprod),
+      WEFT_BIND(cummax);
   WEFT_BIND(cummin), WEFT_BIND(logcumsumexp);
 }
 

@@ -59,7 +59,9 @@ def reduce(xs: Any, combine: Function, init: Any = None, axis: Any = None, *, ke
     It must be associative, and need not commute. Without `init` the axes must not be empty.
     """
     state = _State(xs)
-    return state.rebuild(_core.reduce(state.flatten(xs), state.combiner(combine), state.seed(init), _axes(axis), keepdims))
+    return state.rebuild(
+        _core.reduce(state.flatten(xs), state.combiner(combine), state.seed(init), _axes(axis), keepdims)
+    )
 
 
 @op
@@ -69,25 +71,33 @@ def scan(xs: Any, combine: Function, axis: int = -1, reverse: bool = False, init
     With `initial` the scan is exclusive: it starts from that state, and leaves each element itself out.
     """
     state = _State(xs)
-    return state.rebuild(_core.scan(state.flatten(xs), state.combiner(combine), operator.index(axis), reverse, state.seed(initial)))
+    return state.rebuild(
+        _core.scan(state.flatten(xs), state.combiner(combine), operator.index(axis), reverse, state.seed(initial))
+    )
 
 
 @op
 def scan_by_heads(values: Any, heads: Any, combine: Function = TABLE["add"], initial: Any = None) -> Any:
     """A scan along the last axis that starts afresh wherever `heads` is not zero."""
     state = _State(values)
-    return state.rebuild(_core.scan_by_heads(state.flatten(values), to_handle(heads), state.combiner(combine), state.seed(initial)))
+    return state.rebuild(
+        _core.scan_by_heads(state.flatten(values), to_handle(heads), state.combiner(combine), state.seed(initial))
+    )
 
 
 @op
-def scan_by_key(keys: Any, values: Any, combine: Function = TABLE["add"], equal: Function = TABLE["equal"], initial: Any = None) -> Any:
+def scan_by_key(
+    keys: Any, values: Any, combine: Function = TABLE["add"], equal: Function = TABLE["equal"], initial: Any = None
+) -> Any:
     """A scan along the last axis that starts afresh wherever `equal(previous key, key)` is false."""
     state = _State(values)
 
     def same(previous: _core.Tensor, key: _core.Tensor) -> _core.Tensor:
         return to_handle(equal(Tensor(previous), Tensor(key)))
 
-    return state.rebuild(_core.scan_by_key(to_handle(keys), state.flatten(values), state.combiner(combine), same, state.seed(initial)))
+    return state.rebuild(
+        _core.scan_by_key(to_handle(keys), state.flatten(values), state.combiner(combine), same, state.seed(initial))
+    )
 
 
 def _publish(function: Function, name: str, doc: str) -> Function:
@@ -175,4 +185,6 @@ def rms_norm(x: Any, /, weight: Any = None, eps: Any = 1e-5, axis: Any = -1) -> 
 @located_op
 def cross_entropy(logits: Any, labels: Any, /, axis: int = -1, ignore_index: int = -100) -> Any:
     """The loss of each row, not their mean. It is 0 where the label is `ignore_index`."""
-    return Tensor(_core.cross_entropy(to_handle(logits), to_handle(labels), operator.index(axis), to_handle(ignore_index)))
+    return Tensor(
+        _core.cross_entropy(to_handle(logits), to_handle(labels), operator.index(axis), to_handle(ignore_index))
+    )

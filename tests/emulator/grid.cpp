@@ -172,7 +172,8 @@ unsigned thread::block() { return grid->block->index; }
 char* thread::sharedMemory() { return static_cast<char*>(grid->block->shared.get()); }
 
 void thread::barrier(unsigned id, unsigned count) {
-  attend(*grid->block, {-1, id}, [](Meeting& meeting) { ++meeting.arrivals; },
+  attend(
+      *grid->block, {-1, id}, [](Meeting& meeting) { ++meeting.arrivals; },
       [&](const Meeting& meeting) {
         return meeting.arrivals >= (count ? count : launch().threads - grid->block->exited);
       });
@@ -182,8 +183,9 @@ void thread::clusterBarrier() {
   Block* first = clusterMate(0);
   if (!first)
     return fault("a block left its cluster before a barrier");
-  attend(*first, {-2, 0}, [](Meeting& meeting) { ++meeting.arrivals; },
-         [](const Meeting& meeting) { return meeting.arrivals == launch().threads * launch().kernel.clusterBlocks; });
+  attend(
+      *first, {-2, 0}, [](Meeting& meeting) { ++meeting.arrivals; },
+      [](const Meeting& meeting) { return meeting.arrivals == launch().threads * launch().kernel.clusterBlocks; });
 }
 
 char* thread::inBlock(const char* address, unsigned rank) {

@@ -70,8 +70,8 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
   add("read.ptx.sreg.ntid.x", plain([] { return thread::launch().threads; }));
   add("read.ptx.sreg.nctaid.x", plain([] { return thread::launch().blocks; }));
   add("read.ptx.sreg.laneid", plain(lane));
-  for (const char* name :
-       {"griddepcontrol.wait", "griddepcontrol.launch.dependents", "membar.cta", "membar.gl", "membar.sys"})
+  for (const char* name : {"griddepcontrol.wait", "griddepcontrol.launch.dependents", "prefetch.global.L2",
+                           "membar.cta", "membar.gl", "membar.sys"})
     add(name, plain([] {}));
   add("nanosleep", waiting([](Word) { thread::pause(); }));
 

@@ -261,6 +261,13 @@ def test_clamp_where_and_bitcast(device):
     check(device, lambda v: weft.bitcast(weft.bitcast(v, weft.uint16) ^ 0x8000, weft.bfloat16), h, expected=-h)
 
 
+@pytest.mark.parametrize(("source", "bits"), [(np.float64, np.int64), (np.float32, np.int32), (np.float16, np.int16)])
+@pytest.mark.parametrize("low", [np.int8, np.int16, np.int32], ids=name)
+def test_the_low_bits_of_a_computed_float(device, source, bits, low):
+    x = random(7, source)
+    check(device, lambda v: weft.bitcast(v * 3, bits).astype(low), x, expected=(x * 3).view(bits).astype(low))
+
+
 def test_promotion_is_pytorchs():
     torch = pytest.importorskip("torch")
     names = [

@@ -48,7 +48,9 @@ def test_softmax_of_every_length(device, length, dtype):
     check(device, weft.softmax, random((2, length), dtype), expected=softmax, ulps=1 if dtype == BF16 else 16)
 
 
-@pytest.mark.parametrize("shape", [(1, 70), (3, 1000), (5, 33), (37, 64), (1025, 3), (300, 7), (700, 260), (20000, 4)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1, 70), (3, 1000), (5, 33), (37, 64), (1025, 3), (300, 7), (700, 260), (20000, 4)], ids=str
+)
 def test_columns(device, shape):
     x = random(shape, np.int32)
     check(device, lambda v: ((v * v).sum(0), v.argmax(0)), x, expected=True)
@@ -63,10 +65,17 @@ def test_columns(device, shape):
 def test_any_axes_of_any_layout(device, axis, keepdims):
     x = random((6, 9, 1, 20), np.int16)
     for layout in (x, np.asfortranarray(x), x[::-1, :, :, ::2]):
-        check(device, lambda v: [getattr(v, op)(axis, keepdims=keepdims) for op in ("sum", "min", "all")], layout, expected=True)
+        check(
+            device,
+            lambda v: [getattr(v, op)(axis, keepdims=keepdims) for op in ("sum", "min", "all")],
+            layout,
+            expected=True,
+        )
 
 
-@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.uint16, np.uint64, np.float16, np.float64, np.complex64], ids=name)
+@pytest.mark.parametrize(
+    "dtype", [np.bool_, np.int8, np.uint16, np.uint64, np.float16, np.float64, np.complex64], ids=name
+)
 def test_dtypes(device, dtype):
     x = random((5, 300), dtype)
     ops = ["sum", "any", "all"] + ["min", "max", "argmin", "argmax"] * (dtype != np.complex64)
@@ -82,7 +91,9 @@ def test_statistics(device):
     check(device, lambda v: weft.logsumexp(v, 1), x, expected=np.log(np.exp(x).sum(1)), ulps=8)
     check(device, weft.log_softmax, x, expected=np.log(softmax(x)), ulps=16, kernels=1)
     w = random(500, np.float64)
-    check(device, weft.rms_norm, x, w, expected=x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5) * w, ulps=8, kernels=1)
+    check(
+        device, weft.rms_norm, x, w, expected=x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5) * w, ulps=8, kernels=1
+    )
     check(device, weft.layer_norm, x, w, w, expected=layer_norm(x) * w + w, ulps=16, floor=4, kernels=1)
 
 
@@ -95,12 +106,17 @@ def test_the_examples_of_the_semantics(device):
     check(device, lambda v: (v[:, 1:].prod(1), v.sum(0)), np.ones((4, 1), np.float32), expected=True)
     x = np.float32([[1, 5, 5, 0], [9, NAN, 1, NAN], [-INF] * 4])
     check(device, lambda v: (v.argmax(1), v.argmin(1), v.max(1), v.min(1)), x, expected=True)
-    check(device, lambda v: weft.logsumexp(v, 1), np.float32([[-INF, -INF], [INF, 1], [NAN, 1]]), expected=np.float32([-INF, INF, NAN]))
+    check(
+        device,
+        lambda v: weft.logsumexp(v, 1),
+        np.float32([[-INF, -INF], [INF, 1], [NAN, 1]]),
+        expected=np.float32([-INF, INF, NAN]),
+    )
     with pytest.raises(weft.Error, match="max: has no value over axis 1"):
         weft.max(np.zeros((4, 0)), 1)
 
 
-@pytest.mark.parametrize("shape", [(1, 32768), (1, 70001), (130, 33000)], ids=["a block", "few long rows", "a cluster"])
+@pytest.mark.parametrize("shape", [(1, 32768), (1, 70001), (130, 33001)], ids=["a block", "few long rows", "a cluster"])
 def test_softmax_at_the_extremes(device, shape):
     x, hot = np.full(shape, -INF, np.float32), np.zeros(shape, np.float32)
     x[:, -7], hot[:, -7] = 0, 1
@@ -136,7 +152,9 @@ def test_a_typed_out_softmax_is_the_same_kernel(target, shape):
 
     x = np.empty(shape, BF16)
     typed.__name__ = builtin.__name__
-    assert weft.jit(typed).dump(x, stage="kernel", target=target) == weft.jit(builtin).dump(x, stage="kernel", target=target)
+    assert weft.jit(typed).dump(x, stage="kernel", target=target) == weft.jit(builtin).dump(
+        x, stage="kernel", target=target
+    )
     assert len(weft.jit(typed).explain(x, target=target).kernels) == 1
 
 
@@ -165,7 +183,13 @@ def test_a_bad_index_in_a_split_reduction_is_reported(device):
 
 def test_a_users_combiner(device):
     x = random((4, 777), np.int32)
-    check(device, lambda v, k: weft.reduce(v, lambda a, b: (a + b) % k, 5, 1), x, 97, expected=(x.sum(1, np.int32) + 5) % 97)
+    check(
+        device,
+        lambda v, k: weft.reduce(v, lambda a, b: (a + b) % k, 5, 1),
+        x,
+        97,
+        expected=(x.sum(1, np.int32) + 5) % 97,
+    )
     check(device, lambda v: weft.reduce(v[:, :0], weft.add, 5, 1), x, expected=np.full(4, 5, np.int32))
     check(device, lambda v: weft.reduce(v, lambda a, b: b), x, expected=x[-1, -1])
     assert "commutative" in weft.reduce.mlir(x, lambda a, b: a * b + (b + a))
@@ -188,5 +212,8 @@ def test_long_sums_stay_accurate_and_repeat(device):
 
 
 def test_random_lengths_compile_softmax_at_most_16_times():
-    guards = {tuple(weft.softmax.explain(np.empty(n, np.float32), target="sm_90").guards) for n in LENGTHS + [1 << 20, 999_999]}
+    guards = {
+        tuple(weft.softmax.explain(np.empty(n, np.float32), target="sm_90").guards)
+        for n in LENGTHS + [1 << 20, 999_999]
+    }
     assert len(guards) <= 16

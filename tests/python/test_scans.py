@@ -35,12 +35,19 @@ def test_look_back_over_three_levels(device):
 @pytest.mark.parametrize("reverse", [False, True])
 def test_a_recurrence_along_a_middle_axis(device, shape, reverse):
     a, b = random(shape, np.int32) * 2 + 1, random(shape, np.int32, seed=1)
-    check(device, lambda p, q: weft.scan((p, q), affine, 1, reverse), a, b, expected=by_loop((a, b), affine, 1, reverse))
+    check(
+        device, lambda p, q: weft.scan((p, q), affine, 1, reverse), a, b, expected=by_loop((a, b), affine, 1, reverse)
+    )
 
 
 def test_products_of_matrices(device):
     def product(m, n):
-        return m[0] * n[0] + m[1] * n[2], m[0] * n[1] + m[1] * n[3], m[2] * n[0] + m[3] * n[2], m[2] * n[1] + m[3] * n[3]
+        return (
+            m[0] * n[0] + m[1] * n[2],
+            m[0] * n[1] + m[1] * n[3],
+            m[2] * n[0] + m[3] * n[2],
+            m[2] * n[1] + m[3] * n[3],
+        )
 
     k = random(1500, np.int64)
     entries = (k, k * 0 + 1, k * 0 + 1, k * 0)
@@ -54,18 +61,37 @@ def test_dtypes(device, dtype):
     check(device, lambda v: v.cumsum(1), x, expected=wanted, ulps=8, floor=32)
     check(device, lambda v: v[:, :3].cumprod(), x, expected=True, ulps=8)
     if dtype != np.complex128:
-        check(device, lambda v: (v.cummax(1), v.cummin(0)), x, expected=[np.maximum.accumulate(x, 1), np.minimum.accumulate(x)])
+        check(
+            device,
+            lambda v: (v.cummax(1), v.cummin(0)),
+            x,
+            expected=[np.maximum.accumulate(x, 1), np.minimum.accumulate(x)],
+        )
 
 
 def test_logcumsumexp(device):
     x = random((3, 3000)) * 20
     x[1, :9], x[2, 50], x[2, 70] = -math.inf, math.inf, math.nan
-    check(device, lambda v: v.logcumsumexp(1), x, expected=lambda v: np.logaddexp.accumulate(v.astype(float), 1).astype(v.dtype), ulps=4, floor=1)
+    check(
+        device,
+        lambda v: v.logcumsumexp(1),
+        x,
+        expected=lambda v: np.logaddexp.accumulate(v.astype(float), 1).astype(v.dtype),
+        ulps=4,
+        floor=1,
+    )
 
 
 def test_exclusive_scans(device):
     x = np.int32([[1, 2, 3, 4]])
-    check(device, lambda v, seed: weft.scan(v, weft.add, initial=seed), x, 10, expected=np.int32([[10, 11, 13, 16]]), kernels=1)
+    check(
+        device,
+        lambda v, seed: weft.scan(v, weft.add, initial=seed),
+        x,
+        10,
+        expected=np.int32([[10, 11, 13, 16]]),
+        kernels=1,
+    )
     check(device, lambda v: weft.scan(v, weft.add, 1, True, 10), x, expected=np.int32([[19, 17, 14, 10]]))
     check(device, lambda v: v.cumsum(1, np.int32), x[:, :0], expected=True)
 
@@ -73,16 +99,40 @@ def test_exclusive_scans(device):
 def test_runs(device):
     keys, values = np.int32([1, 1, 2, 2, 2, 1]), np.int32([1, 2, 3, 4, 5, 6])
     check(device, weft.scan_by_key, keys, values, expected=np.int32([1, 3, 3, 7, 12, 6]), kernels=1)
-    check(device, lambda k, v: weft.scan_by_key(k, v, initial=10), keys, values, expected=np.int32([10, 11, 10, 13, 17, 10]))
-    check(device, lambda k, v: weft.scan_by_key(k, v, weft.multiply, lambda a, b: a <= b), keys, values, expected=np.int32([1, 2, 6, 24, 120, 6]))
-    check(device, lambda v, h: weft.scan_by_heads(v, h, initial=10), values, np.int8([0, 0, 7, 0, 0, 1]), expected=np.int32([10, 11, 10, 13, 17, 10]))
+    check(
+        device,
+        lambda k, v: weft.scan_by_key(k, v, initial=10),
+        keys,
+        values,
+        expected=np.int32([10, 11, 10, 13, 17, 10]),
+    )
+    check(
+        device,
+        lambda k, v: weft.scan_by_key(k, v, weft.multiply, lambda a, b: a <= b),
+        keys,
+        values,
+        expected=np.int32([1, 2, 6, 24, 120, 6]),
+    )
+    check(
+        device,
+        lambda v, h: weft.scan_by_heads(v, h, initial=10),
+        values,
+        np.int8([0, 0, 7, 0, 0, 1]),
+        expected=np.int32([10, 11, 10, 13, 17, 10]),
+    )
 
 
 @pytest.mark.parametrize("run", [1, 100, 10**9])
 def test_runs_across_blocks(device, run):
     positions, values = np.arange(50_001), random(50_001, np.int32)
     sums = values.cumsum(dtype=np.int32)
-    check(device, weft.scan_by_key, (positions // run).astype(np.int32), values, expected=sums - (sums - values)[positions // run * run])
+    check(
+        device,
+        weft.scan_by_key,
+        (positions // run).astype(np.int32),
+        values,
+        expected=sums - (sums - values)[positions // run * run],
+    )
 
 
 def test_map_scan_map_is_one_kernel(device):

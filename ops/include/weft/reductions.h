@@ -23,7 +23,8 @@ using Combiner = std::function<State(const State& earlier, const State& later)>;
 
 /// Combines `initial` with the elements of `xs` along the axes, in row-major order. The combiner need not commute.
 /// Without `initial` the axes must not be empty.
-State reduce(const State& xs, const Combiner& combine, const std::optional<State>& initial, const Axes& axes = {}, bool keepdims = false);
+State reduce(const State& xs, const Combiner& combine, const std::optional<State>& initial, const Axes& axes = {},
+             bool keepdims = false);
 
 /// Bools and integers are summed and multiplied as i64, or u64 if unsigned.
 Tensor sum(const Operand& x, const Axes& axes = {}, bool keepdims = false);
@@ -44,8 +45,10 @@ Tensor stddev(const Operand& x, const Axes& axes = {}, bool keepdims = false, co
 
 Tensor softmax(const Operand& x, const Axes& axes = -1);
 Tensor log_softmax(const Operand& x, const Axes& axes = -1);
-Tensor layer_norm(const Operand& x, const std::optional<Tensor>& weight = {}, const std::optional<Tensor>& bias = {}, const Tensor& eps = 1e-5, const Axes& axes = -1);
-Tensor rms_norm(const Operand& x, const std::optional<Tensor>& weight = {}, const Tensor& eps = 1e-5, const Axes& axes = -1);
+Tensor layer_norm(const Operand& x, const std::optional<Tensor>& weight = {}, const std::optional<Tensor>& bias = {},
+                  const Tensor& eps = 1e-5, const Axes& axes = -1);
+Tensor rms_norm(const Operand& x, const std::optional<Tensor>& weight = {}, const Tensor& eps = 1e-5,
+                const Axes& axes = -1);
 /// The loss of each row: `logsumexp(logits) - logits[label]`, or 0 where the label is `ignoreIndex`. Any other label
 /// outside the classes is an error.
 Tensor cross_entropy(const Operand& logits, const Tensor& labels, int axis = -1, const Tensor& ignoreIndex = -100);

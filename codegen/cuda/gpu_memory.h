@@ -1,0 +1,17 @@
+#pragma once
+
+#include "codegen/tile.h"
+
+namespace weft::codegen::cuda {
+
+/// Moves runs to and from global or shared memory in the widest accesses that their known alignment allows.
+class GpuMemory final : public TileMemory {
+public:
+  void load(Indices& indices, Run& run, std::int64_t offset) override;
+  void store(Indices& indices, const Run& run) override;
+  void prefetch(Indices& indices, const Run& run) override;
+  bool masksElements() const override { return true; }
+  int bytesAhead() const override { return 384; }
+};
+
+} // namespace weft::codegen::cuda
