@@ -62,7 +62,24 @@ std::vector<Array> Function::operator()(std::span<const Argument> arguments, con
   for (Buffer& result : results)
     result.data = arrays.emplace_back(allocate(result.dtype, result.shape(), result.device, options.stream)).data;
   run(arguments, results, options);
+  trim(arguments, results, options.stream);
+  for (std::size_t i = 0; i < arrays.size(); ++i)
+    arrays[i].sizes = results[i].sizes;
   return arrays;
+}
+
+void Function::trim(std::span<const Argument> arguments, std::span<Buffer> results, Stream stream) const {
+  const Signature& signature = state_->binder.signature();
+  if (signature.counts.empty())
+    return;
+  Slots slots = state_->binder.bindOrFail(arguments);
+  state_->binder.checkResults(results, slots);
+  SymbolValues values = state_->binder.values(slots);
+  for (const auto& [name, position] : signature.counts)
+    runtime::engineFor(results[position].device).copy(&values[name], results[position].data, sizeof(std::int64_t), stream);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    for (int axis = 0; signature.results[i].counted && axis < results[i].rank; ++axis)
+      results[i].sizes[axis] = std::clamp<std::int64_t>(evaluate((*signature.results[i].counted)[axis], values), 0, results[i].sizes[axis]);
 }
 
 void Function::run(std::span<const Argument> arguments, std::span<const Buffer> results,

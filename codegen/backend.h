@@ -3,6 +3,7 @@
 #include <weft/target.h>
 
 #include "codegen/fold_schedule.h"
+#include "codegen/sort_passes.h"
 #include "ir/plan.h"
 
 #include <llvm/IR/Module.h>
@@ -27,7 +28,8 @@ public:
   /// Chooses a schedule for a kernel made of maps and views, and adds its function to the module.
   virtual Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name) = 0;
 
-  virtual FoldSchedule scheduleFold(Space& space) = 0;
+  virtual SortLimits sortLimits(Space& space) = 0;
+ virtual FoldSchedule scheduleFold(Space& space) = 0;
   /// `zeroed` takes a number of 8-byte words and returns a buffer that holds zeros when the kernel starts.
   virtual Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
                            const std::function<int(const Size&)>& zeroed) = 0;

@@ -66,7 +66,9 @@ std::vector<int> ElementGraph::find(const std::function<bool(const Node&)>& test
   return found;
 }
 
-std::vector<bool> ElementGraph::needs(std::span<const int> roots, bool throughFolds) const {
+std::vector<int> ElementGraph::find(Kind kind) const { return find([&](const Node& node) { return node.kind == kind; }); }
+
+std::vector<bool> ElementGraph::needs(std::span<const int> roots, bool throughFolds, const std::vector<bool>& done) const {
   std::vector<bool> needed(nodes_.size());
   std::set<std::string> symbols;
   auto note = [&](const Size& size) {
@@ -78,7 +80,7 @@ std::vector<bool> ElementGraph::needs(std::span<const int> roots, bool throughFo
   for (std::size_t i = nodes_.size(); i-- > 0;) {
     const Node& node = nodes_[i];
     needed[i] = needed[i] || (node.kind == Kind::Bind && symbols.contains(boundSymbol(node.id)));
-    if (!needed[i] || (node.kind == Kind::Member && !throughFolds))
+    if (!needed[i] || (node.kind == Kind::Member && !throughFolds) || (i < done.size() && done[i]))
       continue;
     for (int operand : node.operands)
       needed[operand] = true;
@@ -138,15 +140,22 @@ void ElementGraph::forEachSize(const std::function<void(const Size&)>& visit) co
 }
 
 int ElementGraph::cost() const {
-  int total = 0;
+  constexpr int searchCost = 64;
+ int total = 0;
   for (const Node& node : nodes_)
     if (node.kind != Kind::Constant && node.kind != Kind::HostScalar)
-      total += node.kind == Kind::Apply ? instructionCost(node.op, nodes_[node.operands[0]].dtype) : 1;
+      total += node.kind == Kind::Apply ? instructionCost(node.op, nodes_[node.operands[0]].dtype) : node.kind == Kind::Search ? searchCost : 1;
   return total;
 }
 
 bool ElementGraph::usesBound(const Size& size) {
   return size.anySymbol([](const std::string& name) { return name[0] == '@'; });
+}
+
+std::optional<ScalarOp> Combiner::plainOp() const {
+  const std::vector<Node>& nodes = graph.nodes();
+  bool plain = nodes.size() == 4 && nodes[1].kind == Kind::Argument && nodes[2].kind == Kind::Apply && nodes[2].operands.size() == 2 && nodes[2].operands[0] != nodes[2].operands[1];
+  return plain ? std::optional(nodes[2].op) : std::nullopt;
 }
 
 Shape tidyConditions(const Shape& conditions, const Facts& facts) {

@@ -16,9 +16,12 @@ struct Node {
     Apply,      ///< `op` of the operands. `id` may be a `Hint`.
     Bind,       ///< Lets later sizes use the operand, an i64, as `boundSymbol(id)`.
     Load,       ///< Element `index` of buffer `id` where `provided` holds; anything elsewhere.
-    Store,      ///< Writes the operand there where `provided` holds.
+    Store,      ///< Writes the operand there where `provided` holds. With an `op`, combines it into the element instead.
+    Search,     ///< Where the first operand goes among the elements `index` whose `probe()` is between the other two.
+///< `op` is the test that puts an element before it.
+    Limit,      ///< The folds take only this many elements of their row.
     Fault,      ///< Reports fault `id` where the operand is true.
-    Fold,       ///< Reduces or scans the operands along the innermost axis with combiner `id`. Has no value itself.
+    Fold,       ///< Folds the operands along the innermost axis with combiner `id`. Has no value itself.
     Member,     ///< Member `id` of the state that the operand, a fold, gives. The schedule supplies it.
     Argument,   ///< In a combiner: member `id / 2` of the earlier state, or for an odd id of the later one.
     Output,     ///< In a combiner: the operand is member `id` of the combined state.
@@ -27,6 +30,8 @@ struct Node {
     Unfused = 1, ///< A product that is not to be fused into a sum.
     MayFlush,    ///< A power of two that may give 0 for a subnormal.
   };
+  /// Stands for the position that a search looks at.
+  static Size probe() { return Size::symbol("?"); }
   Kind kind;
   DType dtype = DType::Bool;
   ScalarOp op = ScalarOp::Cast;
@@ -37,7 +42,8 @@ struct Node {
   Scalar constant = {};
 
   bool touchesMemory() const { return kind == Kind::Load || kind == Kind::Store; }
-  bool hasEffect() const { return kind == Kind::Store || kind == Kind::Fault || kind == Kind::Output; }
+  bool combines() const { return kind == Kind::Store && op != ScalarOp::Cast; }
+ bool hasEffect() const { return kind == Kind::Store || kind == Kind::Limit || kind == Kind::Fault || kind == Kind::Output; }
   friend bool operator==(const Node&, const Node&) = default;
 };
 
@@ -49,6 +55,7 @@ public:
   int add(Node node);
   int apply(ScalarOp op, std::vector<int> operands, DType dtype);
   int constant(const Scalar& value);
+  int index(const Size& value) { return add({.kind = Node::Kind::Index, .dtype = DType::I64, .index = value}); }
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const Node& operator[](int number) const { return nodes_[number]; }
@@ -57,9 +64,10 @@ public:
   ElementGraph edited(const std::function<void(Node&, ElementGraph&)>& edit) const;
   /// The same graph with only the nodes that its effects need.
   ElementGraph pruned() const;
-  /// Marks the roots and all that they need. Folds hide their operands from their members unless `throughFolds`.
-  std::vector<bool> needs(std::span<const int> roots, bool throughFolds) const;
+  /// Marks the roots and all that they need. Folds hide their operands from their members unless `throughFolds`, and nodes that are `done` hide theirs.
+  std::vector<bool> needs(std::span<const int> roots, bool throughFolds, const std::vector<bool>& done = {}) const;
   std::vector<int> find(const std::function<bool(const Node&)>& test) const;
+  std::vector<int> find(Node::Kind kind) const;
   /// The same graph with each address, index and condition replaced.
   ElementGraph rewritten(const std::function<Size(const Size&)>& rewrite, const Facts& facts) const;
   /// The same graph with products folded into the sums that alone use them, and with no dead node.
@@ -86,6 +94,9 @@ struct Combiner {
   /// For a sum whose terms depend on a maximum only through `exp(x - maximum)`: that maximum's combiner. The sum may
   /// then be taken against a running maximum, and rescaled whenever that moves.
   std::optional<int> follows = {};
+
+  /// The op that this is, if it is one op of its two operands.
+  std::optional<ScalarOp> plainOp() const;
 };
 
 /// Tidies conditions (`size >= 0` each): drops those that always hold or that another implies, and divides out common

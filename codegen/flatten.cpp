@@ -1,6 +1,7 @@
 #include "codegen/flatten.h"
 
 #include "codegen/merge_reductions.h"
+#include "codegen/sort_passes.h"
 #include "dialects/module.h"
 #include "ir/fail.h"
 #include "passes/fuse.h"
@@ -11,53 +12,6 @@ namespace weft::codegen {
 using namespace dialect;
 using Kind = Node::Kind;
 
-Storage::Storage(ProgramOp program, std::span<const Layout> layouts, bool alignedScratch)
-    : layouts_(layouts), argumentCount_(static_cast<int>(program.body().getNumArguments())),
-      alignedScratch_(alignedScratch) {
-  using Source = HostScalar::Source;
-  auto add = [&](mlir::Value value, HostScalar line) {
-    line.dtype = dtypeOf(value);
-    lines_[value] = static_cast<int>(scalars_.size());
-    scalars_.push_back(std::move(line));
-  };
-  for (auto [index, value, extra] :
-       llvm::enumerate(program.body().getArguments(), program.getHeader().getValue().arguments))
-    if (!isTensor(value)) {
-      add(value, {.source = Source::Argument, .operands = {static_cast<int>(index)}});
-      scalarSymbols_.insert(extra.name);
-    }
-  for (mlir::Operation& op : program.body()) {
-    if (!isScalarOp(&op))
-      continue;
-    HostScalar line;
-    if (auto size = llvm::dyn_cast<SizeOp>(op))
-      line = {.source = Source::Size, .size = size.getValue().getValue()};
-    else if (auto constant = constantOf(op.getResult(0)))
-      line = {.source = Source::Constant, .constant = *constant};
-    else
-      line = {.source = Source::Op, .op = *scalarOpOf(&op)};
-    for (mlir::Value operand : op.getOperands())
-      line.operands.push_back(lineOf(operand));
-    add(op.getResult(0), std::move(line));
-  }
-}
-
-int Storage::bufferOf(mlir::Value tensor) const {
-  auto kernel = tensor.getDefiningOp<KernelOp>();
-  if (!kernel)
-    return static_cast<int>(llvm::cast<mlir::BlockArgument>(tensor).getArgNumber());
-  Place place = kernel.getPlacesAttr().getValue()[llvm::cast<mlir::OpResult>(tensor).getResultNumber()];
-  std::array firsts{0, argumentCount_, static_cast<int>(layouts_.size())};
-  return firsts[static_cast<int>(place.kind)] + place.index;
-}
-
-BufferInfo Storage::describe(mlir::Value tensor) const {
-  std::size_t buffer = bufferOf(tensor);
-  const Shape& shape = shapeOf(tensor);
-  Layout layout = buffer < layouts_.size() ? layouts_[buffer] : Layout::dense(shape.size(), alignedScratch_);
-  return {dtypeOf(tensor), shape, layout.symbolicStrides(shape, buffer), layout.aligned};
-}
-
 namespace {
 
 class Flattener {
@@ -67,20 +21,9 @@ public:
 
   void run() {
     Shape position = passes::KernelAxes::origin(space_.extents());
-    for (auto [result, value] : llvm::zip(kernel_.getResults(), kernel_.yielded())) {
-      Site site{position, {}};
-      int element = 0;
-      if (auto update = value.getDefiningOp<UpdateOp>()) {
-        element = valueAt(update.getValue(), site);
-        site = follow(*Indexing::of(update), site);
-      } else {
-        element = valueAt(value, site);
-      }
-      Node store = access(Kind::Store, result, site);
-      store.operands = {graph_.apply(ScalarOp::Cast, {element}, store.dtype)};
-      graph_.add(std::move(store));
-    }
-    if (space_.fold)
+    for (auto [result, value] : llvm::zip(kernel_.getResults(), kernel_.yielded()))
+      store(result, value, {position, {}});
+    if (space_.is(Folding::Kind::Reduce))
       mergeReductions(graph_, space_.fold->combiners);
     graph_ = graph_.finished();
     if (space_.fold)
@@ -93,6 +36,30 @@ private:
     Shape position, provided;
     friend bool operator==(const Site&, const Site&) = default;
   };
+
+  void store(mlir::Value result, mlir::Value value, const Site& site) {
+    mlir::Operation* op = value.getDefiningOp();
+    int element = valueAt(isWrite(op) ? op->getOperand(1) : value, site);
+    Node node = access(Kind::Store, result, isWrite(op) ? follow(*Indexing::of(op), site) : site);
+    if (auto scatter = llvm::dyn_cast<ScatterOp>(op); scatter && !scatter.getUnique()) {
+      node.op = *plainOpOf(scatter.getCombiner());
+    } else if (scatter && !scatter.getCombiner().empty()) {
+      Node old = node;
+      old.kind = Kind::Load;
+      element = evaluate(graph_, scatter.getCombiner().front(), {widened(graph_.add(old)), element})[0];
+    }
+    node.operands = {graph_.apply(ScalarOp::Cast, {element}, node.dtype)};
+    graph_.add(std::move(node));
+  }
+
+  int widened(int node) { return graph_.apply(ScalarOp::Cast, {node}, computeType(graph_[node].dtype)); }
+  int storedAt(mlir::Value tensor, const Site& site) { return graph_.apply(ScalarOp::Cast, {valueAt(tensor, site)}, dtypeOf(tensor)); }
+  int zero(mlir::Value like) { return graph_.constant(Scalar::fromBits(computeType(dtypeOf(like)), 0)); }
+
+  void faultUnless(int condition, const Site& site, mlir::Operation* op) {
+    int bad = graph_.apply(ScalarOp::And, {holds(site.provided), graph_.apply(ScalarOp::Invert, {condition}, DType::Bool)}, DType::Bool);
+    graph_.add({.kind = Kind::Fault, .operands = {bad}, .id = faultNumber(op)});
+  }
 
   void arrangeFold() {
     space_.normaliseFold(axes_.folded());
@@ -125,7 +92,7 @@ private:
   int valueAt(mlir::Value tensor, const Site& site) {
     mlir::Operation* op = tensor.getDefiningOp();
     if (!op || op->getParentOp() != kernel_)
-      return graph_.apply(ScalarOp::Cast, {graph_.add(access(Kind::Load, tensor, site))}, computeType(dtypeOf(tensor)));
+      return widened(graph_.add(access(Kind::Load, tensor, site)));
     unsigned result = llvm::cast<mlir::OpResult>(tensor).getResultNumber();
     for (const auto& [known, nodes] : known_[op])
       if (known == site)
@@ -136,9 +103,13 @@ private:
     else if (foldOf(op))
       nodes = fold(op, site);
     else if (auto iota = llvm::dyn_cast<IotaOp>(op))
-      nodes = {graph_.add({.kind = Kind::Index,
-                           .dtype = DType::I64,
-                           .index = iota.getValue().getValue().substitute(IndexMap::at(site.position))})};
+      nodes = {graph_.index(iota.getValue().getValue().substitute(IndexMap::at(site.position)))};
+    else if (auto lookup = llvm::dyn_cast<SearchOp>(op))
+      nodes = {search(lookup, site)};
+    else if (auto test = llvm::dyn_cast<CheckOp>(op))
+      nodes = {check(test, site)};
+    else if (llvm::isa<EmptyOp>(op))
+      nodes = {zero(tensor)};
     else
       nodes = {read(*Indexing::of(op), site)};
     return known_[op].emplace_back(site, nodes).second[result];
@@ -157,12 +128,19 @@ private:
     nodes.insert_range(llvm::map_range(body.getArguments(), [&](mlir::BlockArgument a) {
       return std::pair<mlir::Value, int>(a, arguments[a.getArgNumber()]);
     }));
-    auto nodeOf = [&](mlir::Value value) {
+    std::function<int(mlir::Value)> nodeOf = [&](mlir::Value value) {
       if (auto constant = constantOf(value))
         return graph.constant(*constant);
       if (auto found = nodes.find(value); found != nodes.end())
         return found->second;
-      return graph.add({.kind = Kind::HostScalar, .dtype = dtypeOf(value), .id = storage_.lineOf(value)});
+      if (storage_.hasLine(value))
+        return graph.add({.kind = Kind::HostScalar, .dtype = dtypeOf(value), .id = storage_.lineOf(value)});
+      if (auto size = value.getDefiningOp<SizeOp>())
+        return graph.index(size.getValue().getValue());
+      std::vector<int> operands;
+      llvm::transform(value.getDefiningOp()->getOperands(), std::back_inserter(operands), nodeOf);
+      int node = graph.apply(*scalarOpOf(value.getDefiningOp()), operands, dtypeOf(value));
+      return nodes[value] = node;
     };
     auto nodesOf = [&](mlir::ValueRange values) {
       std::vector<int> list;
@@ -187,30 +165,63 @@ private:
     if (!position)
       bug("a {} was fused into a kernel that does not run along its rows", op->getName().stripDialect().str());
     space_.addAxes(axes_.extents());
-    std::vector<int> inputs = valuesAt(op->getOperands(), {*position, {}}), arguments, members;
+    auto sort = llvm::dyn_cast<SortOp>(op);
+    if (!space_.fold)
+      space_.fold = Folding{sort ? Folding::Kind::Sort : llvm::isa<ScanOp>(op) ? Folding::Kind::Scan : Folding::Kind::Reduce};
+    reversed_ = !sort && foldOf(op)->reverse;
+    if (foldOf(op)->rows == Fold::Rows::Lengths) {
+      graph_.add({.kind = Kind::Limit, .operands = {valueAt(op->getOperands().back(), site)}});
+      auto typical = op->getAttrOfType<SizeAttr>("value");
+      space_.fold->typical = typical ? typical.getValue() : shapeOf(op->getOperand(0))[foldOf(op)->axes[0]];
+    }
+    std::vector<int> inputs, members;
+    for (mlir::Value input : membersOf(op))
+      inputs.push_back(sort ? storedAt(input, {*position, {}}) : valueAt(input, {*position, {}}));
+    int node = graph_.add({.kind = Kind::Fold, .operands = inputs, .id = static_cast<int>(space_.fold->combiners.size())});
+    space_.fold->combiners.push_back(sort ? orderOf(sort) : combinerOf(op));
+    for (int input : inputs)
+      members.push_back(widened(graph_.add({.kind = Kind::Member, .dtype = graph_[input].dtype, .operands = {node}, .id = static_cast<int>(members.size())})));
+    return members;
+  }
 
+  Combiner combinerOf(mlir::Operation* op) {
     Combiner combiner{{}, foldOf(op)->identity, foldOf(op)->commutative};
     mlir::Block& body = op->getRegion(0).front();
+    std::vector<int> arguments;
     for (mlir::BlockArgument argument : body.getArguments())
-      arguments.push_back(combiner.graph.add(
-          {.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
+      arguments.push_back(combiner.graph.add({.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
     for (auto [k, node] : llvm::enumerate(evaluate(combiner.graph, body, arguments)))
-      combiner.graph.add(
-          {.kind = Kind::Output, .dtype = combiner.graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
+      combiner.graph.add({.kind = Kind::Output, .dtype = combiner.graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
     combiner.graph = combiner.graph.finished();
+    return combiner;
+  }
 
-    if (!space_.fold)
-      space_.fold = Folding{llvm::isa<ScanOp>(op), {}};
-    reversed_ = foldOf(op)->reverse;
-    int node =
-        graph_.add({.kind = Kind::Fold, .operands = inputs, .id = static_cast<int>(space_.fold->combiners.size())});
-    space_.fold->combiners.push_back(std::move(combiner));
-    for (int input : inputs)
-      members.push_back(graph_.add({.kind = Kind::Member,
-                                    .dtype = graph_[input].dtype,
-                                    .operands = {node},
-                                    .id = static_cast<int>(members.size())}));
-    return members;
+  Combiner orderOf(SortOp sort) {
+    DType dtype = dtypeOf(sort.getOperand(0));
+    int& bits = space_.fold->bitCount = sort.getValue() ? Folding::digitBits : 8 * bytesOf(dtype);
+    while (bits < 8 * bytesOf(dtype) && !space_.holds(atLeast(std::int64_t{1} << bits, sort.getValueAttr().getValue()), false))
+      bits += Folding::digitBits;
+    return keyOrder(dtype, sort.getValue().has_value(), foldOf(sort)->reverse);
+  }
+
+  int search(SearchOp op, const Site& site) {
+    const Shape& shape = shapeOf(op.getSorted());
+    Site row{llvm::ArrayRef(site.position).take_front(shape.size() - 1), site.provided};
+    row.position.push_back(Node::probe());
+    Node node = access(Kind::Search, op.getSorted(), row);
+    node.op = op.getRight() ? ScalarOp::LessEqual : ScalarOp::Less;
+    node.dtype = DType::I64;
+    int first = graph_.constant(std::int64_t{0}), end = graph_.index(shape.back());
+    node.operands = {widened(storedAt(op.getKeys(), site)), first, end};
+    for (auto [operand, given] : llvm::zip(llvm::drop_begin(node.operands), valuesAt(op.getRange(), site)))
+      operand = graph_.apply(ScalarOp::Minimum, {graph_.apply(ScalarOp::Maximum, {given, first}, DType::I64), end}, DType::I64);
+    return graph_.add(std::move(node));
+  }
+
+  int check(CheckOp op, const Site& site) {
+    int condition = valueAt(op.getCondition(), site), value = valueAt(op.getSource(), site);
+    faultUnless(condition, site, op);
+    return graph_.apply(ScalarOp::Where, {condition, value, zero(op)}, graph_[value].dtype);
   }
 
   int read(const Indexing& indexing, const Site& site) {
@@ -223,23 +234,12 @@ private:
     return inside.empty() ? element : graph_.apply(ScalarOp::Where, {holds(inside), element, fill}, graph_[fill].dtype);
   }
 
-  Size indexValue(mlir::Value index, const Site& site) {
-    int node = valueAt(index, {shapeOf(index).empty() ? Shape() : site.position, site.provided});
-    if (graph_[node].kind == Kind::Index)
-      return graph_[node].index;
-    if (dtypeOf(index) == DType::U64)
-      node = graph_.apply(ScalarOp::Minimum, {node, graph_.constant(std::uint64_t{INT64_MAX})}, DType::U64);
-    graph_.add({.kind = Kind::Bind, .operands = {graph_.apply(ScalarOp::Cast, {node}, DType::I64)}, .id = node});
-    space_.addBound(node);
-    return Size::symbol(ElementGraph::boundSymbol(node));
-  }
-
   /// Goes through an op's index map and boundary rule to the site in its target.
   Site follow(const Indexing& indexing, const Site& site, Shape* insideOut = nullptr) {
     const IndexMap& map = indexing.map;
     Shape operands;
     for (mlir::Value index : indexing.indices)
-      operands.push_back(indexValue(index, site));
+      operands.push_back(space_.bind(valueAt(index, {llvm::ArrayRef(site.position).take_front(shapeOf(index).size()), site.provided})));
     Size::Substitution values = IndexMap::at(site.position, operands);
     Site target{substitute(map.coordinates, values), site.provided};
     llvm::append_range(target.provided, substitute(map.provided, values));
@@ -250,13 +250,12 @@ private:
               : space_.facts().simplify(applyBoundary(map.boundary, limitOffset(map.boundary, c, n), n));
       if (map.boundary == Boundary::Constant || map.boundary == Boundary::Checked)
         llvm::append_range(inside, Shape{c, n - 1 - c});
+      else if (map.boundary != Boundary::Unchecked && space_.usesCount(n))
+        inside.push_back(n - 1);
     }
     inside = tidyConditions(inside, space_.facts());
-    if (map.boundary == Boundary::Checked && !inside.empty()) {
-      int outside = graph_.apply(ScalarOp::Invert, {holds(inside)}, DType::Bool);
-      int bad = graph_.apply(ScalarOp::And, {holds(target.provided), outside}, DType::Bool);
-      graph_.add({.kind = Kind::Fault, .operands = {bad}, .id = faultNumber(indexing.op)});
-    }
+    if (map.boundary == Boundary::Checked && !inside.empty())
+      faultUnless(holds(inside), target, indexing.op);
     llvm::append_range(target.provided, inside);
     target.provided = tidyConditions(target.provided, space_.facts());
     if (insideOut)
@@ -310,6 +309,9 @@ private:
 
 Space flatten(KernelOp kernel, const Storage& storage, Guards& guards) {
   Space space(iterationShape(kernel.yielded()[0].getDefiningOp()), guards, storage.scalarSymbols());
+  for (CountOp count : kernel->getBlock()->getOps<CountOp>())
+    if (usesSymbol(kernel, count.getSymbol()))
+      space.counts[count.getSymbol().str()] = storage.bufferOf(count.getTotal());
   Flattener(kernel, storage, space).run();
   return space;
 }

@@ -1,31 +1,8 @@
 #pragma once
 
-#include "codegen/space.h"
-#include "dialects/dialect.h"
-#include "ir/plan.h"
+#include "codegen/storage.h"
 
 namespace weft::codegen {
-
-/// Where the values that kernels read and write live: tensors in numbered buffers, scalars on the host.
-class Storage {
-public:
-  /// The program is fused and its buffers are planned. `layouts` has one entry for each argument and result.
-  Storage(dialect::ProgramOp program, std::span<const Layout> layouts, bool alignedScratch);
-
-  int bufferOf(mlir::Value tensor) const;
-  BufferInfo describe(mlir::Value tensor) const;
-  int lineOf(mlir::Value scalar) const { return lines_.at(scalar); }
-  const std::vector<HostScalar>& scalars() const { return scalars_; }
-  const std::set<std::string>& scalarSymbols() const { return scalarSymbols_; }
-
-private:
-  std::span<const Layout> layouts_;
-  int argumentCount_;
-  bool alignedScratch_;
-  llvm::DenseMap<mlir::Value, int> lines_;
-  std::vector<HostScalar> scalars_;
-  std::set<std::string> scalarSymbols_;
-};
 
 /// Follows a kernel's results back through its views to the loads, and returns what happens at one position.
 Space flatten(dialect::KernelOp kernel, const Storage& storage, Guards& guards);

@@ -7,24 +7,35 @@ namespace {
 
 using Kind = Node::Kind;
 
-std::vector<int> nodesOfKind(const ElementGraph& graph, Kind kind) {
-  return graph.find([&](const Node& node) { return node.kind == kind; });
-}
-
 /// Whether something that `root` needs, short of the folds, passes the test.
 bool reaches(const ElementGraph& graph, int root, const std::function<bool(const Node&)>& test) {
   std::vector<bool> needed = graph.needs({&root, 1}, false);
   return std::ranges::any_of(graph.find(test), [&](int number) { return needed[number]; });
 }
 
-bool waitsForFold(const ElementGraph& graph, int root) {
-  return reaches(graph, root, [](const Node& node) { return node.kind == Kind::Member; });
+} // namespace
+
+bool waitsForFold(const ElementGraph& graph, int node) {
+  return reaches(graph, node, [](const Node& other) { return other.kind == Kind::Member; });
 }
 
-} // namespace
+bool movesAlong(const Space& space, int node, int axis) {
+  Size along = IndexMap::axis(axis);
+  return reaches(space.graph, node, [&, name = toString(along)](const Node& other) {
+    // A store that is made only from the start of a row is made once for it.
+    auto moves = [&](const Size& condition) { return condition.uses(name) && (other.kind != Kind::Store || condition != -along); };
+    return other.index.uses(name) || std::ranges::any_of(other.provided, moves);
+  });
+}
 
 std::optional<int> sideBySideAxis(const Space& space) {
   int inner = space.rank() - 1;
+  if (space.fold->bins != 0)
+    return std::nullopt;
+  if (std::vector<int> limits = space.graph.find(Kind::Limit); !limits.empty()) {
+    bool shared = space.extents()[inner - 1] != 1 && std::ranges::none_of(limits, [&](int limit) { return movesAlong(space, limit, inner - 1); });
+    return shared ? std::optional(inner - 1) : std::nullopt;
+  }
   std::vector<int> votes(space.rank());
   for (const Node& node : space.graph.nodes())
     if (node.touchesMemory() && node.index.uses(toString(IndexMap::axis(inner))))
@@ -38,10 +49,10 @@ std::optional<int> sideBySideAxis(const Space& space) {
 std::map<int, int> sweepsOf(const Space& space, bool merged) {
   const ElementGraph& graph = space.graph;
   std::map<int, int> sweeps;
-  for (int fold : nodesOfKind(graph, Kind::Fold)) {
+  for (int fold : graph.find(Kind::Fold)) {
     std::vector<bool> needed = graph.needs({&fold, 1}, false);
     int sweep = 0;
-    for (int member : nodesOfKind(graph, Kind::Member))
+    for (int member : graph.find(Kind::Member))
       if (int earlier = graph[member].operands[0]; needed[member])
         sweep =
             std::max(sweep, sweeps.at(earlier) +
@@ -52,19 +63,13 @@ std::map<int, int> sweepsOf(const Space& space, bool merged) {
 }
 
 bool hasEpilogueSweep(const Space& space) {
-  std::string along = toString(IndexMap::axis(space.rank() - 1));
-  auto moves = [&](const Node& node) {
-    return node.index.uses(along) || (node.kind == Kind::Holds &&
-                                      std::ranges::any_of(node.provided, [&](const Size& s) { return s.uses(along); }));
-  };
   return std::ranges::any_of(space.graph.find(&Node::hasEffect), [&](int effect) {
-    return reaches(space.graph, effect, moves) &&
-           (space.graph[effect].kind == Kind::Store || waitsForFold(space.graph, effect));
+    return movesAlong(space, effect, space.rank() - 1) && (space.graph[effect].kind == Kind::Store || waitsForFold(space.graph, effect));
   });
 }
 
 bool canSplit(const Space& space) {
-  return !space.fold->isScan && !space.fold->remaining && !hasEpilogueSweep(space) &&
+  return space.is(Folding::Kind::Reduce) && !space.fold->remaining && !space.fold->typical && !hasEpilogueSweep(space) &&
          std::ranges::all_of(sweepsOf(space, false), [](const auto& entry) { return entry.second == 0; });
 }
 
@@ -79,14 +84,10 @@ std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedu
   };
 
   Space first = space, second = space;
-  Shape extents = kept, row = IndexMap::axes(inner + 1);
+  Shape row = IndexMap::axes(inner + 1);
   row.erase(row.begin());
-  Shape position = row;
-  position.push_back(IndexMap::axis(0) * *schedule.partLength + IndexMap::axis(inner + 1));
-  extents.insert(extents.begin(), parts);
-  extents.emplace_back(*schedule.partLength);
-  first.reindex(extents, IndexMap::at(position));
-  first.fold->remaining = length - IndexMap::axis(0) * *schedule.partLength;
+  first.cutIntoParts(*schedule.partLength, 0);
+  Size count = space.inProgramSymbols(space.most(product(kept) * parts));
 
   // An index is checked by the first kernel unless it waits for the reduction. A dropped effect becomes a constant.
   std::map<std::pair<int, int>, int> scratch;
@@ -94,12 +95,12 @@ std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedu
     if (node.kind == Kind::Store || (node.kind == Kind::Fault && waitsForFold(into, node.operands[0])))
       node = {.kind = Kind::Constant};
   });
-  for (int fold : nodesOfKind(first.graph, Kind::Fold))
+  for (int fold : first.graph.find(Kind::Fold))
     for (int member = 0; member < std::ssize(first.graph[fold].operands); ++member) {
       DType dtype = first.graph[first.graph[fold].operands[member]].dtype;
       int id = scratch[{first.graph[fold].id, member}] =
-          addScratch(space.inProgramSymbols(product(kept) * parts) * bytesOf(dtype));
-      second.buffers[id] = {dtype, {space.inProgramSymbols(product(kept) * parts)}, {1}, true};
+          addScratch(count * bytesOf(dtype));
+      second.buffers[id] = {dtype, {count}, {1}, true};
       (first.buffers[id] = second.buffers[id]).written = true;
       int value = first.graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {fold}, .id = member});
       first.graph.add({.kind = Kind::Store,

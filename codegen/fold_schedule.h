@@ -4,7 +4,7 @@
 
 namespace weft::codegen {
 
-/// How a *team* of threads, or the lanes of one vector, shares a reduction or a scan along the innermost axis.
+/// How a *team* of threads, or the lanes of one vector, shares the rows along the innermost axis.
 ///
 /// The team takes a row in steps. In a step, lane `q` of warp `w` holds the positions
 /// `((w * repeat + r) * lanes + q) * vector + v`, for `r < repeat` and `v < vector`.
@@ -23,10 +23,12 @@ struct FoldSchedule {
 
   /// One step covers a row, whose values then stay in registers from one reduction to the next.
   bool resident = false;
-  /// How far before its start a reduction takes each row up, in terms of the axes, so that its vectors are aligned.
+  /// How far before its start each row is taken up, in terms of the axes, so that its vectors are aligned.
   Size skew = 0;
   /// Whole steps get a body of their own, with no test for the end of the row.
   bool peelsTail = false;
+  /// The scan is a running count of a bool, which a warp's vote gives.
+  bool countsFlags = false;
   /// Each step of a scan is another block's, and looks back through this many levels of totals.
   int lookBackLevels = 0;
   /// How many blocks should fit on a multiprocessor, which limits their registers; 0 leaves that to the assembler.
@@ -43,12 +45,17 @@ struct FoldSchedule {
   Size step() const { return warps * (repeat * lanes * vector); }
 };
 
-/// An outer axis along which most of a fold's loads are contiguous, if they are not along the fold itself.
+/// An outer axis along which most of a fold's loads are contiguous, if they are not along the fold itself. Where
+/// rows have limits, only rows with the same limit can lie side by side.
 std::optional<int> sideBySideAxis(const Space& space);
 
 /// For each fold node, the sweep over the row in which it can be taken, from 0. With `merged`, a sum shares the sweep
 /// of the maximum that it follows.
 std::map<int, int> sweepsOf(const Space& space, bool merged);
+
+/// Whether anything that a node needs, short of the folds, differs along an axis.
+bool movesAlong(const Space& space, int node, int axis);
+bool waitsForFold(const ElementGraph& graph, int node);
 
 /// Whether a reduction's kernel stores, or checks an index, at every position after its last sweep.
 bool hasEpilogueSweep(const Space& space);

@@ -7,7 +7,17 @@ namespace weft::codegen {
 using Kind = Size::Kind;
 
 Indices::Indices(Kernel& kernel, const Space& space, bool wide)
-    : kernel_(&kernel), space_(&space), facts_(space.facts()), dtype_(wide ? DType::I64 : DType::I32) {}
+    : kernel_(&kernel), space_(&space), facts_(space.facts()), dtype_(wide ? DType::I64 : DType::I32) {
+  for (const auto& [name, buffer] : space.counts)
+    bound_[name] = minimum(maximum(kernel.load(DType::I64, kernel.buffer(buffer)), 0), emit(space.most(Size::symbol(name)), DType::I64));
+}
+
+void Indices::ifLaunched(Val number, const Size& blocks, llvm::function_ref<void()> body) {
+  if (space_->usesCount(blocks))
+    kernel_->when(number.to(dtype_) < (*this)(blocks), body);
+  else
+    body();
+}
 
 Size Indices::bind(const std::string& name, Val value, std::optional<Facts::Range> range) {
   bound_[name] = value;
@@ -49,8 +59,7 @@ Val Indices::emitTerm(const Size::Term& term, DType dtype) {
   Size::Term fixed{1, {}};
   Vals varying;
   for (const Size::AtomRef& atom : term.factors)
-    if (facts_.varies(Size(atom)))
-      varying.push_back(emitAtom(atom).to(dtype));
+    if (onDevice(Size(atom))) varying.push_back(emitAtom(atom).to(dtype));
     else
       fixed.factors.push_back(atom);
   Val value =
@@ -74,7 +83,7 @@ Val Indices::emitAtom(const Size::AtomRef& atom) {
   Val value;
   if (atom->kind == Kind::Min || atom->kind == Kind::Max) {
     value = (atom->kind == Kind::Min ? minimum : maximum)(emit(a, dtype), emit(b, dtype));
-  } else if (facts_.varies(b) || !facts_.nonNegative(b)) {
+  } else if (onDevice(b) || !facts_.nonNegative(b)) {
     value =
         emitReal(atom->kind == Kind::Mod ? ScalarOp::Remainder : ScalarOp::FloorDivide, emit(a, dtype), emit(b, dtype));
   } else {

@@ -26,6 +26,8 @@ public:
   Val exact(const Size& size) { return emit(size, widthFor(size)).to(DType::I64); }
   /// Whether all of the sizes are non-negative.
   Val holds(const Shape& conditions);
+  /// Runs `body` unless counts leave fewer blocks or tasks than this one's number, though the launch has room for more.
+  void ifLaunched(Val number, const Size& blocks, llvm::function_ref<void()> body);
   /// Whether the size differs from lane to lane.
   bool isVector(const Size& size) const;
 
@@ -34,7 +36,8 @@ public:
 
 private:
   DType widthFor(const Size& size) const { return ElementGraph::usesBound(size) ? DType::I64 : dtype_; }
-  Val emit(const Size& size, DType dtype);
+  bool onDevice(const Size& size) const { return facts_.varies(size) || space_->usesCount(size); }
+ Val emit(const Size& size, DType dtype);
   Val emitTerm(const Size::Term& term, DType dtype);
   Val emitAtom(const Size::AtomRef& atom);
   Val divide(const Size& dividend, const Size& divisor, DType dtype);

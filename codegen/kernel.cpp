@@ -98,6 +98,33 @@ Val Kernel::parameter(const KernelArgument& argument, DType dtype) {
 
 mlir::Value Kernel::pointer(const KernelArgument& argument) { return hostValue(argument, pointerType()); }
 
+int Kernel::addLocal(std::int64_t bytes) {
+  int id = -1 - static_cast<int>(locals_.size());
+  locals_.push_back(atEntry([&] { return allocateLocal(id, bytes); }));
+  return id;
+}
+
+mlir::Value Kernel::buffer(int id) { return id < 0 ? locals_[-1 - id] : pointer({.kind = KernelArgument::Kind::Buffer, .index = id}); }
+
+Val Kernel::load(DType dtype, mlir::Value address) { return {*this, create<LLVM::LoadOp>(typeOf(dtype), address, bytesOf(dtype)), dtype}; }
+
+void Kernel::store(Val value, mlir::Value address) { create<LLVM::StoreOp>(value.value(), address, bytesOf(value.dtype())); }
+
+Val Kernel::atomic(ScalarOp op, Val value, mlir::Value address) {
+  using Op = LLVM::AtomicBinOp;
+  bool sign = isSigned(value.dtype());
+  const std::map<ScalarOp, Op> ops{{ScalarOp::Add, Op::add}, {ScalarOp::And, Op::_and}, {ScalarOp::Or, Op::_or}, {ScalarOp::Xor, Op::_xor},
+                                   {ScalarOp::Maximum, sign ? Op::max : Op::umax}, {ScalarOp::Minimum, sign ? Op::min : Op::umin}};
+  return {*this, create<LLVM::AtomicRMWOp>(ops.at(op), address, value.value(), LLVM::AtomicOrdering::monotonic, "device", bytesOf(value.dtype())), value.dtype()};
+}
+
+Val Kernel::opaque(Val value) {
+  mlir::Type type = value.value().getType();
+  auto copy = create<LLVM::InlineAsmOp>(type, value.value(), "", "=r,0", /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                        LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(), mlir::ArrayAttr());
+  return {*this, copy.getResult(0), value.dtype()};
+}
+
 mlir::Value Kernel::advance(mlir::Value base, DType element, Val offset) {
   mlir::Type result =
       offset.lanes() ? mlir::VectorType::get({offset.lanes()}, mlir::getElementTypeOrSelf(base)) : base.getType();

@@ -103,10 +103,19 @@ public:
   /// A value that the host supplies.
   Val parameter(const KernelArgument& argument, DType dtype);
   mlir::Value pointer(const KernelArgument& argument);
+  /// Adds an array on the chip, which a block or a task has to itself. Returns its buffer number: -1, then -2, and so on.
+  int addLocal(std::int64_t bytes);
   /// The start of a buffer.
-  virtual mlir::Value buffer(int id) { return pointer({.kind = KernelArgument::Kind::Buffer, .index = id}); }
+  mlir::Value buffer(int id);
   /// `base + offset` elements. A vector of offsets gives a vector of addresses.
   mlir::Value advance(mlir::Value base, DType element, Val offset);
+
+  Val load(DType dtype, mlir::Value address);
+  void store(Val value, mlir::Value address);
+  /// Combines an integer into memory that other threads may be combining into too, and returns what was there.
+  Val atomic(ScalarOp op, Val value, mlir::Value address);
+  /// The same value, with LLVM kept from looking into how it was made.
+  Val opaque(Val value);
 
   void when(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
   Vals choose(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise);
@@ -130,6 +139,7 @@ protected:
   /// Called with the builder at the start of the function.
   virtual mlir::Value addParameter(std::size_t slot, mlir::Type type) = 0;
   virtual mlir::Type pointerType() = 0;
+ virtual mlir::Value allocateLocal(int id, std::int64_t bytes) = 0;
   Val call(const std::string& callee, llvm::ArrayRef<Val> operands);
   mlir::LLVM::LLVMFuncOp function() { return function_; }
 
@@ -142,7 +152,7 @@ private:
   mlir::LLVM::LLVMFuncOp function_;
   mlir::Operation* prologueEnd_ = nullptr;
   std::vector<KernelArgument> arguments_;
-  std::vector<mlir::Value> parameters_;
+  std::vector<mlir::Value> parameters_, locals_;
   std::map<std::pair<Scalar, int>, mlir::Value> constants_;
 };
 

@@ -1,5 +1,6 @@
 #include "codegen/launches.h"
 
+#include "codegen/tally.h"
 #include "dialects/module.h"
 
 namespace weft::codegen {
@@ -17,8 +18,7 @@ std::string symbolName(KernelOp kernel) {
 std::int64_t bytesMoved(const Space& space, const Guards& guards) {
   std::map<std::pair<int, Node::Kind>, std::int64_t> accesses;
   for (const Node& node : space.graph.nodes())
-    if (node.touchesMemory())
-      ++accesses[{node.id, node.kind}];
+    if (node.touchesMemory() && node.id >= 0) ++accesses[{node.id, node.kind}];
   std::int64_t total = 0, positions = guards.example(space.inProgramSymbols(product(space.extents())));
   for (auto [key, count] : accesses) {
     const BufferInfo& buffer = space.buffers.at(key.first);
@@ -43,8 +43,32 @@ Report::Kernel describeOps(KernelOp kernel) {
 
 void Launches::add(KernelOp kernel, const Storage& storage) {
   scalarSymbols_ = storage.scalarSymbols();
-  if (product(iterationShape(kernel.yielded()[0].getDefiningOp())) != 0)
-    emit(flatten(kernel, storage, guards_), symbolName(kernel), describeOps(kernel));
+  mlir::Operation* root = kernel.yielded()[0].getDefiningOp();
+  if (product(iterationShape(root)) == 0 || llvm::isa<EmptyOp>(root))
+    return;
+  Space space = flatten(kernel, storage, guards_);
+  if (!space.fold)
+    tallyIfCrowded(space);
+  if (!space.is(Folding::Kind::Sort))
+    return emit(space, symbolName(kernel), describeOps(kernel));
+  SortLimits limits = backend_.sortLimits(space);
+  for (const SortPass& pass : planSort(space, limits, [&](const Size& bytes) { return addScratch(bytes); }))
+    emit(pass.space, symbolName(kernel) + pass.name, describeOps(kernel));
+}
+
+std::string Launches::share(const std::string& name) {
+  using Equivalence = mlir::OperationEquivalence;
+  auto function = llvm::cast<mlir::LLVM::LLVMFuncOp>(module_.getBody()->back());
+  std::size_t hash = 0;
+  function.getBody().walk([&](mlir::Operation* op) { hash = llvm::hash_combine(hash, op->getName()); });
+  for (auto [key, earlier] : llvm::make_range(functions_.equal_range(hash)))
+    if (llvm::equal(earlier->getDiscardableAttrs(), function->getDiscardableAttrs()) &&
+        Equivalence::isRegionEquivalentTo(&earlier.getBody(), &function.getBody(), Equivalence::IgnoreLocations)) {
+      function.erase();
+      return earlier.getName().str();
+    }
+  functions_.emplace(hash, function);
+  return name;
 }
 
 int Launches::addScratch(const Size& bytes) {
@@ -75,12 +99,14 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
     return emit(total, name + "_total", about);
   } else {
     emitted = backend_.emitFold(space, schedule, module_, name,
-                                [&](const Size& words) { return addZeroed(space.inProgramSymbols(words), name); });
-    emitted.schedule = (space.fold->isScan ? "scan, " : "reduce, ") + emitted.schedule;
+                                [&](const Size& words) { return addZeroed(space.inProgramSymbols(space.most(words)), name); });
+    static constexpr std::array kinds{"reduce, ", "scan, ", "sort, ", "partition, ", "tally, "};
+    emitted.schedule = kinds[static_cast<int>(space.fold->kind)] + emitted.schedule;
   }
   Launch& launch = variant_.launches.emplace_back(std::move(emitted.launch));
   for (Size* size : {&launch.blocks, &launch.threads, &launch.work})
-    *size = space.inProgramSymbols(*size);
+    *size = space.inProgramSymbols(space.most(*size));
+ launch.kernel = share(name);
   report_.kernels.push_back({name, emitted.schedule, about.ops, about.locations, guards_.example(launch.blocks),
                              bytesMoved(space, guards_), emitted.wideIndices ? 64 : 32});
 }

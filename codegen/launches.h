@@ -5,10 +5,12 @@
 #include "codegen/backend.h"
 #include "codegen/flatten.h"
 
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+
 namespace weft::codegen {
 
 /// Turns fused kernels into functions in a module and launches in a variant. Most kernels become one launch; a long
-/// reduction becomes several, and a scan may need its scratch cleared first.
+/// reduction or sort becomes several, and a scan may need its scratch cleared first.
 class Launches {
 public:
   /// The variant's layouts and the scratch of its stored tensors are already set.
@@ -19,7 +21,9 @@ public:
 
 private:
   void emit(Space space, const std::string& name, const Report::Kernel& about);
-  int addScratch(const Size& bytes);
+  /// Returns the name of an earlier function with the same code, and removes this one, or else returns its own.
+ std::string share(const std::string& name);
+ int addScratch(const Size& bytes);
   int addZeroed(const Size& words, const std::string& name);
 
   Backend& backend_;
@@ -28,6 +32,7 @@ private:
   Variant& variant_;
   Report& report_;
   std::set<std::string> scalarSymbols_;
+ std::multimap<std::size_t, mlir::LLVM::LLVMFuncOp> functions_;
 };
 
 } // namespace weft::codegen

@@ -8,7 +8,10 @@
 #include "ir/fail.h"
 #include "passes/fuse.h"
 #include "passes/insert_copies.h"
+#include "passes/lower_ragged.h"
+#include "passes/padding.h"
 #include "passes/plan_buffers.h"
+#include "passes/sort_scatters.h"
 #include "passes/simplify.h"
 #include "passes/specialise.h"
 
@@ -51,20 +54,26 @@ Compiled compile(const Request& request) {
   Guards guards(request.example);
   passes::specialise(*program, guards);
   passes::simplify(*program);
+  // What these two add often repeats, as when two reductions have the same offsets.
+  bool sorted = passes::sortScatters(*program, guards, request.target);
+  if (passes::lowerRagged(*program, guards, request.target) || sorted)
+    passes::simplify(*program);
   reach(Stage::Simplified, *program);
 
   // Copies go in before fusion so that they fuse with what they copy; buffers are planned after it, when it is known
   // which tensors are stored at all.
-  passes::insertCopies(*program);
+  auto resultTypes = passes::padResults(*program, guards);
+ passes::insertCopies(*program);
   result.report.refusals = passes::fuse(*program, guards);
-  variant.scratchBytes = passes::planBuffers(*program);
+  variant.scratchBytes = passes::planBuffers(*program, guards);
+ passes::trimResults(*program, resultTypes);
   reach(Stage::Fused, *program);
 
   std::unique_ptr<Backend> backend =
       request.target.isCuda() ? makeCudaBackend(request.target) : makeCpuBackend(request.target);
   loadKernelDialects(*context.get());
   mlir::OwningOpRef module = mlir::ModuleOp::create(program->getLoc());
-  Storage storage(*program, request.layouts, request.target.isCuda());
+  Storage storage(*program, guards, request.layouts, request.target.isCuda());
   variant.layouts = request.layouts;
   Launches launches(*backend, *module, guards, variant, result.report);
   for (KernelOp kernel : program->body().getOps<KernelOp>())

@@ -42,7 +42,8 @@ const Size& usualOperand(const Size::Atom& atom, const Facts& facts) {
 
 Space::Space(Shape extents, Guards& guards, std::set<std::string> runTimeScalars)
     : guards_(&guards), facts_(guards.facts()), runTimeScalars_(std::move(runTimeScalars)) {
-  addAxes(std::move(extents));
+  facts_.addVariable(toString(Node::probe()), std::nullopt);
+ addAxes(std::move(extents));
 }
 
 void Space::addAxes(Shape extents) {
@@ -54,6 +55,44 @@ void Space::addAxes(Shape extents) {
 void Space::reindex(Shape extents, const Size::Substitution& substitution) {
   addAxes(std::move(extents));
   graph = graph.rewritten([&](const Size& size) { return size.substitute(substitution); }, facts_);
+}
+
+Size Space::bind(int node) {
+  if (graph[node].kind == Node::Kind::Index)
+    return graph[node].index;
+  if (graph[node].dtype == DType::U64)
+    node = graph.apply(ScalarOp::Minimum, {node, graph.constant(std::uint64_t{INT64_MAX})}, DType::U64);
+  std::vector operands{graph.apply(ScalarOp::Cast, {node}, DType::I64)};
+  std::vector<int> known = graph.find([&](const Node& other) { return other.kind == Node::Kind::Bind && other.operands == operands; });
+  int id = known.empty() ? bounds_++ : graph[known[0]].id;
+  graph.add({.kind = Node::Kind::Bind, .operands = operands, .id = id});
+  facts_.addVariable(ElementGraph::boundSymbol(id), std::nullopt);
+  return Size::symbol(ElementGraph::boundSymbol(id));
+}
+
+Size Space::parameter(const std::string& name, const Size& value) {
+  derived_["(" + name + ")"] = value;
+  return Size::symbol("(" + name + ")");
+}
+
+std::vector<int> Space::transplant(const ElementGraph& from, const std::vector<int>& roots, Size::Substitution position, const std::vector<int>& members) {
+  std::vector<bool> needed = from.needs(roots, false);
+  std::vector<int> numbers(needed.size()), results;
+  for (std::size_t i = 0; i < needed.size(); ++i) {
+    if (!needed[i])
+      continue;
+    Node node = from.nodes()[i];
+    for (int& operand : node.operands)
+      operand = numbers[operand];
+    node.index = node.index.substitute(position);
+    node.provided = substitute(node.provided, position);
+    if (node.kind == Node::Kind::Bind)
+      position[ElementGraph::boundSymbol(node.id)] = bind(node.operands[0]);
+    else
+      numbers[i] = node.kind == Node::Kind::Member ? members.at(node.id) : graph.add(std::move(node));
+  }
+  std::ranges::transform(roots, std::back_inserter(results), [&](int root) { return numbers[root]; });
+  return results;
 }
 
 bool Space::usesRunTimeScalar(const Size& size) const {
@@ -148,6 +187,38 @@ bool Space::tryMerge(int outer) {
 
 void Space::flatten() { reindex({product(extents_)}, IndexMap::at(delinearise(axis(0), extents_))); }
 
+void Space::cutIntoParts(std::int64_t length, int position) {
+  Size whole = extents_.back();
+  Shape extents = extents_, old = IndexMap::axes(rank() + 1);
+  extents.back() = length;
+  extents.insert(extents.begin() + position, ceilDiv(whole, length));
+  old.erase(old.begin() + position);
+  old.back() = old.back() + axis(position) * length;
+  reindex(extents, IndexMap::at(old));
+  fold->remaining = whole - axis(position) * length;
+}
+
+std::optional<int> Space::learnExtent(int k, int limit) {
+  Size extent = extents_[k];
+  if (!extent.asAtom() || usesCount(extent) || !holds(atLeast(limit, extent), false))
+    return extent.isConstant() && extent.constant() <= limit ? std::optional(extent.constant()) : std::nullopt;
+  for (int value = 1; value <= limit; ++value)
+    if (holds(same(extent, value), false)) {
+      replace(extent, value);
+      return value;
+    }
+  return std::nullopt;
+}
+
+void Space::replace(const Size& atom, const Size& value) {
+  auto rewrite = [&](const Size& size) { return replaceAtom(size, atom, value); };
+  std::ranges::transform(extents_, extents_.begin(), rewrite);
+  if (fold && fold->remaining)
+    fold->remaining = rewrite(*fold->remaining);
+  graph = graph.rewritten(rewrite, Facts());
+  reindex(extents_, {});
+}
+
 /// The factors of a term that the host knows, those that are minor dimensions of buffers first.
 Shape Space::hostAtoms(const Size::Term& term) const {
   Shape atoms;
@@ -166,19 +237,14 @@ Shape Space::hostAtoms(const Size::Term& term) const {
 
 /// If `atom + offset` is a multiple of `factor`, writes the atom in terms of a new symbol for the quotient.
 bool Space::learnMultiple(const Size& atom, std::int64_t offset, std::int64_t factor) {
-  if (derived_.contains(toString(atom)) || !holds(same(mod(atom + offset, factor), 0), false))
+  if (derived_.contains(toString(atom)) || usesCount(atom) || !holds(same(mod(atom + offset, factor), 0), false))
     return false;
   std::string name = fmt::format("({}) / {}", atom + offset, factor);
   derived_[name] = floorDiv(inProgramSymbols(atom) + offset, factor);
   if (facts_.nonNegative(atom))
     facts_.setMinimum(name, floorDivide(offset + (facts_.nonNegative(atom - 1) ? 1 : 0) + factor - 1, factor));
-  auto rewrite = [&](const Size& size) { return replaceAtom(size, atom, Size::symbol(name) * factor - offset); };
-  std::ranges::transform(extents_, extents_.begin(), rewrite);
-  if (fold && fold->remaining)
-    fold->remaining = rewrite(*fold->remaining);
-  graph = graph.rewritten(rewrite, Facts());
-  reindex(extents_, {});
-  return true;
+  replace(atom, Size::symbol(name) * factor - offset);
+return true;
 }
 
 bool Space::learnMultiple(int k, std::int64_t factor) {
@@ -244,7 +310,7 @@ std::optional<int> Space::reuseAxis() const {
 int Space::widestElement() const {
   int bytes = 1;
   for (const Node& node : graph.nodes())
-    if (node.kind == Node::Kind::Store ||
+    if ((node.kind == Node::Kind::Store && (!ElementGraph::usesBound(node.index) || node.index.uses(toString(axis(rank() - 1))))) ||
         (node.kind == Node::Kind::Load && node.index.uses(toString(axis(rank() - 1)))))
       bytes = std::max(bytes, bytesOf(node.dtype));
   return bytes;
@@ -257,7 +323,7 @@ bool Space::needsWideIndices(const Size& extra) {
   std::set<Size, Size::Order> bounds;
   auto addBound = [&](const Size& bound) {
     if (!facts_.nonNegative(margin / 2 - bound))
-      bounds.insert(inProgramSymbols(std::abs(bound.constant()) < margin / 2 ? bound.withoutConstant() : bound));
+      bounds.insert(inProgramSymbols(most(std::abs(bound.constant()) < margin / 2 ? bound.withoutConstant() : bound)));
   };
   auto addRange = [&](const Size& size) {
     if (std::optional<Facts::Range> range = facts_.range(size)) {

@@ -15,14 +15,37 @@ struct BufferInfo {
   Shape shape, strides;
   bool aligned = false;
   bool written = false;
+
+ Size bytes() const { return product(shape) * bytesOf(dtype); }
 };
 
-/// How a kernel reduces or scans. Once the space is normalised, it does so along the innermost axis.
+/// How a kernel works along rows. Once the space is normalised, those run along the innermost axis.
 struct Folding {
-  bool isScan = false;
-  std::vector<Combiner> combiners;
+  enum class Kind : std::uint8_t {
+    Reduce,
+    Scan,
+    Sort,      ///< The members are the operands in the order of the first one.
+    Partition, ///< The same by one digit, with one more member: the element's place, counted on from its digit's bin.
+    Tally,     ///< There is no fold node. The graph's stores combine into bins.
+  };
+  Kind kind = Kind::Reduce;
+  /// For a sort or a partition, one that takes a key and gives an unsigned integer in the same order.
+  std::vector<Combiner> combiners = {};
   /// Set if the axis is a part of a longer one: how many elements are left from its start, in terms of the other axes.
   std::optional<Size> remaining = {};
+  /// Set if the graph has a limit: a typical one.
+  std::optional<Size> typical = {};
+
+  static constexpr int digitBits = 8, digits = 1 << digitBits;
+  /// The bits of that integer that a sort or a partition looks at.
+  Size firstBit = 0;
+  int bitCount = 0;
+
+  /// Each row of a tally or a partition has this many bins, in a buffer on the chip. These graphs run before and after
+  /// the row, with the bin in place of the position along it.
+  static constexpr int binBuffer = -1;
+  Size bins = 0;
+  ElementGraph before = {}, after = {};
 };
 
 /// The box of positions that a kernel covers and what it does at each, with the questions that schedules ask of them.
@@ -37,6 +60,10 @@ public:
   std::map<int, BufferInfo> buffers;
 
   std::optional<Folding> fold;
+  /// The buffer that holds each count that the kernel uses.
+  std::map<std::string, int> counts;
+
+  bool is(Folding::Kind kind) const { return fold && fold->kind == kind; }
 
   const Shape& extents() const { return extents_; }
   int rank() const { return static_cast<int>(extents_.size()); }
@@ -44,11 +71,22 @@ public:
   const Facts& facts() const { return facts_; }
   /// Takes on extents that begin with the present ones.
   void addAxes(Shape extents);
-  void addBound(int id) { facts_.addVariable(ElementGraph::boundSymbol(id), std::nullopt); }
+  /// Returns a size that stands for the value of a node, an integer.
+  Size bind(int node);
+  /// Returns a size that reaches the kernel as a parameter even if it is a constant.
+  Size parameter(const std::string& name, const Size& value);
+  /// Adds to the graph what these nodes of another need, at another position, and returns what they have become.
+  /// `member` gives the nodes that stand for a fold's results.
+  std::vector<int> transplant(const ElementGraph& from, const std::vector<int>& roots, Size::Substitution position,
+                              const std::vector<int>& members = {});
 
   bool usesRunTimeScalar(const Size& size) const;
   /// Asks the guards. For a size that holds a run-time scalar, answers `otherwise` and adds no guard.
   bool holds(const Condition& condition, bool otherwise);
+  /// The same for whether a size is large, with any counts at their most.
+  bool reaches(const Size& size, std::int64_t bound) { return holds(atLeast(most(size), bound), true); }
+  bool usesCount(const Size& size) const { return guards_->usesCount(size); }
+  Size most(const Size& size) const { return guards_->most(size); }
   /// Rewrites a host size in the program's own symbols.
   Size inProgramSymbols(const Size& size) const { return size.substitute(derived_); }
 
@@ -61,6 +99,11 @@ public:
   void reindex(Shape extents, const Size::Substitution& substitution);
   /// Joins all axes into one, paying with divisions wherever an access does not step evenly.
   void flatten();
+
+  /// Cuts the innermost axis into parts, which lie along a new axis at `position`.
+  void cutIntoParts(std::int64_t length, int position);
+  /// If an axis has at most `limit` elements, compiles their number in and returns it.
+  std::optional<int> learnExtent(int axis, int limit);
 
   /// Finds out, with as few guards as it can, whether an axis is a multiple of `factor`, and lets the algebra know.
   bool learnMultiple(int axis, std::int64_t factor);
@@ -86,7 +129,8 @@ private:
   std::vector<int> axesByStride(const std::vector<int>& except) const;
   bool tryMerge(int outer);
   bool learnMultiple(const Size& atom, std::int64_t offset, std::int64_t factor);
-  Shape hostAtoms(const Size::Term& term) const;
+  void replace(const Size& atom, const Size& value);
+ Shape hostAtoms(const Size::Term& term) const;
   Size straighten(const Size& size) const;
 
   Shape extents_;
@@ -94,6 +138,7 @@ private:
   Facts facts_;
   std::set<std::string> runTimeScalars_;
   Size::Substitution derived_;
+ int bounds_ = 0;
 };
 
 /// Of the two operands of a minimum or maximum, the one that it takes away from the boundary.

@@ -1,5 +1,6 @@
 #include "codegen/tile.h"
 
+#include "codegen/search.h"
 #include "ir/fail.h"
 
 namespace weft::codegen {
@@ -74,8 +75,7 @@ public:
   }
 
   void compute(const std::vector<int>& roots) {
-    std::vector<bool> needed = graph_.needs(roots, false);
-    auto numbers = llvm::filter_to_vector(llvm::seq(static_cast<int>(needed.size())),
+    std::vector<bool> needed = graph_.needs(roots, false, emitted_); auto numbers = llvm::filter_to_vector(llvm::seq(static_cast<int>(needed.size())),
                                           [&](int n) { return needed[n] && !emitted_[n]; });
     planLoads(numbers);
     for (int number : numbers) {
@@ -201,6 +201,27 @@ private:
     }
   }
 
+  Values combine(const Node& node) {
+    return each([&](std::size_t p) {
+      Access access{node.id, node.dtype, at(node.index, p), conditionsAt(withMask(node.provided), p)};
+      return Element{memory_.combine(indices_, access, node.op, values_[node.operands[0]][p].re)};
+    });
+  }
+
+  Shape withMask(Shape conditions) const {
+    llvm::append_range(conditions, mask_);
+    return conditions;
+  }
+
+  Values search(const Node& node) {
+    std::vector<Search> searches;
+    for (std::size_t p = 0; p < symbols_.size(); ++p)
+      searches.push_back({at(node.index, p), indices_.holds(conditionsAt(withMask(node.provided), p)), values_[node.operands[0]][p].re,
+                          values_[node.operands[1]][p].re, values_[node.operands[2]][p].re});
+    Vals found = emitSearches(indices_, memory_, node.id, node.op, searches);
+    return each([&](std::size_t p) { return Element{found[p]}; });
+  }
+
   void store(const Node& node) {
     for (auto [slot, element] : llvm::zip(slotsOf(node, stores_), values_[node.operands[0]]))
       if (slot.first)
@@ -228,9 +249,15 @@ private:
       return each([&](std::size_t p) { return Element{indices_.holds(conditionsAt(node.provided, p))}; });
     case Kind::Load: return load(node, number);
     case Kind::Bind: bind(node); break;
-    case Kind::Store: store(node); break;
+    case Kind::Search: return search(node);
+    case Kind::Store:
+      if (node.combines())
+        return combine(node);
+      store(node);
+      break;
     case Kind::Fault: reportFault(node); break;
-    case Kind::Fold: break;
+    case Kind::Limit:
+ case Kind::Fold: break;
     default: bug("a fold's result was needed before its schedule gave it");
     }
     return {};
@@ -273,14 +300,16 @@ Element emitConstant(Kernel& kernel, const Scalar& value) {
   return {kernel.constant(value.part(0)), isComplex(value.dtype()) ? kernel.constant(value.part(1)) : Val()};
 }
 
-llvm::SmallVector<Element> emitCombiner(Kernel& kernel, const ElementGraph& graph, llvm::ArrayRef<Element> arguments) {
-  llvm::SmallVector<Element> values, outputs(arguments.size() / 2);
+llvm::SmallVector<Element> emitCombiner(const Indices& indices, const ElementGraph& graph, llvm::ArrayRef<Element> arguments) {
+  llvm::SmallVector<Element> values, outputs((arguments.size() + 1) / 2);
   for (const Node& node : graph.nodes()) {
     auto operands = llvm::map_to_vector(node.operands, [&](int operand) { return values[operand]; });
     if (node.kind == Kind::Output)
       values.push_back(outputs[node.id] = operands[0]);
+    else if (node.kind == Kind::Index)
+      values.push_back({Indices(indices).exact(node.index)});
     else
-      values.push_back(node.kind == Kind::Argument ? arguments[node.id] : emitArithmetic(kernel, node, operands));
+      values.push_back(node.kind == Kind::Argument ? arguments[node.id] : emitArithmetic(indices.kernel(), node, operands));
   }
   return outputs;
 }

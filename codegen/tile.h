@@ -47,6 +47,8 @@ public:
   /// Fills in the element at this offset, and any others that come with it.
   virtual void load(Indices& indices, Run& run, std::int64_t offset) = 0;
   virtual void store(Indices& indices, const Run& run) = 0;
+  /// Combines a value into an element. Only a CPU need return what was there.
+  virtual Val combine(Indices& indices, const Access& access, ScalarOp op, Val value) = 0;
   /// Whether it reads `Run::masks`. If not, the tile's mask is part of `provided`.
   virtual bool masksElements() const { return false; }
   /// Asks the cache for the start of a run.
@@ -84,6 +86,6 @@ inline void emitTile(const ElementGraph& graph, const Tile& tile, Indices indice
 
 Element emitConstant(Kernel& kernel, const Scalar& value);
 /// Returns a combiner's outputs for these arguments.
-llvm::SmallVector<Element> emitCombiner(Kernel& kernel, const ElementGraph& graph, llvm::ArrayRef<Element> arguments);
+llvm::SmallVector<Element> emitCombiner(const Indices& indices, const ElementGraph& graph, llvm::ArrayRef<Element> arguments);
 
 } // namespace weft::codegen

@@ -24,6 +24,7 @@ struct Header {
     std::string name;
     std::optional<Size> below = {};
     std::optional<Scalar> example = {};
+ bool isOffsets = false;
     friend bool operator==(const Argument&, const Argument&) = default;
   };
   std::string name;
@@ -34,16 +35,19 @@ struct Header {
 };
 inline llvm::hash_code hash_value(const Header& header) { return llvm::hash_combine(header.name); }
 
-/// What a reduce or a scan runs over.
+/// What a reduce, a scan or a sort runs over.
 struct Fold {
-  /// In rising order. A scan has one.
+  /// In rising order. Only a reduce with neither offsets nor lengths may have several.
   std::vector<int> axes;
   /// For a reduce, the state that the combiner ignores on either side. A scan needs none.
   std::vector<Scalar> identity = {};
   /// A promise that the order of the operands matters only to rounding.
   bool commutative = false;
-  /// The scan starts from the end.
+  /// The scan starts from the end, or the sort descends.
   bool reverse = false;
+  /// A reduce may give a result for each segment between two offsets, or take only the start of each row.
+  enum class Rows : std::uint8_t { Whole, Offsets, Lengths };
+  Rows rows = Rows::Whole;
   friend bool operator==(const Fold&, const Fold&) = default;
 };
 inline llvm::hash_code hash_value(const Fold& fold) { return llvm::hash_combine_range(fold.axes); }

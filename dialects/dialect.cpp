@@ -1,5 +1,6 @@
 #include "dialects/dialect.h"
 
+#include "ir/evaluate.h"
 #include "ir/fail.h"
 
 #include <llvm/ADT/TypeSwitch.h>
@@ -107,7 +108,7 @@ bool isCopy(mlir::Operation* op) {
 }
 
 const Fold* foldOf(mlir::Operation* op) {
-  return llvm::isa<ReduceOp, ScanOp>(op) ? &op->getAttrOfType<FoldAttr>("fold").getValue() : nullptr;
+  return llvm::isa<ReduceOp, ScanOp, SortOp>(op) ? &op->getAttrOfType<FoldAttr>("fold").getValue() : nullptr;
 }
 
 Shape withoutAxes(const Shape& shape, llvm::ArrayRef<int> axes) {
@@ -118,9 +119,28 @@ Shape withoutAxes(const Shape& shape, llvm::ArrayRef<int> axes) {
   return kept;
 }
 
+Shape reducedShape(Shape shape, const Fold& fold, mlir::Value offsets) {
+  if (fold.rows != Fold::Rows::Offsets)
+    return withoutAxes(shape, fold.axes);
+  for (auto [axis, size] : llvm::enumerate(shape))
+    if (llvm::is_contained(fold.axes, static_cast<int>(axis)))
+      size = product(shapeOf(offsets)) - 1;
+  return shape;
+}
+
+std::optional<ScalarOp> plainOpOf(mlir::Region& combiner) {
+  if (combiner.empty() || combiner.front().getOperations().size() != 2)
+    return std::nullopt;
+  mlir::Block& body = combiner.front();
+  std::optional<ScalarOp> op = scalarOpOf(&body.front());
+  bool plain = op && llvm::equal(body.back().getOperands(), body.front().getResults()) &&
+               std::ranges::is_permutation(llvm::to_vector_of<mlir::Value>(body.front().getOperands()), llvm::to_vector_of<mlir::Value>(body.getArguments()));
+  return plain && identityOf(*op, dtypeOf(body.getArgument(0))) ? op : std::nullopt;
+}
+
 std::optional<Indexing> Indexing::of(mlir::Operation* op) {
-  if (auto update = llvm::dyn_cast<UpdateOp>(op))
-    return Indexing{op, update.getMap().getValue(), update.getBase(), update.getIndices(), shapeOf(update.getValue())};
+  if (isWrite(op))
+    return Indexing{op, op->getAttrOfType<IndexMapAttr>("map").getValue(), op->getOperand(0), op->getOperands().drop_front(2), shapeOf(op->getOperand(1))};
   if (auto view = llvm::dyn_cast<ViewOp>(op))
     return Indexing{op, view.getMap().getValue(), view.getSource(), op->getOperands().drop_front(), shapeOf(view)};
   if (auto gather = llvm::dyn_cast<GatherOp>(op))
@@ -132,8 +152,48 @@ void Indexing::setMap(const IndexMap& replacement) const {
   op->setAttr("map", IndexMapAttr::get(op->getContext(), replacement));
 }
 
-const Shape& iterationShape(mlir::Operation* op) {
-  return llvm::isa<UpdateOp>(op) ? Indexing::of(op)->domain : shapeOf(op->getResult(0));
+std::size_t Indexing::entryRank() const {
+  std::size_t rank = 0;
+  for (mlir::Value index : indices)
+    rank = std::max(rank, shapeOf(index).size());
+  return rank;
+}
+
+bool Indexing::usesEntry(const Size& size) const {
+  Size::Substitution names = IndexMap::at(Shape(entryRank()), Shape(indices.size()));
+  return size.anySymbol([&](const std::string& name) { return names.contains(name); });
+}
+
+const Shape& iterationShape(mlir::Operation* op) { return shapeOf(isWrite(op) ? op->getOperand(1) : op->getResult(0)); }
+
+Shape sizesOf(mlir::Operation* op) {
+  Shape sizes;
+  for (mlir::Value value : llvm::concat<mlir::Value>(op->getOperands(), op->getResults()))
+    if (isTensor(value))
+      llvm::append_range(sizes, shapeOf(value));
+  if (auto size = op->getAttrOfType<SizeAttr>("value"))
+    sizes.push_back(size.getValue());
+  if (auto indexing = Indexing::of(op))
+    llvm::append_range(sizes, llvm::concat<const Size>(indexing->map.coordinates, indexing->map.provided));
+  return sizes;
+}
+
+bool usesSymbol(mlir::Operation* op, std::string_view symbol) {
+  llvm::SetVector<mlir::Operation*> reached;
+  op->walk([&](mlir::Operation* inner) { reached.insert(inner); });
+  for (std::size_t next = 0; next < reached.size(); ++next) { // NOLINT(modernize-loop-convert): it grows.
+    if (llvm::any_of(sizesOf(reached[next]), [&](const Size& size) { return size.uses(symbol); }))
+      return true;
+    for (mlir::Value operand : reached[next]->getOperands())
+      if (!isTensor(operand) && operand.getDefiningOp())
+        reached.insert(operand.getDefiningOp());
+  }
+  return false;
+}
+
+void addCounts(ProgramOp program, Guards& guards) {
+  for (CountOp count : program.body().getOps<CountOp>())
+    guards.addCount(count.getSymbol().str(), count.getValue().getValue());
 }
 
 void substituteSizes(ProgramOp program, const Size::Substitution& values) {

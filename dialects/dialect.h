@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dialects/attributes.h"
+#include "ir/guards.h"
 
 #include <mlir/Bytecode/BytecodeOpInterface.h>
 #include <mlir/IR/Builders.h>
@@ -52,15 +53,28 @@ MapOp createMap(mlir::OpBuilder& builder, mlir::Location location, mlir::ValueRa
 mlir::Value createCopy(mlir::OpBuilder& builder, mlir::Location location, mlir::Value tensor);
 bool isCopy(mlir::Operation* op);
 
-/// What a reduce or a scan runs over; null for any other op.
+/// What a reduce, a scan or a sort runs over; null for any other op.
 const Fold* foldOf(mlir::Operation* op);
+/// The operands of such an op, without a reduce's offsets or lengths.
+inline mlir::OperandRange membersOf(mlir::Operation* op) { return op->getOperands().take_front(op->getNumResults()); }
+/// The shape of a reduce's results.
+Shape reducedShape(Shape shape, const Fold& fold, mlir::Value offsets);
+/// The op of the table that a combiner of two scalars is, if it is just one, and one that commutes.
+std::optional<ScalarOp> plainOpOf(mlir::Region& combiner);
 /// The shape without these axes.
 Shape withoutAxes(const Shape& shape, llvm::ArrayRef<int> axes);
 
-/// What view, gather and update have in common: an index map from the positions of `domain` into `target`.
+/// Whether the op's result is its first operand with some elements changed.
+inline bool isWrite(mlir::Operation* op) { return llvm::isa_and_nonnull<UpdateOp, ScatterOp>(op); }
+
+/// What view, gather, update and scatter have in common: an index map from the positions of `domain` into `target`.
 struct Indexing {
   static std::optional<Indexing> of(mlir::Operation* op);
   void setMap(const IndexMap& replacement) const;
+  /// The leading axes of the domain, along which the indices vary.
+  std::size_t entryRank() const;
+  /// Whether a coordinate or a condition uses an index or one of those axes.
+  bool usesEntry(const Size& size) const;
 
   mlir::Operation* op;
   const IndexMap& map;
@@ -69,8 +83,15 @@ struct Indexing {
   const Shape& domain;
 };
 
-/// The positions that computing an op visits: those of its result, or for an update those of the value written.
+/// The positions that computing an op visits: those of its result, or for a write those of the value written.
 const Shape& iterationShape(mlir::Operation* op);
+
+/// Every size that an op itself holds.
+Shape sizesOf(mlir::Operation* op);
+/// Whether a symbol is used by an op, by one inside it, or by a scalar that they take from outside.
+bool usesSymbol(mlir::Operation* op, std::string_view symbol);
+/// Tells the guards of the program's counts.
+void addCounts(ProgramOp program, Guards& guards);
 
 /// Replaces symbols in every type and index map of a program, and in its header.
 void substituteSizes(ProgramOp program, const Size::Substitution& values);

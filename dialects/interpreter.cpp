@@ -1,5 +1,6 @@
 #include "dialects/interpreter.h"
 
+#include "dialects/module.h"
 #include "dialects/syntax.h"
 #include "ir/evaluate.h"
 
@@ -32,6 +33,27 @@ std::int64_t applyBoundary(Boundary boundary, std::int64_t c, std::int64_t n) {
   case Boundary::Repeat: return floorRemainder(c, n);
   default: c = floorRemainder(c, 2 * n - 2); return c < n ? c : 2 * n - 2 - c;
   }
+}
+
+/// The order of sorts and searches: NaN is largest, and zeros are equal.
+bool precedes(const Scalar& a, const Scalar& b) {
+  if (isFloat(a.dtype()))
+    return a.real() < b.real() || (std::isnan(b.real()) && !std::isnan(a.real()));
+  return isSigned(a.dtype()) ? a.integer() < b.integer() : a.bits() < b.bits();
+}
+
+/// The offsets of the positions along the axes that are not listed, and of those along the listed ones.
+std::array<std::vector<std::int64_t>, 2> splitOffsets(const Data& data, const std::vector<int>& axes) {
+  std::array<std::vector<std::int64_t>, 2> offsets{{{0}, {0}}};
+  std::int64_t stride = data.count();
+  for (auto [axis, size] : llvm::enumerate(data.shape())) {
+    stride /= std::max<std::int64_t>(size, 1);
+    std::vector<std::int64_t>& list = offsets[llvm::is_contained(axes, static_cast<int>(axis)) ? 1 : 0];
+    for (std::int64_t outer : std::exchange(list, {}))
+      for (std::int64_t i = 0; i < size; ++i)
+        list.push_back(outer + i * stride);
+  }
+  return offsets;
 }
 
 /// A scalar body as steps over an array of scalars, which keeps `weft run --check` bearable.
@@ -87,7 +109,7 @@ private:
 
 class Interpreter {
 public:
-  explicit Interpreter(const SymbolValues& sizes) : sizes_(sizes) {}
+  explicit Interpreter(SymbolValues sizes) : sizes_(std::move(sizes)) {}
 
   void run(ProgramOp program, std::span<const Argument> arguments, std::span<const Buffer> results) {
     for (auto [value, argument] : llvm::zip(program.body().getArguments(), arguments)) {
@@ -115,8 +137,9 @@ private:
                Data(isTensor(value) ? computeType(dtypeOf(value)) : dtypeOf(value), shape);
   }
 
-  void store(mlir::Value value, const Buffer& buffer) {
+  void store(mlir::Value value, Buffer buffer) {
     const Data& data = at(value);
+    std::ranges::copy(data.shape(), buffer.sizes.begin());
     for (std::int64_t i = 0; i < data.count(); ++i)
       data.get(i).cast(buffer.dtype).store(buffer.address(i));
   }
@@ -127,8 +150,9 @@ private:
       if (llvm::isa<AssignOp>(op))
         continue;
       llvm::TypeSwitch<mlir::Operation*>(&op)
-          .Case<KernelOp, MapOp, IotaOp, UpdateOp>([&](auto typed) { run(typed); })
-          .Case<ReduceOp, ScanOp>([&](auto) { runFold(&op); })
+          .Case<KernelOp, MapOp, IotaOp, ReduceOp, ScanOp, SortOp, SearchOp, ExpandOp, CountOp, CheckOp>([&](auto typed) { run(typed); })
+          .Case([&](EmptyOp empty) { define(empty); })
+          .Case<UpdateOp, ScatterOp>([&](auto) { write(*Indexing::of(&op)); })
           .Case<ViewOp, GatherOp>([&](auto) { read(*Indexing::of(&op)); })
           .Default([&](mlir::Operation*) { runScalar(&op); });
       for (mlir::Value operand : llvm::make_filter_range(op.getOperands(), isTensor))
@@ -195,32 +219,113 @@ private:
     }
   }
 
-  void runFold(mlir::Operation* op) {
-    const Fold& fold = *foldOf(op);
-    Body combiner = compile(op->getRegion(0).front());
-    llvm::SmallVector<Data*> inputs = inputsOf(op), outputs = outputsOf(op);
-    // The offsets of the positions along the kept axes, and of those along the folded ones.
-    std::array<std::vector<std::int64_t>, 2> offsets{{{0}, {0}}};
-    Buffer dense = Buffer::dense(nullptr, DType::U8, inputs[0]->shape());
-    for (int axis = 0; axis < dense.rank; ++axis) {
-      std::vector<std::int64_t>& list = offsets[llvm::is_contained(fold.axes, axis) ? 1 : 0];
-      for (std::int64_t outer : std::exchange(list, {}))
-        for (std::int64_t i = 0; i < dense.sizes[axis]; ++i)
-          list.push_back(outer + i * dense.strides[axis]);
-    }
-    if (fold.reverse)
-      std::ranges::reverse(offsets[1]);
-    auto write = [&](std::int64_t index, llvm::ArrayRef<Scalar> state) {
-      for (auto [output, value] : llvm::zip(outputs, state))
-        output->set(index, value);
-    };
-    for (auto [row, start] : llvm::enumerate(offsets[0])) {
-      write(row, fold.identity);
+  static Body::State stateAt(llvm::ArrayRef<Data*> tensors, std::int64_t index) {
+    return llvm::map_to_vector<2>(tensors, [&](Data* tensor) { return tensor->get(index); });
+  }
+  static void setState(llvm::ArrayRef<Data*> tensors, std::int64_t index, llvm::ArrayRef<Scalar> state) {
+    for (auto [tensor, value] : llvm::zip(tensors, state))
+      tensor->set(index, value);
+  }
+
+  std::vector<std::int64_t> checkedOffsets(mlir::Operation* op, std::int64_t entries) {
+    const Data& data = at(op->getOperands().back());
+    std::vector<std::int64_t> offsets(data.count());
+    for (auto [i, offset] : llvm::enumerate(offsets))
+      offset = data.get(static_cast<std::int64_t>(i)).integer();
+    if (offsets.empty() || offsets[0] != 0 || offsets.back() != entries || !std::ranges::is_sorted(offsets))
+      fail("{}{}", badOffsets(op), suffix(op->getLoc()));
+    return offsets;
+  }
+
+  void run(ReduceOp reduce) {
+    const Fold& fold = *foldOf(reduce);
+    Body combiner = compile(reduce.body());
+    llvm::SmallVector<Data*> inputs = inputsOf(reduce), outputs = outputsOf(reduce);
+    auto [rows, along] = splitOffsets(*inputs[0], fold.axes);
+    bool ragged = fold.rows == Fold::Rows::Offsets;
+    auto [resultRows, segments] = splitOffsets(*outputs[0], ragged ? fold.axes : std::vector<int>());
+    std::vector<std::int64_t> ends = ragged ? checkedOffsets(reduce, std::ssize(along)) : std::vector{0L, std::ssize(along)};
+    for (auto [row, resultRow] : llvm::zip(rows, resultRows))
+      for (auto [s, segment] : llvm::enumerate(segments)) {
+        if (fold.rows == Fold::Rows::Lengths)
+          ends[1] = std::min(inputs.back()->get(resultRow).integer(), std::ssize(along));
+        setState(outputs, resultRow + segment, fold.identity);
+        RunningFold running(combiner);
+        for (std::int64_t i = ends[s]; i < ends[s + 1]; ++i)
+          setState(outputs, resultRow + segment, running.append(stateAt(llvm::ArrayRef(inputs).take_front(outputs.size()), row + along[i])));
+      }
+  }
+
+  void run(ScanOp scan) {
+    Body combiner = compile(scan.body());
+    llvm::SmallVector<Data*> inputs = inputsOf(scan), outputs = outputsOf(scan);
+    auto [rows, along] = splitOffsets(*inputs[0], foldOf(scan)->axes);
+    if (foldOf(scan)->reverse)
+      std::ranges::reverse(along);
+    for (std::int64_t row : rows) {
       RunningFold running(combiner);
-      for (std::int64_t offset : offsets[1])
-        write(llvm::isa<ScanOp>(op) ? start + offset : row,
-              running.append(llvm::map_to_vector<2>(inputs, [&](Data* input) { return input->get(start + offset); })));
+      for (std::int64_t offset : along)
+        setState(outputs, row + offset, running.append(stateAt(inputs, row + offset)));
     }
+  }
+
+  /// An element rounded to its tensor's dtype, as it is wherever the tensor must be stored.
+  Scalar stored(mlir::Value tensor, std::int64_t index) { return at(tensor).get(index).cast(dtypeOf(tensor)); }
+
+  void run(SortOp sort) {
+    llvm::SmallVector<Data*> outputs = outputsOf(sort);
+    auto [rows, along] = splitOffsets(*outputs[0], foldOf(sort)->axes);
+    for (std::int64_t row : rows) {
+      std::vector<std::pair<Scalar, std::int64_t>> order;
+      for (std::int64_t offset : along)
+        order.emplace_back(stored(sort.getOperand(0), row + offset), row + offset);
+      std::ranges::stable_sort(order, [descends = foldOf(sort)->reverse](const auto& a, const auto& b) {
+        return descends ? precedes(b.first, a.first) : precedes(a.first, b.first);
+      });
+      for (auto [offset, source] : llvm::zip(along, order))
+        for (auto [input, output] : llvm::zip(sort.getOperands(), outputs))
+          output->set(row + offset, stored(input, source.second));
+    }
+  }
+
+  /// The element of a tensor that has only the leading axes of `whole`.
+  static std::int64_t leading(std::int64_t index, std::int64_t count, const Data& whole) { return index / (whole.count() / count); }
+
+  void run(SearchOp search) {
+    Data& result = define(search);
+    std::int64_t length = at(search.getSorted()).shape().back();
+    for (std::int64_t i = 0; i < result.count() && length > 0; ++i) {
+      std::int64_t row = leading(i, at(search.getSorted()).count() / length, result) * length, low = 0, high = length;
+      for (auto [end, given] : llvm::zip(std::array{&low, &high}, search.getRange()))
+        *end = std::clamp<std::int64_t>(at(given).get(i).integer(), 0, length);
+      for (Scalar key = stored(search.getKeys(), i); low < high;) {
+        std::int64_t middle = (low + high) / 2;
+        Scalar element = stored(search.getSorted(), row + middle);
+        bool passed = search.getRight() ? !precedes(key, element) : precedes(element, key);
+        std::tie(low, high) = passed ? std::pair(middle + 1, high) : std::pair(low, middle);
+      }
+      result.set(i, low);
+    }
+  }
+
+  void run(ExpandOp expand) {
+    llvm::SmallVector<Data*> outputs = outputsOf(expand);
+    std::vector<std::int64_t> offsets = checkedOffsets(expand, outputs[0]->count());
+    for (std::int64_t segment = 0; segment + 1 < std::ssize(offsets); ++segment)
+      for (std::int64_t i = offsets[segment]; i < offsets[segment + 1]; ++i)
+        setState(outputs, i, {segment, i - offsets[segment]});
+  }
+
+  void run(CountOp count) {
+    sizes_[count.getSymbol().str()] = std::max<std::int64_t>(std::min(at(count.getTotal()).get(0).integer(), evaluate(count.getValue().getValue(), sizes_)), 0);
+  }
+
+  void run(CheckOp check) {
+    const Data& condition = at(check.getCondition());
+    for (std::int64_t i = 0; i < condition.count(); ++i)
+      if (!condition.get(i).bits())
+        fail("{}{}", check.getMessage().str(), suffix(check.getLoc()));
+    define(check) = at(check.getSource());
   }
 
   /// Calls `visit` with the row-major number of each position of `domain` and the values of `sizes` there.
@@ -242,7 +347,7 @@ private:
     slots.resize(formulas.slotCount());
     for (std::int64_t i = 0; i < domain.count(); ++i) {
       for (auto [k, index] : llvm::enumerate(indices)) {
-        Scalar value = at(index).get(shapeOf(index).empty() ? 0 : i);
+        Scalar value = at(index).get(leading(i, at(index).count(), domain));
         slots[rank + k] = value.dtype() == DType::U64 && value.integer() < 0 ? INT64_MAX : value.integer();
       }
       formulas.evaluate(slots.data());
@@ -286,21 +391,27 @@ private:
                     });
   }
 
-  void run(UpdateOp update) {
-    Indexing indexing = *Indexing::of(update);
-    Data& result = values_[update.getResult().getAsOpaquePointer()] = at(update.getBase());
-    const Data& value = at(update.getValue());
+  void write(const Indexing& indexing) {
+    mlir::Operation* op = indexing.op;
+    Data& result = define(op->getResult(0)) = at(indexing.target);
+    const Data& value = at(op->getOperand(1));
+    std::optional<Body> combiner;
+    if (op->getNumRegions() && !op->getRegion(0).empty())
+      combiner = compile(op->getRegion(0).front());
+    std::vector<std::int64_t> written;
     Shape sizes = indexing.map.coordinates;
     llvm::append_range(sizes, indexing.map.provided);
     forEachPosition(value, indexing.indices, sizes, [&](std::int64_t i, llvm::ArrayRef<std::int64_t> values) {
       if (llvm::any_of(values.drop_front(result.shape().size()), [](std::int64_t proviso) { return proviso < 0; }))
         return;
       if (std::optional<std::int64_t> offset = locate(indexing, result, values))
-        result.set(*offset, value.get(i).cast(dtypeOf(update)));
+        result.set(written.emplace_back(*offset), combiner ? combiner->combine({result.get(*offset)}, {value.get(i)})[0] : value.get(i));
     });
+    for (std::int64_t offset : written)
+      result.set(offset, stored(op->getResult(0), offset));
   }
 
-  const SymbolValues& sizes_;
+  SymbolValues sizes_;
   std::unordered_map<const void*, Data> values_;
 };
 

@@ -29,12 +29,33 @@ Pool& pool() {
 
 constexpr llvm::StringLiteral faultAttribute = "weft.fault";
 
-void forEachFault(ProgramOp program, llvm::function_ref<void(const Indexing&)> visit) {
+/// What to say if the op finds bad data; empty if it cannot.
+std::string faultOf(mlir::Operation* op) {
+  if (auto check = llvm::dyn_cast<CheckOp>(op))
+    return check.getMessage().str();
+  if (llvm::isa<ExpandOp>(op) || (foldOf(op) && foldOf(op)->rows == Fold::Rows::Offsets))
+    return badOffsets(op);
+  std::optional<Indexing> indexing = Indexing::of(op);
+  return indexing && indexing->map.boundary == Boundary::Checked ? badIndex(*indexing) : "";
+}
+
+void forEachFault(ProgramOp program, llvm::function_ref<void(mlir::Operation*)> visit) {
   program.walk([&](mlir::Operation* op) {
-    if (auto indexing = Indexing::of(op))
-      if (indexing->map.boundary == Boundary::Checked)
-        visit(*indexing);
+    if (llvm::isa<CheckOp>(op) || !faultOf(op).empty())
+      visit(op);
   });
+}
+
+/// Gives each result whose shape uses counts the shape of its buffer.
+void boundResults(ProgramOp program, Signature& signature) {
+  Guards guards({});
+  addCounts(program, guards);
+  for (CountOp count : program.body().getOps<CountOp>())
+    if (usesSymbol(&program.body().back(), count.getSymbol()))
+      signature.counts[count.getSymbol().str()] = llvm::find(program.yielded(), count.getTotal()) - program.yielded().begin();
+  for (Parameter& result : signature.results)
+    if (Shape most = guards.most(result.shape); most != result.shape)
+      result.counted = std::exchange(result.shape, most);
 }
 
 std::string render(const mlir::Diagnostic& diagnostic) {
@@ -118,26 +139,34 @@ Signature signatureOf(ProgramOp program) {
                                    .shape = isTensor(value) ? shapeOf(value) : Shape(),
                                    .isScalar = !isTensor(value),
                                    .below = extra.below,
-                                   .example = extra.example});
+                                   .example = extra.example, .isOffsets = extra.isOffsets});
   for (AssignOp assign : program.body().getOps<AssignOp>())
     signature.arguments[llvm::cast<mlir::BlockArgument>(assign.getTarget()).getArgNumber()].written = true;
   auto end = llvm::cast<ReturnOp>(program.body().back());
   for (auto [value, name] : llvm::zip(end.getValues(), end.getNames().getAsValueRange<mlir::StringAttr>()))
     signature.results.push_back({name.str(), dtypeOf(value), shapeOf(value)});
-  forEachFault(program, [&](const Indexing& indexing) {
-    signature.faults.push_back(fmt::format("{}: an index is out of range for {}{}",
-                                           indexing.op->getName().stripDialect().str(),
-                                           shortType(indexing.target.getType()), suffix(indexing.op->getLoc())));
-  });
+  boundResults(program, signature);
+  forEachFault(program, [&](mlir::Operation* op) { signature.faults.push_back(faultOf(op) + suffix(op->getLoc())); });
   return signature;
+}
+
+std::string badIndex(const Indexing& indexing) {
+  return fmt::format("{}: an index is out of range for {}", indexing.op->getName().stripDialect().str(), shortType(indexing.target.getType()));
+}
+
+std::string badOffsets(mlir::Operation* op) {
+  return op->getName().stripDialect().str() + ": offsets must start at 0, never fall, and end at the number of entries";
 }
 
 void numberFaults(ProgramOp program) {
   mlir::Builder builder(program.getContext());
   int count = 0;
-  forEachFault(program, [&](const Indexing& indexing) {
-    indexing.op->setDiscardableAttr(faultAttribute, builder.getI32IntegerAttr(count++));
-  });
+  forEachFault(program, [&](mlir::Operation* op) { op->setDiscardableAttr(faultAttribute, builder.getI32IntegerAttr(count++)); });
+}
+
+void inheritFault(mlir::Operation* op, mlir::Operation* from) {
+  if (mlir::Attribute number = from->getDiscardableAttr(faultAttribute))
+    op->setDiscardableAttr(faultAttribute, number);
 }
 
 int faultNumber(mlir::Operation* op) {

@@ -40,10 +40,14 @@ Signature signatureOf(ProgramOp program);
 /// Takes a snapshot of a verified program that no longer depends on its context.
 Program freeze(ProgramOp program);
 
-/// Tells the ops that may find an index out of range apart: each one's position in `Signature::faults`.
+/// Tells the ops that may find bad data apart: each one's position in `Signature::faults`.
 /// The numbers stay on the ops, as an attribute that is not printed, through all later rewriting.
 void numberFaults(ProgramOp program);
 int faultNumber(mlir::Operation* op);
+/// Makes an op report what the op that it replaces would have.
+void inheritFault(mlir::Operation* op, mlir::Operation* from);
+std::string badIndex(const Indexing& indexing);
+std::string badOffsets(mlir::Operation* op);
 
 /// Whether a name can be that of an argument or a size.
 bool isIdentifier(std::string_view name);

@@ -1,19 +1,33 @@
-// How each op is written.
+// How programs, scalars, maps and kernels are written.
 
-#include "dialects/syntax.h"
+#include "dialects/op_syntax.h"
 
 namespace weft::dialect {
 namespace {
 
-using Parser = mlir::OpAsmParser;
-using Printer = mlir::OpAsmPrinter;
-using State = mlir::OperationState;
-using Delimiter = Parser::Delimiter;
-using mlir::failure;
-using mlir::ParseResult;
-using mlir::success;
-
 constexpr std::array<llvm::StringLiteral, 3> placeNames{"argument", "result", "scratch"};
+
+/// A comma-separated list that starts with an SSA value, or nothing.
+ParseResult parseValueList(Parser& parser, llvm::function_ref<ParseResult()> parseOne) {
+  return *parser.getCurrentLocation().getPointer() == '%' ? parser.parseCommaSeparatedList(parseOne) : success();
+}
+
+/// `%x: i32[n] below v`, `%x: i32[m] offsets n` or `%alpha: f32 = 0.5`
+ParseResult parseProgramArgument(Parser& parser, Parser::Argument& argument, Header::Argument& extra) {
+  if (parser.parseOperand(argument.ssaName, /*allowResultNumber=*/false) || parser.parseColon() ||
+      parseShortType(parser, argument.type))
+    return failure();
+  extra.name = argument.ssaName.name.drop_front().str();
+  extra.isOffsets = succeeded(parser.parseOptionalKeyword("offsets"));
+  if (extra.isOffsets || succeeded(parser.parseOptionalKeyword("below")))
+    return parseSize(parser, extra.below.emplace());
+  std::optional<DType> dtype = scalarDType(argument.type);
+  if (Literal literal; dtype && succeeded(parser.parseOptionalEqual()))
+    return failure(literal.parse(parser) || literal.convert(parser, *dtype, extra.example.emplace()));
+  return success();
+}
+
+} // namespace
 
 std::string typed(Printer& printer, mlir::Value value) {
   std::string text;
@@ -37,11 +51,6 @@ ParseResult parseTensorOperand(Parser& parser, State& state, TensorType& tensor)
   return tensor ? success() : parser.emitError(operand.location, "expected a tensor, not a scalar");
 }
 
-/// A comma-separated list that starts with an SSA value, or nothing.
-ParseResult parseValueList(Parser& parser, llvm::function_ref<ParseResult()> parseOne) {
-  return *parser.getCurrentLocation().getPointer() == '%' ? parser.parseCommaSeparatedList(parseOne) : success();
-}
-
 /// Regions only nest as program, kernel, map; refusing more here keeps deep text from exhausting the stack.
 ParseResult parseBody(Parser& parser, State& state, llvm::ArrayRef<Parser::Argument> arguments) {
   static thread_local int depth = 0;
@@ -58,142 +67,6 @@ void printBody(Printer& printer, mlir::Region& region) {
   printer.printRegion(region, /*printEntryBlockArgs=*/false);
 }
 
-/// `[with (t = %ids : i32[n])] (i, j) -> (t, j) [if j < 4] [boundary]`
-ParseResult parseIndexing(Parser& parser, State& state, std::size_t rank, DType dtype) {
-  Names names;
-  auto parseIndex = [&]() -> ParseResult {
-    llvm::StringRef name;
-    TensorType type;
-    if (parser.parseKeyword(&name) || parser.parseEqual() || parseTensorOperand(parser, state, type))
-      return failure();
-    bool fresh = names.emplace(name.str(), IndexMap::operand(static_cast<int>(names.size()))).second;
-    return fresh ? success() : parser.emitError(parser.getNameLoc()) << "the name " << name << " is used twice";
-  };
-  IndexMap map{.coordinates = {}, .fill = Scalar(0).cast(dtype)};
-  auto parseProviso = [&]() -> ParseResult {
-    Condition condition;
-    if (parseCondition(parser, condition, names))
-      return failure();
-    map.provided.push_back(condition.value);
-    bool inequality = condition.test == Condition::Test::NonNegative;
-    return inequality ? success() : parser.emitError(parser.getNameLoc(), "`if` takes inequalities only");
-  };
-  if ((succeeded(parser.parseOptionalKeyword("with")) &&
-       parser.parseCommaSeparatedList(Delimiter::Paren, parseIndex)) ||
-      parseAxes(parser, rank, names) || parser.parseArrow() ||
-      parseSizes(parser, map.coordinates, names, Delimiter::Paren) ||
-      (succeeded(parser.parseOptionalKeyword("if")) && parser.parseCommaSeparatedList(parseProviso)))
-    return failure();
-  for (auto [index, name] : llvm::enumerate(boundaryNames))
-    if (succeeded(parser.parseOptionalKeyword(name))) {
-      map.boundary = static_cast<Boundary>(index);
-      break;
-    }
-  if (succeeded(parser.parseOptionalKeyword("drop")))
-    map.boundary = Boundary::Constant;
-  else if (map.boundary == Boundary::Constant && succeeded(parser.parseOptionalLParen()))
-    if (Literal fill; fill.parse(parser) || fill.convert(parser, dtype, map.fill) || parser.parseRParen())
-      return failure();
-  state.addAttribute("map", IndexMapAttr::get(parser.getContext(), map));
-  return success();
-}
-
-void printIndexing(Printer& printer, mlir::Operation* op) {
-  Indexing indexing = *Indexing::of(op);
-  const IndexMap& map = indexing.map;
-  Shape all = map.coordinates;
-  llvm::append_range(all, map.provided);
-  AxisNames names(all, indexing.domain.size(), indexing.indices.size());
-  for (auto [k, index] : llvm::enumerate(indexing.indices))
-    printer << (k == 0 ? " with (" : ", ") << names.operand(k) << " = " << typed(printer, index)
-            << (k + 1 == indexing.indices.size() ? ")" : "");
-  printer << ' ' << names.axes() << " -> (";
-  llvm::interleaveComma(map.coordinates, printer, [&](const Size& size) { printer << toString(names.rename(size)); });
-  printer << (map.provided.empty() ? ")" : ") if ");
-  llvm::interleaveComma(map.provided, printer,
-                        [&](const Size& size) { printer << toString(Condition{names.rename(size)}); });
-  if (map.boundary == Boundary::Constant)
-    printer << (llvm::isa<UpdateOp>(op) ? " drop" : fmt::format(" constant({})", map.fill));
-  else if (map.boundary != Boundary::Checked)
-    printer << ' ' << toString(map.boundary);
-}
-
-/// `%x : f32[n, m] -> [m, n] (i, j) -> (j, i)`
-ParseResult parseRead(Parser& parser, State& state) {
-  TensorType source;
-  Shape shape;
-  if (parseTensorOperand(parser, state, source) || parser.parseArrow() || parseSizes(parser, shape))
-    return failure();
-  state.addTypes(TensorType::get(parser.getContext(), source.getDtype(), shape));
-  return parseIndexing(parser, state, shape.size(), source.getDtype());
-}
-
-void printRead(Printer& printer, mlir::Operation* op) {
-  printer << ' ' << typed(printer, op->getOperand(0)) << " -> " << toString(shapeOf(op->getResult(0)));
-  printIndexing(printer, op);
-}
-
-/// `[n, m] (%a, %b = %x : f32 [from 0.0], ...) over (1) [commutative | reverse] { ... }`
-ParseResult parseFold(Parser& parser, State& state, bool reduces) {
-  mlir::MLIRContext* context = parser.getContext();
-  Shape shape;
-  Fold fold;
-  llvm::SmallVector<Parser::Argument> arguments;
-  auto parseInput = [&]() -> ParseResult {
-    Parser::Argument earlier, later;
-    Parser::UnresolvedOperand input;
-    DType dtype{};
-    Literal identity;
-    if (parser.parseOperand(earlier.ssaName, false) || parser.parseComma() ||
-        parser.parseOperand(later.ssaName, false) || parser.parseEqual() || parser.parseOperand(input) ||
-        parser.parseColon() || parseDType(parser, dtype) ||
-        (reduces && (parser.parseKeyword("from") || identity.parse(parser) ||
-                     identity.convert(parser, computeType(dtype), fold.identity.emplace_back()))))
-      return failure();
-    earlier.type = later.type = scalarType(context, computeType(dtype));
-    llvm::append_values(arguments, earlier, later);
-    return parser.resolveOperand(input, TensorType::get(context, dtype, shape), state.operands);
-  };
-  if (parseSizes(parser, shape) || parser.parseCommaSeparatedList(Delimiter::Paren, parseInput) ||
-      parser.parseKeyword("over") ||
-      parser.parseCommaSeparatedList(Delimiter::Paren, [&] { return parser.parseInteger(fold.axes.emplace_back()); }))
-    return failure();
-  (reduces ? fold.commutative : fold.reverse) =
-      succeeded(parser.parseOptionalKeyword(reduces ? "commutative" : "reverse"));
-  for (mlir::Value input : state.operands)
-    state.addTypes(TensorType::get(context, dtypeOf(input), reduces ? withoutAxes(shape, fold.axes) : shape));
-  state.addAttribute("fold", FoldAttr::get(context, fold));
-  return parseBody(parser, state, arguments);
-}
-
-void printFold(Printer& printer, mlir::Operation* op) {
-  const Fold& fold = *foldOf(op);
-  mlir::Region& body = op->getRegion(0);
-  printer << ' ' << toString(shapeOf(op->getOperand(0))) << " (";
-  for (auto [k, input] : llvm::enumerate(op->getOperands()))
-    printer << (k ? ", " : "") << body.getArgument(2 * k) << ", " << body.getArgument(2 * k + 1) << " = " << input
-            << " : " << toString(dtypeOf(input))
-            << (fold.identity.empty() ? "" : " from " + toString(fold.identity[k]));
-  printer << fmt::format(") over ({}){}{}", fmt::join(fold.axes, ", "), fold.commutative ? " commutative" : "",
-                         fold.reverse ? " reverse" : "");
-  printBody(printer, body);
-}
-
-/// `%x: i32[n] below v` or `%alpha: f32 = 0.5`
-ParseResult parseProgramArgument(Parser& parser, Parser::Argument& argument, Header::Argument& extra) {
-  if (parser.parseOperand(argument.ssaName, /*allowResultNumber=*/false) || parser.parseColon() ||
-      parseShortType(parser, argument.type))
-    return failure();
-  extra.name = argument.ssaName.name.drop_front().str();
-  if (succeeded(parser.parseOptionalKeyword("below")))
-    return parseSize(parser, extra.below.emplace());
-  std::optional<DType> dtype = scalarDType(argument.type);
-  if (Literal literal; dtype && succeeded(parser.parseOptionalEqual()))
-    return failure(literal.parse(parser) || literal.convert(parser, *dtype, extra.example.emplace()));
-  return success();
-}
-
-} // namespace
 
 ParseResult ProgramOp::parse(Parser& parser, State& state) {
   Header header;
@@ -229,7 +102,7 @@ void ProgramOp::print(Printer& printer) {
     const Header::Argument& extra = header.arguments[argument.getArgNumber()];
     printer << argument << ": " << shortType(argument.getType());
     if (extra.below)
-      printer << " below " << toString(*extra.below);
+      printer << (extra.isOffsets ? " offsets " : " below ") << toString(*extra.below);
     if (extra.example)
       printer << " = " << toString(*extra.example);
   });
@@ -288,6 +161,37 @@ ParseResult AssignOp::parse(Parser& parser, State& state) {
 }
 
 void AssignOp::print(Printer& printer) { printer << ' ' << getTarget() << " = " << typed(printer, getValue()); }
+
+ParseResult CountOp::parse(Parser& parser, State& state) {
+  llvm::StringRef symbol;
+  TensorType type;
+  Size bound;
+  if (parser.parseKeyword(&symbol) || parser.parseEqual() || parseTensorOperand(parser, state, type) || parser.parseKeyword("upto") || parseSize(parser, bound))
+    return failure();
+  state.addAttribute("symbol", parser.getBuilder().getStringAttr(symbol));
+  state.addAttribute("value", SizeAttr::get(parser.getContext(), bound));
+  return success();
+}
+
+void CountOp::print(Printer& printer) { printer << ' ' << getSymbol() << " = " << typed(printer, getTotal()) << " upto " << toString(getValue().getValue()); }
+
+ParseResult CheckOp::parse(Parser& parser, State& state) {
+  TensorType source, condition;
+  std::string message;
+  if (parseTensorOperand(parser, state, source) || parser.parseComma() || parseTensorOperand(parser, state, condition) || parser.parseString(&message))
+    return failure();
+  state.addAttribute("message", parser.getBuilder().getStringAttr(message));
+  state.addTypes(source);
+  return success();
+}
+
+void CheckOp::print(Printer& printer) {
+  printer << ' ' << typed(printer, getSource()) << ", " << typed(printer, getCondition()) << ' ';
+  printer.printString(getMessage());
+}
+
+ParseResult EmptyOp::parse(Parser& parser, State& state) { return parseShortType(parser, state.types.emplace_back()); }
+void EmptyOp::print(Printer& printer) { printer << ' ' << shortType(getType()); }
 
 ParseResult ConstantOp::parse(Parser& parser, State& state) {
   Literal literal;
@@ -348,11 +252,6 @@ void MapOp::print(Printer& printer) {
   printBody(printer, getRegion());
 }
 
-ParseResult ReduceOp::parse(Parser& parser, State& state) { return parseFold(parser, state, true); }
-void ReduceOp::print(Printer& printer) { printFold(printer, *this); }
-ParseResult ScanOp::parse(Parser& parser, State& state) { return parseFold(parser, state, false); }
-void ScanOp::print(Printer& printer) { printFold(printer, *this); }
-
 ParseResult YieldOp::parse(Parser& parser, State& state) {
   return parseValueList(parser, [&] {
     Parser::UnresolvedOperand operand;
@@ -381,24 +280,6 @@ ParseResult IotaOp::parse(Parser& parser, State& state) {
 void IotaOp::print(Printer& printer) {
   AxisNames names({getValue().getValue()}, shapeOf(*this).size(), 0);
   printer << fmt::format(" {} {} -> {}", toString(shapeOf(*this)), names.axes(), names.rename(getValue().getValue()));
-}
-
-ParseResult ViewOp::parse(Parser& parser, State& state) { return parseRead(parser, state); }
-void ViewOp::print(Printer& printer) { printRead(printer, *this); }
-ParseResult GatherOp::parse(Parser& parser, State& state) { return parseRead(parser, state); }
-void GatherOp::print(Printer& printer) { printRead(printer, *this); }
-
-ParseResult UpdateOp::parse(Parser& parser, State& state) {
-  TensorType base, value;
-  if (parseTensorOperand(parser, state, base) || parser.parseComma() || parseTensorOperand(parser, state, value))
-    return failure();
-  state.addTypes(base);
-  return parseIndexing(parser, state, value.getRank(), base.getDtype());
-}
-
-void UpdateOp::print(Printer& printer) {
-  printer << ' ' << typed(printer, getBase()) << ", " << typed(printer, getValue());
-  printIndexing(printer, *this);
 }
 
 ParseResult KernelOp::parse(Parser& parser, State& state) {

@@ -9,22 +9,32 @@ namespace {
 using mlir::LogicalResult;
 using mlir::success;
 
+bool startsWith(const Shape& shape, llvm::ArrayRef<Size> start) { return llvm::ArrayRef(shape).take_front(start.size()) == start; }
+
 LogicalResult verifyIndexing(mlir::Operation* op) {
   Indexing indexing = *Indexing::of(op);
   const Shape& target = shapeOf(indexing.target);
-  bool writes = llvm::isa<UpdateOp>(op);
+  bool writes = isWrite(op);
   if (indexing.map.coordinates.size() != target.size())
     return reject(op, "gives {} coordinates for {}", indexing.map.coordinates.size(),
                   shortType(indexing.target.getType()));
   if (!writes && !indexing.map.provided.empty())
-    return reject(op, "takes no `if`; only update does");
+    return reject(op, "takes no `if`; only update and scatter do");
   for (mlir::Value index : indexing.indices) {
     if (!isInteger(dtypeOf(index)))
       return reject(op, "needs integer indices, not {}", dtypeOf(index));
-    if (!shapeOf(index).empty() && (writes || shapeOf(index) != indexing.domain))
-      return reject(op, "has an index of shape {}, but it must be []{}", toString(shapeOf(index)),
-                    writes ? "" : " or " + toString(indexing.domain));
+    if (llvm::isa<UpdateOp>(op) && !shapeOf(index).empty())
+      return reject(op, "has an index of shape {}, but it must be []; scatter takes others", toString(shapeOf(index)));
+    if (!startsWith(indexing.domain, shapeOf(index)))
+      return reject(op, "has an index of shape {}, but it must be {} or its leading axes", toString(shapeOf(index)), toString(indexing.domain));
   }
+  if (!writes)
+    return success();
+  Boundary boundary = indexing.map.boundary;
+  if (boundary != Boundary::Checked && boundary != Boundary::Unchecked && boundary != Boundary::Constant)
+    return reject(op, "is checked, unchecked or drop, not {}", boundary);
+  if (dtypeOf(op->getOperand(1)) != dtypeOf(indexing.target))
+    return reject(op, "writes {} into {}", dtypeOf(op->getOperand(1)), dtypeOf(indexing.target));
   return success();
 }
 
@@ -39,7 +49,7 @@ LogicalResult verifyYield(mlir::Operation* op, mlir::Block& body, mlir::TypeRang
 }
 
 bool isTensorOp(mlir::Operation* op) {
-  return llvm::isa<MapOp, ReduceOp, ScanOp, IotaOp, ViewOp, GatherOp, UpdateOp>(op);
+  return llvm::isa<MapOp, IotaOp, EmptyOp, CheckOp, SearchOp, ExpandOp>(op) || foldOf(op) || Indexing::of(op);
 }
 
 LogicalResult verifyBodyOps(mlir::Block& body, llvm::function_ref<bool(mlir::Operation*)> allowed) {
@@ -49,42 +59,39 @@ LogicalResult verifyBodyOps(mlir::Block& body, llvm::function_ref<bool(mlir::Ope
   return success();
 }
 
-LogicalResult verifyFold(mlir::Operation* op) {
+LogicalResult verifyOffsets(mlir::Operation* op, mlir::Value offsets) {
+  if (isInteger(dtypeOf(offsets)) && shapeOf(offsets).size() == 1)
+    return success();
+  return reject(op, "needs integer offsets with one axis, not {}", shortType(offsets.getType()));
+}
+
+LogicalResult verifyAxes(mlir::Operation* op) {
   const Fold& fold = *foldOf(op);
-  mlir::Block& body = op->getRegion(0).front();
-  llvm::SmallVector<mlir::Type> state;
-  for (mlir::Value input : op->getOperands())
-    state.push_back(scalarType(op->getContext(), computeType(dtypeOf(input))));
-  if (failed(verifyYield(op, body, state)))
-    return mlir::failure();
-  if (state.size() > maxStateMembers)
-    return reject(op, "has a state of {} values; the limit is {}", state.size(), maxStateMembers);
+  if (op->getNumResults() == 0 || op->getNumResults() > maxStateMembers)
+    return reject(op, "has a state of {} values; the limit is {}", op->getNumResults(), maxStateMembers);
   const Shape& shape = shapeOf(op->getOperand(0));
   bool rising = std::ranges::adjacent_find(fold.axes, std::greater_equal()) == fold.axes.end();
   if (!rising || llvm::any_of(fold.axes, [&](int axis) { return axis < 0 || axis >= std::ssize(shape); }))
-    return reject(op, "needs axes in rising order, from 0 to {}, not ({})", std::ssize(shape) - 1,
-                  fmt::join(fold.axes, ", "));
-  if (llvm::isa<ScanOp>(op) && fold.axes.size() != 1)
+    return reject(op, "needs axes in rising order, from 0 to {}, not ({})", std::ssize(shape) - 1, fmt::join(fold.axes, ", "));
+  if ((!llvm::isa<ReduceOp>(op) || fold.rows != Fold::Rows::Whole) && fold.axes.size() != 1)
     return reject(op, "runs over one axis, not {}", fold.axes.size());
-  return verifyBodyOps(body, [](mlir::Operation*) { return false; });
+  mlir::Value last = op->getOperands().back();
+  if (fold.rows == Fold::Rows::Lengths && (dtypeOf(last) != DType::I64 || shapeOf(last) != shapeOf(op->getResult(0))))
+    return reject(op, "needs lengths of i64{}, not {}", toString(shapeOf(op->getResult(0))), shortType(last.getType()));
+  return fold.rows == Fold::Rows::Offsets ? verifyOffsets(op, last) : success();
 }
 
-/// Every size that an op holds, with the names that are bound there.
-std::pair<Shape, Size::Substitution> sizesOf(mlir::Operation* op) {
-  Shape sizes;
-  Size::Substitution bound;
-  for (mlir::Value result : op->getResults())
-    if (isTensor(result))
-      llvm::append_range(sizes, shapeOf(result));
-  if (auto size = op->getAttrOfType<SizeAttr>("value"))
-    sizes.push_back(size.getValue());
-  if (llvm::isa<IotaOp>(op))
-    bound = IndexMap::at(shapeOf(op->getResult(0)));
-  if (auto indexing = Indexing::of(op)) {
-    llvm::append_range(sizes, llvm::concat<const Size>(indexing->map.coordinates, indexing->map.provided));
-    bound = IndexMap::at(indexing->domain, Shape(indexing->indices.size()));
-  }
-  return {sizes, bound};
+LogicalResult verifyCombiner(mlir::Operation* op) {
+  mlir::Block& body = op->getRegion(0).front();
+  auto state = llvm::map_to_vector(op->getResults(), [&](mlir::Value result) { return scalarType(op->getContext(), computeType(dtypeOf(result))); });
+  return success(succeeded(verifyYield(op, body, state)) && succeeded(verifyBodyOps(body, [](mlir::Operation*) { return false; })));
+}
+
+/// The names that an op binds in its own sizes.
+Size::Substitution namesBoundBy(mlir::Operation* op) {
+  if (auto indexing = Indexing::of(op))
+    return IndexMap::at(indexing->domain, Shape(indexing->indices.size()));
+  return IndexMap::at(llvm::isa<IotaOp>(op) ? shapeOf(op->getResult(0)) : Shape());
 }
 
 LogicalResult verifySymbols(ProgramOp program) {
@@ -96,7 +103,7 @@ LogicalResult verifySymbols(ProgramOp program) {
       if (size.anySymbol([&](const std::string& name) {
             return !symbols.contains(name) && !bound.contains(name) &&
                    failed(reject(
-                       op, "uses the size {}, which is neither a dimension of an argument nor an i64 argument", name));
+                       op, "uses the size {}, which is not a dimension of an argument, an i64 argument or an earlier count", name));
           }))
         return mlir::WalkResult::interrupt();
     return mlir::WalkResult::advance();
@@ -116,8 +123,10 @@ LogicalResult verifySymbols(ProgramOp program) {
   if (check(program, declared, {}).wasInterrupted())
     return mlir::failure();
   mlir::WalkResult result = program.walk([&](mlir::Operation* op) {
-    auto [sizes, bound] = sizesOf(op);
-    return check(op, sizes, bound);
+    mlir::WalkResult checked = check(op, sizesOf(op), namesBoundBy(op));
+    if (auto count = llvm::dyn_cast<CountOp>(op); count && !symbols.insert(count.getSymbol().str()).second)
+      return mlir::WalkResult(reject(op, "names {}, which is already a size", count.getSymbol().str()));
+    return checked;
   });
   return success(!result.wasInterrupted());
 }
@@ -135,12 +144,15 @@ LogicalResult ProgramOp::verify() {
 
 LogicalResult ProgramOp::verifyRegions() {
   if (failed(verifyBodyOps(body(),
-                           [](mlir::Operation* op) { return isTensorOp(op) || llvm::isa<KernelOp, AssignOp>(op); })))
+                           [](mlir::Operation* op) { return isTensorOp(op) || llvm::isa<KernelOp, AssignOp, CountOp>(op); })))
     return mlir::failure();
   llvm::DenseSet<mlir::Value> assigned;
   for (AssignOp assign : body().getOps<AssignOp>())
     if (!assigned.insert(assign.getTarget()).second)
       return reject(assign, "is the second one to this argument");
+  for (CountOp count : body().getOps<CountOp>())
+    if (usesSymbol(&body().back(), count.getSymbol()) && !llvm::is_contained(yielded(), count.getTotal()))
+      return reject(&body().back(), "gives a tensor whose shape uses the count {}, so it must give that count's i64[] too", count.getSymbol().str());
   return verifySymbols(*this);
 }
 
@@ -180,9 +192,46 @@ LogicalResult MapOp::verifyRegions() {
   return verifyBodyOps(body(), [](mlir::Operation*) { return false; });
 }
 
-LogicalResult ReduceOp::verifyRegions() { return verifyFold(*this); }
+LogicalResult ReduceOp::verifyRegions() { return success(succeeded(verifyAxes(*this)) && succeeded(verifyCombiner(*this))); }
 
-LogicalResult ScanOp::verifyRegions() { return verifyFold(*this); }
+LogicalResult ScanOp::verifyRegions() { return success(succeeded(verifyAxes(*this)) && succeeded(verifyCombiner(*this))); }
+
+LogicalResult SortOp::verify() {
+  if (failed(verifyAxes(*this)))
+    return mlir::failure();
+  DType keys = dtypeOf(getOperand(0));
+  if (isComplex(keys) || (getValue() && !isInteger(keys)))
+    return reject(*this, "needs {} keys, not {}", getValue() ? "integer" : "real", keys);
+  return success();
+}
+
+LogicalResult SearchOp::verify() {
+  const Shape& sorted = shapeOf(getSorted());
+  if (sorted.empty() || !startsWith(shapeOf(getKeys()), llvm::ArrayRef(sorted).drop_back()))
+    return reject(*this, "looks along the last axis of {}, so the keys {} must start with its other axes", toString(sorted), toString(shapeOf(getKeys())));
+  if (isComplex(dtypeOf(getKeys())) || dtypeOf(getKeys()) != dtypeOf(getSorted()))
+    return reject(*this, "needs one real dtype, not {} and {}", dtypeOf(getSorted()), dtypeOf(getKeys()));
+  for (mlir::Value end : getRange())
+    if (end.getType() != getType())
+      return reject(*this, "needs a range of {}, not {}", shortType(getType()), shortType(end.getType()));
+  return success();
+}
+
+LogicalResult ExpandOp::verify() {
+  return shapeOf(getSegment()).size() == 1 ? verifyOffsets(*this, getOffsets()) : reject(*this, "gives one axis");
+}
+
+LogicalResult CountOp::verify() {
+  if (dtypeOf(getTotal()) != DType::I64 || !shapeOf(getTotal()).empty())
+    return reject(*this, "takes i64[], not {}", shortType(getTotal().getType()));
+  return isIdentifier(getSymbol()) ? success() : reject(*this, "needs a name of letters, digits and _");
+}
+
+LogicalResult CheckOp::verify() {
+  if (dtypeOf(getCondition()) != DType::Bool || shapeOf(getCondition()) != shapeOf(getSource()))
+    return reject(*this, "needs a condition of bool{}, not {}", toString(shapeOf(getSource())), shortType(getCondition().getType()));
+  return success();
+}
 
 LogicalResult IotaOp::verify() { return dtypeOf(*this) == DType::I64 ? success() : reject(*this, "gives i64"); }
 
@@ -194,13 +243,18 @@ LogicalResult GatherOp::verify() {
   return verifyIndexing(*this);
 }
 
-LogicalResult UpdateOp::verify() {
-  Boundary boundary = getMap().getValue().boundary;
-  if (boundary != Boundary::Checked && boundary != Boundary::Unchecked && boundary != Boundary::Constant)
-    return reject(*this, "is checked, unchecked or drop, not {}", boundary);
-  if (dtypeOf(getValue()) != dtypeOf(getBase()))
-    return reject(*this, "writes {} into {}", dtypeOf(getValue()), dtypeOf(getBase()));
-  return verifyIndexing(*this);
+LogicalResult UpdateOp::verify() { return verifyIndexing(*this); }
+
+LogicalResult ScatterOp::verifyRegions() {
+  if (failed(verifyIndexing(*this)))
+    return mlir::failure();
+  Indexing indexing = *Indexing::of(*this);
+ Shape axes = IndexMap::axes(indexing.domain.size());
+  for (const Size& size : llvm::concat<const Size>(indexing.map.coordinates, indexing.map.provided))
+    for (const Size& axis : llvm::drop_begin(axes, indexing.entryRank()))
+      if (!getUnique() && indexing.usesEntry(size) && size.uses(toString(axis)))
+        return reject(*this, "mixes an index with an axis that the indices lack; give them that axis, or promise `unique`");
+  return getCombiner().empty() ? success() : verifyCombiner(*this);
 }
 
 LogicalResult KernelOp::verifyRegions() {

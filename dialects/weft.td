@@ -104,19 +104,56 @@ def MapOp : WeftRegionOp<"map"> {
 }
 
 // The body is an associative combiner. It takes an earlier and a later scalar for each input, and yields one.
-class WeftFoldOp<string mnemonic> : WeftRegionOp<mnemonic> {
-  let arguments = (ins Variadic<TensorType>:$inputs, FoldAttr:$fold);
+class WeftFoldOp<string mnemonic, dag more = (ins)> : WeftRegionOp<mnemonic> {
+  let arguments = !con((ins Variadic<TensorType>:$tensors, FoldAttr:$fold), more);
   let results = (outs Variadic<TensorType>:$results);
   let hasVerifier = 0;
   let hasRegionVerifier = 1;
 }
 
-def ReduceOp : WeftFoldOp<"reduce"> {
-  let summary = "combines the elements along some axes, in row-major order";
+// With offsets or lengths, those are the last tensor. With lengths, `value` is a typical one.
+def ReduceOp : WeftFoldOp<"reduce", (ins OptionalAttr<SizeAttr>:$value)> {
+  let summary = "combines the elements along some axes, or in each segment of one, in row-major order";
 }
 
 def ScanOp : WeftFoldOp<"scan"> {
   let summary = "combines each element with all before it along an axis";
+}
+
+// `value` is a promise that the keys lie from 0 to just below it.
+def SortOp : WeftOp<"sort"> {
+  let summary = "puts tensors in the order of the first one along an axis, keeping equal keys as they came";
+  let arguments = (ins Variadic<TensorType>:$tensors, FoldAttr:$fold, OptionalAttr<SizeAttr>:$value);
+  let results = (outs Variadic<TensorType>:$results);
+}
+
+def SearchOp : WeftOp<"search"> {
+  let summary = "where each key would go in a sorted last axis, or in a range of it";
+  let arguments = (ins TensorType:$sorted, TensorType:$keys, Variadic<TensorType>:$range, UnitAttr:$right);
+  let results = (outs TensorType:$result);
+}
+
+def ExpandOp : WeftOp<"expand"> {
+  let summary = "for each entry that offsets cut into segments, its segment and its position there";
+  let arguments = (ins TensorType:$offsets);
+  let results = (outs TensorType:$segment, TensorType:$position);
+}
+
+def CountOp : WeftOp<"count", [HasParent<"ProgramOp">]> {
+  let summary = "names a size that depends on data, and gives the most that it can be";
+  let arguments = (ins TensorType:$total, StrAttr:$symbol, SizeAttr:$value);
+}
+
+def CheckOp : WeftOp<"check"> {
+  let summary = "a tensor as it is where a condition holds; anywhere else is an error";
+  let arguments = (ins TensorType:$source, TensorType:$condition, StrAttr:$message);
+  let results = (outs TensorType:$result);
+}
+
+def EmptyOp : WeftOp<"empty"> {
+  let summary = "a tensor of unspecified contents, to be written to";
+  let results = (outs TensorType:$result);
+  let hasVerifier = 0;
 }
 
 def YieldOp : WeftOp<"yield", [Terminator]> {
@@ -146,6 +183,20 @@ def UpdateOp : WeftOp<"update"> {
   let summary = "a tensor with the elements that an index map selects replaced";
   let arguments = (ins TensorType:$base, TensorType:$value, Variadic<TensorType>:$indices, IndexMapAttr:$map);
   let results = (outs TensorType:$result);
+}
+
+// The region is empty, or combines the element that is there with the one that arrives.
+def ScatterOp : WeftOp<"scatter", [OpAsmOpInterface]> {
+  let summary = "an update whose indices have axes, so that several elements may go to one place";
+  let arguments = (ins TensorType:$base, TensorType:$value, Variadic<TensorType>:$indices, IndexMapAttr:$map,
+                       UnitAttr:$unique);
+  let results = (outs TensorType:$result);
+  let regions = (region MaxSizedRegion<1>:$combiner);
+  let hasVerifier = 0;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    static ::llvm::StringRef getDefaultDialect() { return "weft"; }
+  }];
 }
 
 def KernelOp : WeftRegionOp<"kernel", [HasParent<"ProgramOp">]> {

@@ -185,4 +185,18 @@ Scalar evaluate(ScalarOp op, std::span<const Scalar> operands, DType result) {
   return evaluateInteger(op, a.bits(), b.bits(), dtype).cast(result);
 }
 
+std::optional<Scalar> identityOf(ScalarOp op, DType dtype) {
+  bool flag = dtype == DType::Bool;
+  switch (op) {
+  case ScalarOp::Add:
+  case ScalarOp::Or:
+  case ScalarOp::Xor: return Scalar(0).cast(dtype);
+  case ScalarOp::Multiply: return Scalar(1).cast(dtype);
+  case ScalarOp::And: return Scalar(-1).cast(dtype);
+  case ScalarOp::Maximum: return flag ? Scalar(false) : Scalar::fromReal(dtype, -HUGE_VAL);
+  case ScalarOp::Minimum: return flag ? Scalar(true) : Scalar::fromReal(dtype, HUGE_VAL);
+  default: return std::nullopt;
+  }
+}
+
 } // namespace weft

@@ -83,6 +83,8 @@ mlir::Value read(Trace& trace, const Tensor& tensor) {
   trace.checkOwner(tensor);
   if (const Cell* cell = tensor.state().cell())
     return readSteps(trace, cell->value, tensor.state().steps);
+  if (mlir::Value total = trace.totalOf(tensor.asSize().value_or(0)))
+    return total;
   mlir::Value scalar = scalarValue(trace, tensor, computeType(tensor.dtype()));
   MapOp map = createMap(trace.builder(), trace.location(), {}, mlir::TypeRange(trace.type(tensor.dtype(), {})));
   auto inside = mlir::OpBuilder::atBlockEnd(&map.body());
@@ -138,6 +140,17 @@ int normaliseAxis(const Trace& trace, int axis, int rank) {
   if (axis < -rank || axis >= rank)
     trace.refuse("axis {} is out of range for {} axes", axis, rank);
   return axis < 0 ? axis + rank : axis;
+}
+
+void requireIntegers(const Trace& trace, const Tensor& indices) {
+  if (!isInteger(indices.dtype()))
+    trace.refuse("an index must be an integer, not {}", trace.describe(indices));
+}
+
+Tensor alongAxis(Trace& trace, const Tensor& line, int axis, int rank) {
+  Shape shape(rank, 1);
+  shape[axis] = line.shape()[0];
+  return alias(trace, line, shape, {IndexMap::axis(axis)});
 }
 
 std::vector<int> allAxes(int rank) {

@@ -25,6 +25,10 @@ inline Tensor detach(Trace& trace, const Tensor& source) { return trace.wrap(rea
 mlir::Value scalarValue(Trace& trace, const Tensor& scalar, DType dtype);
 mlir::Value convert(Trace& trace, mlir::Value scalar, DType dtype);
 
+/// A tensor of one axis, laid along an axis of this many so that it broadcasts over the others.
+Tensor alongAxis(Trace& trace, const Tensor& line, int axis, int rank);
+
+void requireIntegers(const Trace& trace, const Tensor& indices);
 /// Checks an axis against a rank and makes it non-negative.
 int normaliseAxis(const Trace& trace, int axis, int rank);
 /// The same for several, which must differ.

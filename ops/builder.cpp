@@ -125,6 +125,13 @@ Program Builder::finish(const std::vector<Tensor>& results) {
     names.push_back(trace.builder_.getStringAttr(fmt::format("out{}", values.size())));
     values.push_back(ops::read(trace, result));
   }
+  for (const auto& [name, total] : trace.counts_) {
+    auto uses = [&](mlir::Value value) { return llvm::any_of(shapeOf(value), [&](const Size& size) { return size.uses(name); }); };
+    if (llvm::any_of(values, uses) && !llvm::is_contained(values, total)) {
+      names.push_back(trace.builder_.getStringAttr(name));
+      values.push_back(total);
+    }
+  }
   for (const auto& cell : trace.cells_)
     if (mlir::Value argument = trace.program_->body().getArgument(*cell->argument); cell->value != argument)
       AssignOp::create(trace.builder_, cell->value.getLoc(), argument, cell->value);
@@ -133,7 +140,7 @@ Program Builder::finish(const std::vector<Tensor>& results) {
 
   trace.header_.requirements = trace.guards_.recorded();
   trace.program_->setHeaderAttr(HeaderAttr::get(trace.context(), trace.header_));
-  substituteSizes(*trace.program_, trace.solved_);
+  trace.settle();
   expectSuccess(trace.context(), Error::Kind::BadInput, [&] { return mlir::verify(*trace.program_); });
   return freeze(*trace.program_);
 }

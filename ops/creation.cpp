@@ -29,6 +29,12 @@ Tensor full(const Shape& shape, const Operand& value, std::optional<DType> dtype
   return ops::detach(*trace, broadcast_to(astype(value, dtype ? *dtype : result_type({value})), shape));
 }
 
+Tensor empty(const Shape& shape, DType dtype) {
+  Scope trace("empty");
+  ops::checkShape(*trace, shape);
+  return trace->wrap(dialect::EmptyOp::create(trace->builder(), trace->location(), trace->type(dtype, shape)));
+}
+
 Tensor full_like(const Operand& x, const Tensor& value, std::optional<DType> dtype) {
   Scope trace("full_like", x);
   return full(x.shape(), value, dtype.value_or(x.dtype()));

@@ -1,14 +1,12 @@
 #include "ops/folds.h"
 
+#include <weft/creation.h>
 #include <weft/elementwise.h>
 #include <weft/views.h>
 
 namespace weft::ops {
-namespace {
 
 using namespace dialect;
-
-/// Fills an empty block with the combiner, traced on scalars.
 void traceCombiner(Trace& trace, mlir::Block& body, const State& xs, const Combiner& combine) {
   mlir::OpBuilder::InsertionGuard guard(trace.builder());
   trace.builder().setInsertionPointToEnd(&body);
@@ -27,7 +25,32 @@ void traceCombiner(Trace& trace, mlir::Block& body, const State& xs, const Combi
   YieldOp::create(trace.builder(), trace.location(), yielded);
 }
 
-} // namespace
+mlir::Value readOffsets(Trace& trace, const Tensor& offsets) {
+  if (!isInteger(offsets.dtype()) || offsets.rank() != 1 || !trace.decide(atLeast(offsets.shape()[0], 1)))
+    trace.refuse("offsets are one or more integers along one axis, not {}", trace.describe(offsets));
+  return read(trace, offsets);
+}
+
+Tensor previous(const Tensor& x, int axis, bool reverse) {
+  Window options{std::vector<Tensor>(x.rank(), 0), x.shape()};
+  options.offsets[axis] = reverse ? 1 : -1;
+  return window(x, options);
+}
+
+Tensor isFirst(const Shape& shape, int axis, bool reverse) { return ~previous(full(shape, true), axis, reverse); }
+
+Combiner segmented(Trace& trace, const Combiner& combine, const State& values) {
+  return [&](State a, State b) {
+    Tensor either = a.back() | b.back(), restarts = b.back();
+    a.pop_back();
+    b.pop_back();
+    State result = conform(trace, combine(a, b), values, "the combiner's result");
+    for (auto [both, later] : llvm::zip(result, b))
+      both = where(restarts, later, both);
+    result.push_back(either);
+    return result;
+  };
+}
 
 State conform(Trace& trace, const State& given, const State& like, std::string_view what) {
   if (given.size() != like.size())
@@ -42,19 +65,23 @@ State conform(Trace& trace, const State& given, const State& like, std::string_v
   return state;
 }
 
-State addFold(Trace& trace, const State& xs, const Combiner& combine, const Fold& fold) {
+State addFold(Trace& trace, const State& xs, const Combiner& combine, Fold fold, const std::optional<Tensor>& offsets) {
   if (xs.empty() || xs.size() > maxStateMembers)
     trace.refuse("a state has from 1 to {} values, not {}", maxStateMembers, xs.size());
   bool reduces = !fold.identity.empty();
+  fold.rows = offsets ? Fold::Rows::Offsets : Fold::Rows::Whole;
+  mlir::Value ends = offsets ? readOffsets(trace, *offsets) : nullptr;
   llvm::SmallVector<mlir::Value> inputs;
   llvm::SmallVector<mlir::Type> types;
   for (const Tensor& x : broadcast_arrays(xs)) {
     inputs.push_back(read(trace, x));
-    types.push_back(trace.type(x.dtype(), reduces ? withoutAxes(x.shape(), fold.axes) : x.shape()));
-  }
+    types.push_back(trace.type(x.dtype(), reduces ? reducedShape(x.shape(), fold, ends) : x.shape()));
+ }
+ if (ends)
+ inputs.push_back(ends);
   auto attribute = FoldAttr::get(trace.context(), fold);
   mlir::Operation* op =
-      reduces ? ReduceOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation()
+      reduces ? ReduceOp::create(trace.builder(), trace.location(), types, inputs, attribute, SizeAttr()).getOperation()
               : ScanOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation();
   // The function may catch a refusal and go on, so a half-built op must not stay.
   mlir::OwningOpRef<mlir::Operation*> unfinished(op);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What reductions and scans share: tracing a combiner into an op.
+// What the ops with a combiner share.
 
 #include <weft/reductions.h>
 
@@ -9,7 +9,17 @@
 namespace weft::ops {
 
 /// Adds a reduce if the fold has an identity, and otherwise a scan. The inputs are broadcast to one shape.
-State addFold(Trace& trace, const State& xs, const Combiner& combine, const dialect::Fold& fold);
+State addFold(Trace& trace, const State& xs, const Combiner& combine, dialect::Fold fold, const std::optional<Tensor>& offsets = {});
+/// Fills an empty block with the combiner, traced on scalars.
+void traceCombiner(Trace& trace, mlir::Block& body, const State& xs, const Combiner& combine);
+/// Checks that a tensor can be offsets.
+mlir::Value readOffsets(Trace& trace, const Tensor& offsets);
+
+/// Each element's predecessor in a scan. The first has none, and reads zero.
+Tensor previous(const Tensor& x, int axis, bool reverse = false);
+Tensor isFirst(const Shape& shape, int axis, bool reverse = false);
+/// A combiner of states like `values` with a flag after them, which says that a run starts in what the state covers.
+Combiner segmented(Trace& trace, const Combiner& combine, const State& values);
 
 /// Whether swapping a combiner's operands gives the same expression, up to the order of ops that commute.
 bool commutes(Trace& trace, const State& xs, const Combiner& combine);
@@ -21,6 +31,8 @@ State conform(Trace& trace, const State& given, const State& like, std::string_v
 Combiner memberwise(ScalarOp op);
 /// What sums and products of this tensor are taken in.
 Tensor widened(const Tensor& x);
+/// The narrowest dtype that counts to a size.
+inline DType counterFor(Trace& trace, const Size& size) { return trace.isCertain(below(size, INT32_MAX)) ? DType::I32 : DType::I64; }
 /// Bools and integers become f32.
 Tensor inexact(const Tensor& x);
 

@@ -1,20 +1,15 @@
 #include <weft/creation.h>
 #include <weft/elementwise.h>
 #include <weft/indexing.h>
+#include <weft/selection.h>
 #include <weft/views.h>
 
-#include "ops/aliases.h"
+#include "ops/scatters.h"
 
 namespace weft {
 namespace {
 
 using namespace ops;
-
-void requireIntegers(const Trace& trace, const Tensor& indices) {
-  if (!isInteger(indices.dtype()))
-    trace.refuse("an index must be an integer, not {}{}", trace.describe(indices),
-                 indices.dtype() == DType::Bool ? "; use where to choose by a mask" : "");
-}
 
 Tensor wrapNegative(const Trace& trace, const Tensor& indices, const Size& size) {
   requireIntegers(trace, indices);
@@ -31,6 +26,18 @@ mlir::Value spread(Trace& trace, const Tensor& indices, const Shape& shape, std:
                                     : indices);
 }
 
+/// The example decides, unless only the device can.
+Size larger(Trace& trace, const Size& a, const Size& b) {
+  if (trace.usesCount(a - b))
+    return trace.facts().simplify(max(a, b));
+  return trace.decide(atLeast(a, b)) ? a : b;
+}
+
+const Tensor* maskIn(const Index& entry) {
+  const auto* tensor = std::get_if<Tensor>(&entry);
+  return tensor && tensor->dtype() == DType::Bool && tensor->rank() > 0 ? tensor : nullptr;
+}
+
 /// Returns the first position and the count, as Python's `slice.indices` would.
 std::pair<Size, Size> resolveSlice(Trace& trace, const Slice& slice, const Size& size) {
   if (slice.step == 0)
@@ -40,18 +47,18 @@ std::pair<Size, Size> resolveSlice(Trace& trace, const Slice& slice, const Size&
   auto clamp = [&](const std::optional<Size>& given, const Size& otherwise) {
     if (!given)
       return otherwise;
-    if (trace.decide(atLeast(*given, 0)))
-      return trace.decide(atLeast(high, *given)) ? *given : high;
-    return trace.decide(atLeast(*given + size, low)) ? *given + size : low;
+    return trace.decide(atLeast(*given, 0)) ? -larger(trace, -*given, -high) : larger(trace, *given + size, low);
   };
   Size start = clamp(slice.start, forward ? low : high), stop = clamp(slice.stop, forward ? high : low);
   Size distance = forward ? stop - start : start - stop;
-  return {start, trace.decide(atLeast(distance, 0)) ? ceilDiv(distance, std::abs(slice.step)) : 0};
+  return {start, ceilDiv(larger(trace, distance, 0), std::abs(slice.step))};
 }
 
 std::vector<Index> expandEllipsis(const Trace& trace, const Tensor& x, std::vector<Index> indices) {
   auto isEllipsis = [](const Index& entry) { return std::holds_alternative<Ellipsis>(entry); };
-  auto used = llvm::count_if(indices, [](const Index& entry) { return entry.index() <= 1; });
+  int used = 0;
+  for (const Index& entry : indices)
+    used += maskIn(entry) ? maskIn(entry)->rank() : entry.index() <= 1 ? 1 : 0;
   if (used > x.rank() || llvm::count_if(indices, isEllipsis) > 1)
     trace.refuse("too many indices for {}", trace.describe(x));
   // The ellipsis stays, because even an empty one separates the index tensors on either side of it.
@@ -59,18 +66,47 @@ std::vector<Index> expandEllipsis(const Trace& trace, const Tensor& x, std::vect
   return indices;
 }
 
+std::vector<Index> expandMasks(Trace& trace, const Tensor& x, const std::vector<Index>& indices) {
+  std::vector<Index> entries;
+  Shape shape = x.shape();
+  for (auto size = shape.begin(); const Index& entry : indices) {
+    const Tensor* mask = maskIn(entry);
+    if (!mask) {
+      size += entries.emplace_back(entry).index() <= 1 ? 1 : 0;
+      continue;
+    }
+    if (!llvm::all_of(mask->shape(), [&](const Size& own) { return trace.decide(same(own, *size++)); }))
+      trace.refuse("the mask {} does not fit its axes of {}", trace.describe(*mask), trace.describe(x));
+    llvm::append_range(entries, nonzero(*mask));
+  }
+  return entries;
+}
+
 /// Reads NumPy's brackets into one step.
 class Subscript {
 public:
   Subscript(Trace& trace, const Tensor& x, const std::vector<Index>& indices)
-      : trace_(trace), x_(x), sizes_(x.shape()), entries_(expandEllipsis(trace, x, indices)) {}
+      : trace_(trace), x_(x), sizes_(x.shape()), entries_(expandMasks(trace, x, expandEllipsis(trace, x, indices))) {
+ resolve();
+}
 
   bool isView() const {
     return llvm::none_of(entries_,
                          [](const Index& entry) { return entry.index() == 0 && std::get<Tensor>(entry).rank() > 0; });
   }
 
-  Tensor apply() {
+  Tensor read() {
+    for (const Tensor& tensor : tensors_)
+      step_.indices.push_back(spread(trace_, tensor, step_.shape, first_));
+    Tensor result = alias(trace_, x_, step_);
+    return isView() ? result : detach(trace_, result);
+  }
+
+  /// The whole tensor with a value stored.
+  Tensor written(const Tensor& value) { return scatterAt(trace_, x_, value, step_.shape, static_cast<int>(first_), broadcast_arrays(tensors_), step_.map); }
+
+private:
+  void resolve() {
     std::vector<Tensor> tensors;
     for (const Index& entry : entries_)
       if (const auto* tensor = std::get_if<Tensor>(&entry))
@@ -80,25 +116,20 @@ public:
     auto isTensor = [](const Index& entry) { return entry.index() == 0; };
     auto first = llvm::find_if(entries_, isTensor);
     bool adjacent = std::all_of(first, first + std::ssize(tensors), isTensor);
-    std::size_t at = 0;
-    tensors.clear();
     for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
       if (entry == (adjacent ? first : entries_.begin())) {
-        at = step_.shape.size();
+        first_ = step_.shape.size();
         llvm::append_range(step_.shape, common);
       }
-      add(*entry, tensors);
+      add(*entry);
     }
     checkShape(trace_, step_.shape);
-    for (const Tensor& tensor : tensors)
-      step_.indices.push_back(spread(trace_, tensor.rank() ? broadcast_to(tensor, common) : tensor, step_.shape, at));
-    step_.map.boundary = tensors.empty() ? Boundary::Unchecked : Boundary::Checked;
-    Tensor result = alias(trace_, x_, step_);
-    return isView() ? result : detach(trace_, result);
+    for (Tensor& tensor : tensors_)
+      tensor = tensor.rank() ? broadcast_to(tensor, common) : tensor;
+    step_.map.boundary = tensors_.empty() ? Boundary::Unchecked : Boundary::Checked;
   }
 
-private:
-  void add(const Index& entry, std::vector<Tensor>& tensors) {
+  void add(const Index& entry) {
     Shape& coordinates = step_.map.coordinates;
     if (std::holds_alternative<NewAxis>(entry)) {
       step_.shape.emplace_back(1);
@@ -109,9 +140,11 @@ private:
     } else if (const auto* tensor = std::get_if<Tensor>(&entry)) {
       const Size& size = sizes_[coordinates.size()];
       std::optional<Size> known = tensor->asSize();
+      if (known && (trace_.usesCount(*known) || trace_.usesCount(size)))
+        known.reset();
       if (!known)
-        tensors.push_back(wrapNegative(trace_, *tensor, size));
-      coordinates.push_back(known ? position(*known, size) : IndexMap::operand(static_cast<int>(tensors.size()) - 1));
+        tensors_.push_back(wrapNegative(trace_, *tensor, size));
+      coordinates.push_back(known ? position(*known, size) : IndexMap::operand(static_cast<int>(tensors_.size()) - 1));
     }
   }
 
@@ -129,13 +162,18 @@ private:
   Shape sizes_;
   std::vector<Index> entries_;
   Step step_;
+ std::vector<Tensor> tensors_;
+ /// Where the index tensors' axes stand in the result.
+ std::size_t first_ = 0;
 };
 
 } // namespace
 
 Tensor index(const Operand& x, const std::vector<Index>& indices) {
   Scope trace("index", x);
-  return Subscript(*trace, x, indices).apply();
+  if (const Tensor* mask = indices.size() == 1 ? maskIn(indices[0]) : nullptr)
+    return select(x, *mask);
+  return Subscript(*trace, x, indices).read();
 }
 
 void assign(const Operand& target, const Tensor& value) {
@@ -144,12 +182,7 @@ void assign(const Operand& target, const Tensor& value) {
   if (value.state().cell() && value.state().cell() == target.state().cell() &&
       value.state().steps == target.state().steps)
     return;
-  if (isComplex(value.dtype()) && !isComplex(target.dtype()))
-    trace->refuse("storing {} in {} would drop the imaginary part", trace->describe(value), trace->describe(target));
-  Tensor fitted = astype(value, target.dtype());
-  while (fitted.rank() > target.rank() && trace->decide(same(fitted.shape()[0], 1)))
-    fitted = squeeze(fitted, std::vector{0});
-  write(*trace, target, read(*trace, broadcast_to(fitted, target.shape())));
+  write(*trace, target, read(*trace, fitted(*trace, value, target.dtype(), target.shape())));
 }
 
 void assign(const Operand& target, const std::vector<Index>& indices, const Tensor& value) {
@@ -162,10 +195,10 @@ void assign(const Operand& target, const std::vector<Index>& indices, const Tens
     return assign(target, where(wide, astype(value, target.dtype()), target));
   }
   Subscript subscript(*trace, target, indices);
-  if (!subscript.isView())
-    trace->refuse(
-        "cannot store through an index tensor that has axes; index with integers, slices or tensors of rank 0");
-  assign(Operand(subscript.apply()), value);
+  if (subscript.isView())
+    assign(Operand(subscript.read()), value);
+  else
+    write(*trace, target, read(*trace, subscript.written(value)));
 }
 
 Tensor update(const Operand& x, const std::vector<Index>& indices, const Tensor& value) {

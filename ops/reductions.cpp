@@ -1,6 +1,7 @@
 #include <weft/creation.h>
 #include <weft/elementwise.h>
 #include <weft/indexing.h>
+#include <weft/segments.h>
 #include <weft/views.h>
 
 #include "ops/folds.h"
@@ -15,9 +16,11 @@ using namespace ops;
 /// One op's axes, checked against its input, and the reductions over them.
 class Over {
 public:
-  Over(Trace& trace, const Tensor& x, const Axes& axes) : trace_(trace), shape_(x.shape()) {
+  Over(Trace& trace, const Tensor& x, const Axes& axes) : trace_(trace), shape_(x.shape()), offsets_(axes.offsets) {
     axes_ = distinctAxes(trace, axes.list.value_or(allAxes(x.rank())), x.rank());
     std::ranges::sort(axes_);
+    if (offsets_)
+      readOffsets(trace, *offsets_);
   }
 
   Size count() const {
@@ -27,14 +30,31 @@ public:
     return total;
   }
 
-  void requireElements() const {
+  /// The number of elements that each result covers.
+  Tensor lengths() const {
+    if (!offsets_)
+      return count();
+    Tensor ends = astype(*offsets_, DType::I64);
+    return alongAxis(trace_, index(ends, {Slice{1}}) - index(ends, {Slice{0, -1}}), axes_[0], static_cast<int>(shape_.size()));
+  }
+
+  /// Gives each element the result that covers it.
+  Tensor back(const Tensor& result) const { return offsets_ ? gather(result, expand(*offsets_, count()).segment, axes_[0], {Boundary::Edge}) : result; }
+
+  /// A result that has no value if it covers no element.
+  Tensor needingElements(const Tensor& result, bool evenSegments = false) const {
+    if (offsets_ ? evenSegments : trace_.usesCount(count()))
+      return check(result, lengths() > 0, "a reduction with no initial value has nothing to reduce");
     for (int axis : axes_)
-      if (!trace_.decide(atLeast(shape_[axis], 1)))
+      if (!offsets_ && !trace_.decide(atLeast(shape_[axis], 1)))
         trace_.refuse("has no value over axis {} of {}, which is empty", axis, trace_.describe(shape_));
+    return result;
   }
 
   /// Each element's row-major position among the axes.
   Tensor positions() const {
+    if (offsets_)
+      return alongAxis(trace_, expand(*offsets_, count()).position, axes_[0], static_cast<int>(shape_.size()));
     Shape position, lengths;
     for (int axis : axes_) {
       position.push_back(IndexMap::axis(axis));
@@ -47,9 +67,9 @@ public:
   State fold(const State& xs, const Combiner& combine, std::vector<Scalar> identity, bool commutative = true) const {
     for (auto [value, x] : llvm::zip(identity, xs))
       value = value.cast(computeType(x.dtype()));
-    State results = addFold(trace_, xs, combine, {axes_, identity, commutative});
-    for (Tensor& result : results)
-      for (int axis : axes_)
+    State results = addFold(trace_, xs, combine, {axes_, identity, commutative}, offsets_);
+ for (Tensor& result : results)
+ for (int axis : offsets_ ? std::vector<int>() : axes_)
         result = expand_dims(result, axis);
     return results;
   }
@@ -58,14 +78,14 @@ public:
     return fold({x}, memberwise(op), {identity})[0];
   }
   Tensor sum(const Tensor& x) const { return fold(x, ScalarOp::Add, 0); }
-  Tensor mean(const Tensor& x) const { return sum(x) / count(); }
+  Tensor mean(const Tensor& x) const { return sum(x) / lengths(); }
   Tensor max(const Tensor& x) const { return fold(x, ScalarOp::Maximum, bound(x, -1)); }
   Tensor variance(const Tensor& x, const Tensor& correction) const {
-    Tensor centred = x - mean(x);
-    return sum(square(isComplex(x.dtype()) ? abs(centred) : centred)) / maximum(subtract(count(), correction), 0);
+    Tensor centred = x - back(mean(x));
+    return sum(square(isComplex(x.dtype()) ? abs(centred) : centred)) / maximum(subtract(lengths(), correction), 0);
   }
 
-  Tensor finish(const Tensor& result, bool keepdims) const { return keepdims ? result : squeeze(result, axes_); }
+  Tensor finish(const Tensor& result, bool keepdims) const { return keepdims || offsets_ ? result : squeeze(result, axes_); }
 
   /// The lowest or the highest value of a tensor's dtype.
   static Scalar bound(const Tensor& x, int sign) {
@@ -76,6 +96,7 @@ private:
   Trace& trace_;
   Shape shape_;
   std::vector<int> axes_;
+ std::optional<Tensor> offsets_;
 };
 
 /// f16 and bf16 become f32, so that a statistic that has to be stored between kernels is not rounded.
@@ -86,28 +107,26 @@ Tensor restored(const Tensor& result, const Tensor& x) {
 
 Tensor extreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
   Over over(trace, x, axes);
-  over.requireElements();
-  return over.finish(over.fold(x, sign > 0 ? ScalarOp::Maximum : ScalarOp::Minimum, Over::bound(x, -sign)), keepdims);
+  return over.finish(over.needingElements(over.fold(x, sign > 0 ? ScalarOp::Maximum : ScalarOp::Minimum, Over::bound(x, -sign))), keepdims);
 }
 
 Tensor positionOfExtreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
   Over over(trace, x, axes);
-  over.requireElements();
   // A tie goes to the lower position, whichever side that is on, so the combiner commutes.
   auto better = [&](const State& a, const State& b) {
     Tensor beats = (sign > 0 ? a[0] > b[0] : a[0] < b[0]) | (isnan(a[0]) & ~isnan(b[0]));
     Tensor keep = beats | ((equal(a[0], b[0]) | isnan(a[0])) & (a[1] < b[1]));
     return State{where(keep, a[0], b[0]), where(keep, a[1], b[1])};
   };
-  DType counter = trace.decide(below(over.count(), INT32_MAX), false) ? DType::I32 : DType::I64;
+  DType counter = counterFor(trace, over.count());
   Tensor positions = astype(over.positions(), counter);
   Tensor best = over.fold({x, positions}, better, {Over::bound(x, -sign), Over::bound(positions, 1)})[1];
-  return over.finish(astype(best, DType::I64), keepdims);
+  return over.finish(over.needingElements(astype(axes.offsets ? where(over.lengths() > 0, best, -1) : best, DType::I64)), keepdims);
 }
 
 Tensor logSumExp(const Over& over, const Tensor& x) {
   Tensor highest = over.max(x);
-  return where(isinf(highest), highest, highest + log(over.sum(exp(x - highest))));
+  return where(isinf(highest), highest, highest + log(over.sum(exp(x - over.back(highest)))));
 }
 
 } // namespace
@@ -119,8 +138,7 @@ State reduce(const State& xs, const Combiner& combine, const std::optional<State
     trace->refuse("needs at least one tensor");
   State state = broadcast_arrays(xs);
   Over over(*trace, state[0], axes);
-  if (!initial)
-    over.requireElements();
+  
   // A flag that says whether the state holds anything gives any combiner an identity.
   auto flagged = [&](State a, State b) {
     Tensor hasA = a.back(), hasB = b.back();
@@ -141,7 +159,7 @@ State reduce(const State& xs, const Combiner& combine, const std::optional<State
   }
   results.pop_back();
   for (Tensor& result : results)
-    result = over.finish(result, keepdims);
+ result = over.finish(initial ? result : over.needingElements(result, true), keepdims);
   return results;
 }
 
@@ -207,27 +225,29 @@ Tensor stddev(const Operand& x, const Axes& axes, bool keepdims, const Tensor& c
 Tensor softmax(const Operand& x, const Axes& axes) {
   Scope trace("softmax", x);
   Over over(*trace, x, axes);
-  Tensor wide = precise(x), weights = exp(wide - over.max(wide));
-  return restored(weights / over.sum(weights), x);
+  Tensor wide = precise(x), weights = exp(wide - over.back(over.max(wide)));
+ return restored(weights / over.back(over.sum(weights)), x);
 }
 
 Tensor log_softmax(const Operand& x, const Axes& axes) {
   Scope trace("log_softmax", x);
   Over over(*trace, x, axes);
-  Tensor wide = precise(x), shifted = wide - over.max(wide);
-  return restored(shifted - log(over.sum(exp(shifted))), x);
+  Tensor wide = precise(x), shifted = wide - over.back(over.max(wide));
+ return restored(shifted - over.back(log(over.sum(exp(shifted)))), x);
 }
 
 Tensor layer_norm(const Operand& x, const std::optional<Tensor>& weight, const std::optional<Tensor>& bias,
                   const Tensor& eps, const Axes& axes) {
   Scope trace("layer_norm", x);
-  Tensor wide = precise(x), scaled = rms_norm(wide - Over(*trace, x, axes).mean(wide), weight, eps, axes);
+  Over over(*trace, x, axes);
+ Tensor wide = precise(x), scaled = rms_norm(wide - over.back(over.mean(wide)), weight, eps, axes);
   return restored(bias ? scaled + *bias : scaled, x);
 }
 
 Tensor rms_norm(const Operand& x, const std::optional<Tensor>& weight, const Tensor& eps, const Axes& axes) {
   Scope trace("rms_norm", x);
-  Tensor wide = precise(x), unit = wide * rsqrt(Over(*trace, x, axes).mean(square(wide)) + eps);
+  Over over(*trace, x, axes);
+ Tensor wide = precise(x), unit = wide * over.back(rsqrt(over.mean(square(wide)) + eps));
   return restored(weight ? unit * *weight : unit, x);
 }
 

@@ -73,8 +73,34 @@ bool Trace::solve(const Size& zero) {
   return false;
 }
 
+Size Trace::addCount(mlir::Value total, const Size& bound) {
+  std::string name = freshName(fmt::format("k{}", counts_.size()));
+  dialect::CountOp::create(builder_, location_, total, name, dialect::SizeAttr::get(context(), bound));
+  withoutExample_.insert(name);
+  guards_.addCount(name, bound);
+  counts_.emplace_back(name, total);
+  return Size::symbol(name);
+}
+
+mlir::Value Trace::totalOf(const Size& size) const {
+  auto found = llvm::find_if(counts_, [&](const auto& count) { return size.asSymbol() == count.first; });
+  return found == counts_.end() ? nullptr : found->second;
+}
+
+bool Trace::isCertain(const Condition& condition) {
+  Condition asked{resolve(condition.value), condition.test};
+  if (!usesCount(asked.value))
+    return decide(asked, false);
+  return facts().proves(asked) || (asked.test == Condition::Test::NonNegative && decide({guards_.least(asked.value)}));
+}
+
 bool Trace::decide(const Condition& condition, bool otherwise) {
   Condition asked{resolve(condition.value), condition.test};
+  if (usesCount(asked.value)) {
+    if (!facts().proves(asked.negated()) && !isCertain(asked))
+      refuse("cannot tell whether {}, because that depends on how many elements a mask kept; tensors that must agree in size need the same mask", asked);
+    return !facts().proves(asked.negated());
+  }
   std::optional<std::int64_t> value = example(asked.value);
   bool answer = value ? asked.passes(*value) : facts().proves(asked) || (otherwise && !facts().proves(asked.negated()));
   Condition known = answer ? asked : asked.negated();
@@ -122,6 +148,8 @@ std::int64_t specialise(const Size& size) {
     return size.constant();
   Trace& trace = Trace::current();
   std::optional<std::int64_t> value = trace.example(size);
+  if (trace.usesCount(size))
+    trace.refuse("needs the value of {}, which depends on data and is known only on the device", size);
   if (!value)
     trace.refuse("needs the value of {}, but the program has no example sizes", size);
   trace.decide(same(size, *value));

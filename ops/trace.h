@@ -27,6 +27,14 @@ struct Step {
   friend bool operator==(const Step&, const Step&) = default;
 };
 
+/// Which elements of a line are kept.
+struct Selection {
+  mlir::Value mask;
+  /// How many are kept up to each element, and in all.
+  Tensor upTo;
+  Size count;
+};
+
 } // namespace ops
 
 struct Tensor::State {
@@ -68,7 +76,19 @@ public:
 
   /// Applies what has been learned about equal sizes.
   Size resolve(const Size& size) const { return size.substitute(solved_); }
+  /// Applies it to the ops so far too.
+ void settle() { dialect::substituteSizes(*program_, solved_); }
+ /// Refuses a condition whose truth depends on a count.
   bool decide(const Condition& condition, bool otherwise = true);
+  /// Whether a condition holds whatever the counts turn out to be.
+  bool isCertain(const Condition& condition);
+  bool usesCount(const Size& size) const { return guards_.usesCount(size); }
+  /// Makes the value of an `i64[]` a size.
+  Size addCount(mlir::Value total, const Size& bound);
+  /// The tensor that holds a size, if that is a count.
+  mlir::Value totalOf(const Size& size) const;
+  /// Those made so far, so that tensors selected by one mask have one size.
+  std::vector<ops::Selection>& selections() { return selections_; }
   /// The example's value, if there is one. Adds no requirement.
   std::optional<std::int64_t> example(const Size& size) const;
   const Facts& facts() const { return guards_.facts(); }
@@ -106,6 +126,8 @@ private:
   std::set<std::string> names_, withoutExample_;
   std::vector<std::string> dimensions_;
   Size::Substitution solved_;
+ std::vector<std::pair<std::string, mlir::Value>> counts_;
+ std::vector<ops::Selection> selections_;
   std::vector<std::shared_ptr<ops::Cell>> cells_;
 };
 

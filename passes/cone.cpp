@@ -6,11 +6,11 @@ namespace {
 using namespace dialect;
 
 constexpr std::size_t maxLeaves = 16;
-constexpr std::int64_t maxCost = 10000;
+constexpr std::int64_t maxCost = 10000, searchCost = 150;
 
 std::int64_t ownCost(mlir::Operation* op) {
-  std::int64_t cost = 0;
-  op->walk([&](mlir::Operation* inner) {
+  std::int64_t cost = llvm::isa<SearchOp>(op) ? searchCost : 0;
+ op->walk([&](mlir::Operation* inner) {
     if (std::optional<ScalarOp> row = scalarOpOf(inner))
       cost += instructionCost(*row, dtypeOf(inner->getOperand(0)));
   });
@@ -19,13 +19,13 @@ std::int64_t ownCost(mlir::Operation* op) {
 
 mlir::Operation* overwriterOf(mlir::Value value) {
   for (mlir::OpOperand& use : value.getUses())
-    if (llvm::isa<UpdateOp>(use.getOwner()) && use.getOperandNumber() == 0)
+    if (isWrite(use.getOwner()) && use.getOperandNumber() == 0)
       return use.getOwner();
   return nullptr;
 }
 
 bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
-  if (!llvm::isa<ViewOp>(reader))
+  if (!llvm::isa<ViewOp>(reader) || !llvm::isa<UpdateOp>(update))
     return false;
   Indexing read = *Indexing::of(reader), write = *Indexing::of(update);
   bool folds = read.map.boundary == Boundary::Edge || read.map.boundary == Boundary::Repeat ||
@@ -36,8 +36,9 @@ bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
 } // namespace
 
 bool mustStore(mlir::Operation* op) {
-  return llvm::isa<UpdateOp>(op) || llvm::any_of(op->getResults(), overwriterOf) ||
-         llvm::any_of(op->getUsers(), llvm::IsaPred<ReturnOp, AssignOp>);
+  return isWrite(op) || llvm::any_of(op->getUses(), [](mlir::OpOperand& use) {
+           return llvm::isa<ReturnOp, AssignOp, CountOp>(use.getOwner()) || (llvm::isa<UpdateOp, ScatterOp, SearchOp>(use.getOwner()) && use.getOperandNumber() == 0);
+         });
 }
 
 llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {

@@ -10,7 +10,7 @@ namespace weft::passes {
 struct Cone {
   /// Arithmetic, in rough instructions. A value that is reached along two paths counts twice.
   std::int64_t cost = 0;
-  /// It takes in a reduce or a scan, whose own work and inputs `cost` leaves out.
+  /// It takes in a reduce, a scan or a sort, whose own work and inputs `cost` leaves out.
   bool folds = false;
   /// The first few stored tensors that it loads.
   llvm::SmallVector<mlir::Value, 4> leaves;
@@ -19,7 +19,8 @@ struct Cone {
   llvm::SmallMapVector<mlir::Operation*, bool, 2> overwrites;
 };
 
-/// Whether an op's result is stored whatever fusion decides: it leaves the program, or an update writes to it.
+/// Whether an op's result is stored whatever fusion decides: it leaves the program, is a count, or is
+/// written to or searched.
 bool mustStore(mlir::Operation* op);
 
 llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body);

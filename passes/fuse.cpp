@@ -41,6 +41,10 @@ struct Group {
   std::vector<mlir::Value> stored = {};
   llvm::DenseSet<mlir::Value> inputs = {};
   std::int64_t size = 0;
+  /// It combines into places that other threads may too, which a CPU does on one thread.
+  bool collides = false;
+  /// The positions that it visits, if its rows have lengths of their own.
+  std::optional<Size> work = {};
 };
 
 /// One way in which a kernel reads an op's result.
@@ -67,16 +71,28 @@ public:
       if (cones_.contains(&op)) {
         place(&op);
         visited.push_back(&op);
+      } else if (auto count = llvm::dyn_cast<CountOp>(op)) {
+        demandCount(count);
       }
     for (Group& group : llvm::reverse(groups_))
       build(group);
     for (mlir::Operation* op : visited)
       op->erase();
+    for (CountOp count : llvm::to_vector(program_.body().getOps<CountOp>()))
+      if (mlir::Operation* kernel = count.getTotal().getDefiningOp(); count->isBeforeInBlock(kernel))
+        count->moveAfter(kernel);
     std::ranges::reverse(refusals_);
     return std::move(refusals_);
   }
 
 private:
+  /// Every kernel that uses a count's symbol reads its buffer.
+  void demandCount(CountOp count) {
+    for (Group& group : groups_)
+      if (llvm::any_of(group.ops, [&](mlir::Operation* op) { return usesSymbol(op, count.getSymbol()); }))
+        demands_[count.getTotal().getDefiningOp()].push_back({&group, {Size::symbol("~count")}});
+  }
+
   void place(mlir::Operation* op) {
     std::vector<Demand> demands = std::move(demands_[op]);
     std::string reason = mustStore(op)
@@ -92,15 +108,22 @@ private:
     Group* group = findSibling(op, demands);
     if (!group)
       group = &groups_.emplace_back(iterationShape(op), static_cast<int>(groups_.size()));
-    latestOfShape_[toString(group->shape)] = group;
+    if (!llvm::isa<EmptyOp>(op))
+      latestOfShape_[toString(group->shape)] = group;
+    group->collides |= collides(op);
     add(op, {.group = group,
              .feedsFold = llvm::any_of(demands, [&](const Demand& d) { return d.group == group && d.feedsFold; })});
     for (mlir::Value result : op->getResults())
       if (llvm::any_of(result.getUsers(), [&](mlir::Operation* user) { return !onlyIn(user, group); }))
         group->stored.push_back(result);
-    if (llvm::any_of(demands, [&](const Demand& demand) { return demand.group != group; }))
+    if (!llvm::isa<EmptyOp>(op) && llvm::any_of(demands, [&](const Demand& demand) { return demand.group != group; }))
       refusals_.push_back({op->getName().stripDialect().str(), describe(op->getLoc()), reason});
   }
+
+  static bool isWrittenTo(mlir::Value value) {
+    return llvm::any_of(value.getUsers(), [&](mlir::Operation* user) { return isWrite(user) && user->getOperand(0) == value; });
+  }
+  static bool collides(mlir::Operation* op) { return llvm::isa<ScatterOp>(op) && !op->hasAttr("unique"); }
 
   bool onlyIn(mlir::Operation* op, Group* group) { return homes_[op].size() == 1 && homes_[op].front() == group; }
 
@@ -121,11 +144,13 @@ private:
     Demand inner = demand;
     if (foldOf(op))
       std::tie(inner.position, inner.feedsFold) = std::pair(*group.axes.enter(op, demand.position), true);
+    if (auto reduce = llvm::dyn_cast<ReduceOp>(op); reduce && reduce.getValue())
+      group.work = product(group.shape) * reduce.getValueAttr().getValue();
     for (mlir::OpOperand& use : op->getOpOperands()) {
       group.inputs.insert(inputFor(use.get()));
       if (!use.get().getDefiningOp())
         continue;
-      Demand next = follow(inner, use);
+      Demand next = follow(foldOf(op) && use.getOperandNumber() >= op->getNumResults() ? demand : inner, use);
       std::vector<Demand>& list = demands_[use.get().getDefiningOp()];
       auto known = llvm::find_if(list, [&](const Demand& other) { return other.sameElement(next); });
       if (known == list.end())
@@ -139,6 +164,8 @@ private:
   static Demand follow(Demand demand, mlir::OpOperand& use) {
     mlir::Operation* op = use.getOwner();
     std::optional<Indexing> indexing = Indexing::of(op);
+    if (llvm::isa<SearchOp>(op) && use.getOperandNumber() == 0)
+      demand.position = {Size::symbol("~searched")};
     if (!indexing || (use.getOperandNumber() > 0 && shapeOf(use.get()) == indexing->domain))
       return demand;
     bool plain = llvm::isa<ViewOp>(op) && indexing->map.boundary == Boundary::Unchecked && !nests(indexing->map) &&
@@ -215,12 +242,14 @@ private:
 
     Size recomputing = -product(shapeOf(op->getResult(0))) * cone.cost, storing = costOfLaunch;
     for (const Demand& demand : demands)
-      recomputing = recomputing + product(demand.group->axes.extents()) * cone.cost;
+      recomputing = recomputing + demand.group->work.value_or(product(demand.group->axes.extents())) * cone.cost;
+    // Kernels whose rows have lengths share the entries out, and read each once between them.
+    bool sharedOut = llvm::all_of(copies, [](const auto& entry) { return entry.first->work.has_value(); });
     for (mlir::Value leaf : cone.leaves)
-      recomputing = recomputing + bytesOf(leaf) * (costOfByte * (std::ssize(copies) - 1));
+      recomputing = recomputing + bytesOf(leaf) * (sharedOut ? 0 : costOfByte * (std::ssize(copies) - 1));
     for (mlir::Value result : op->getResults())
       storing = storing + bytesOf(result) * (costOfByte * (std::ssize(copies) + 1));
-    if (guards_.holds(atLeast(storing, recomputing)))
+    if (guards_.holds(atLeast(guards_.most(storing), guards_.most(recomputing))))
       return {};
     return "recomputing it for every reader would cost more than storing it";
   }
@@ -229,11 +258,12 @@ private:
     KernelAxes axes = demand.group->axes;
     if (!axes.enter(op, demand.position))
       return "its consumer's kernel does not run along the same rows";
-    if (llvm::isa<ScanOp>(op) || (!demand.feedsFold && !axes.writesAlongFold()))
+    if (demand.group->collides)
+      return "its consumer is a scatter whose elements may collide";
+    if (!llvm::isa<ReduceOp>(op) || (!demand.feedsFold && !axes.writesAlongFold()))
       return {};
     // Its readers wait for the whole row, so one block takes each row. That needs short rows, or many.
-    const Shape& shape = shapeOf(op->getOperand(0));
-    const std::vector<int>& folded = foldOf(op)->axes;
+    Shape shape = guards_.most(shapeOf(op->getOperand(0))); const std::vector<int>& folded = foldOf(op)->axes;
     Size rows = product(withoutAxes(shape, folded)), length = 1;
     for (int axis : folded)
       length = length * shape[axis];
@@ -246,12 +276,12 @@ private:
 
   Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
     auto found = latestOfShape_.find(toString(iterationShape(op)));
-    if (found == latestOfShape_.end())
+    if (found == latestOfShape_.end() || llvm::isa<EmptyOp>(op) || (collides(op) && found->second->axes.folds()))
       return nullptr;
     Group* group = found->second;
     Demand own{group};
     for (const Demand& demand : demands) {
-      if (demand.group == group ? !demand.sameElement(own) || llvm::isa<UpdateOp>(op)
+      if (demand.group == group ? !demand.sameElement(own) || isWrite(op) || llvm::any_of(op->getResults(), isWrittenTo)
                                 : demand.group->order > group->order)
         return nullptr;
       own.feedsFold |= demand.group == group && demand.feedsFold;

@@ -4,8 +4,24 @@ namespace weft::passes {
 
 using namespace dialect;
 
+namespace {
+
+/// Later kernels read a count from its buffer, which nothing may then overwrite.
+void isolate(CountOp count) {
+  mlir::Value total = count.getTotal(), first = total;
+  while (isWrite(first.getDefiningOp()))
+    first = first.getDefiningOp()->getOperand(0);
+  if (first.getDefiningOp() && llvm::none_of(total.getUsers(), llvm::IsaPred<UpdateOp, ScatterOp, AssignOp>))
+    return;
+  mlir::OpBuilder builder(count);
+  total.replaceUsesWithIf(createCopy(builder, count.getLoc(), total), [&](mlir::OpOperand& use) { return use.getOwner() == count || llvm::isa<ReturnOp>(use.getOwner()); });
+}
+
+} // namespace
+
 void insertCopies(ProgramOp program) {
   mlir::Block& body = program.body();
+  llvm::for_each(llvm::to_vector(body.getOps<CountOp>()), isolate);
   // Inserting an op makes MLIR renumber the block, so all questions of order are asked before the first copy.
   std::vector<mlir::OpOperand*> copies;
 
@@ -16,11 +32,11 @@ void insertCopies(ProgramOp program) {
     else
       assigned.insert(assign.getTarget());
 
-  // Maps each update to the first tensor in the chain whose buffer it shares.
+  // Maps each write to the first tensor in the chain whose buffer it shares.
   llvm::DenseMap<mlir::Value, mlir::Value> owners;
   auto ownerOf = [&](mlir::Value value) { return owners.lookup_or(value, value); };
-  for (UpdateOp update : body.getOps<UpdateOp>()) {
-    mlir::Value base = update.getBase();
+  for (mlir::Operation* update : llvm::make_filter_range(llvm::make_pointer_range(body), isWrite)) {
+    mlir::Value base = update->getOperand(0);
     bool readLater = llvm::any_of(base.getUses(), [&](mlir::OpOperand& use) {
       if (use.getOwner() == update)
         return use.getOperandNumber() > 0;
@@ -28,9 +44,9 @@ void insertCopies(ProgramOp program) {
       return !isTarget && update->isBeforeInBlock(use.getOwner());
     });
     if (readLater || (llvm::isa<mlir::BlockArgument>(base) && !assigned.contains(base)))
-      copies.push_back(&update.getBaseMutable());
+      copies.push_back(&update->getOpOperand(0));
     else
-      owners[update] = ownerOf(base);
+      owners[update->getResult(0)] = ownerOf(base);
   }
 
   llvm::DenseSet<mlir::Value> claimed;
@@ -46,7 +62,7 @@ void insertCopies(ProgramOp program) {
 
   mlir::Operation* end = assigned.empty() ? &body.back() : *body.getOps<AssignOp>().begin();
   for (mlir::OpOperand* use : copies) {
-    mlir::OpBuilder builder(llvm::isa<UpdateOp>(use->getOwner()) ? use->getOwner() : end);
+    mlir::OpBuilder builder(isWrite(use->getOwner()) ? use->getOwner() : end);
     use->set(createCopy(builder, use->getOwner()->getLoc(), use->get()));
   }
 }

@@ -14,8 +14,9 @@ Shape KernelAxes::tidy(Shape position, const Shape& shape) {
 std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& position) {
   const Shape &input = shapeOf(op->getOperand(0)), &result = shapeOf(op->getResult(0));
   const std::vector<int>& along = foldOf(op)->axes;
-  bool scans = llvm::isa<ScanOp>(op);
-  if (position.size() != result.size() || (first_ && first_ != op && (scans || llvm::isa<ScanOp>(first_))))
+  bool scans = !llvm::isa<ReduceOp>(op);
+  auto lengthsOf = [](mlir::Operation* fold) { return foldOf(fold)->rows == Fold::Rows::Lengths ? fold->getOperands().back() : nullptr; };
+  if (position.size() != result.size() || (first_ && first_ != op && (scans || !llvm::isa<ReduceOp>(first_) || lengthsOf(op) != lengthsOf(first_))))
     return std::nullopt;
 
   // Each coordinate must be an axis of its own; the kernel's other axes are those left over.
@@ -39,7 +40,7 @@ std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& positio
   for (int axis : along)
     if (input[axis] != 1)
       lengths.push_back(input[axis]);
-  if (scans && !leftOver.empty())
+  if ((scans && !leftOver.empty()) || (lengthsOf(op) && (first_ ? position != firstPosition_ : !leftOver.empty())))
     return std::nullopt;
   if (!scans)
     folded = leftOver;
@@ -52,7 +53,8 @@ std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& positio
     return std::nullopt;
   extents_ = extents;
   folded_ = folded;
-  first_ = first_ ? first_ : op;
+  if (!first_)
+ std::tie(first_, firstPosition_) = std::pair(op, position);
 
   Shape inner = tidy(position, result);
   for (std::size_t next = 0; int axis : scans ? std::vector<int>() : along)

@@ -22,7 +22,7 @@ bool readsInPlace(KernelOp kernel, mlir::Value value) {
 
 class Planner {
 public:
-  explicit Planner(ProgramOp program) : body_(program.body()) {}
+  Planner(ProgramOp program, const Guards& guards) : body_(program.body()), guards_(guards) {}
 
   std::vector<Size> run() {
     for (mlir::BlockArgument argument : body_.getArguments())
@@ -54,8 +54,8 @@ private:
 
   void enter(KernelOp kernel) {
     for (auto [result, inner] : llvm::zip(kernel.getResults(), kernel.yielded()))
-      if (auto update = inner.getDefiningOp<UpdateOp>()) {
-        mlir::Value owner = owners_[update.getBase()];
+      if (mlir::Operation* write = inner.getDefiningOp(); isWrite(write)) {
+        mlir::Value owner = owners_[write->getOperand(0)];
         owners_[result] = owner;
         chains_[owner].push_back(result);
       } else {
@@ -67,9 +67,12 @@ private:
   mlir::Operation* lastKernel(mlir::Value owner) {
     mlir::Operation* last = chains_[owner].back().getDefiningOp();
     for (mlir::Value value : chains_[owner])
-      for (mlir::Operation* user : value.getUsers())
-        if (auto kernel = user->getParentOfType<KernelOp>(); kernel && (!last || last->isBeforeInBlock(kernel)))
+      for (mlir::Operation* user : value.getUsers()) {
+        // Any later kernel may read a count.
+        mlir::Operation* kernel = llvm::isa<CountOp>(user) ? &body_.back() : user->getParentOfType<KernelOp>().getOperation();
+        if (kernel && (!last || last->isBeforeInBlock(kernel)))
           last = kernel;
+      }
     return last;
   }
 
@@ -94,7 +97,7 @@ private:
   }
 
   Place takeScratch(mlir::Value owner, KernelOp writer) {
-    Size bytes = bytesOf(owner);
+    Size bytes = product(guards_.most(shapeOf(owner))) * bytesOf(dtypeOf(owner));
     std::size_t chosen = busyUntil_.size();
     for (auto [slot, last] : llvm::enumerate(busyUntil_))
       if (last->isBeforeInBlock(writer) && (chosen == busyUntil_.size() || scratchBytes_[slot] == bytes))
@@ -110,6 +113,7 @@ private:
   }
 
   mlir::Block& body_;
+ const Guards& guards_;
   llvm::DenseMap<mlir::Value, mlir::Value> owners_;
   llvm::DenseMap<mlir::Value, Chain> chains_;
   llvm::DenseMap<mlir::Value, Place> places_;
@@ -120,6 +124,6 @@ private:
 
 } // namespace
 
-std::vector<Size> planBuffers(ProgramOp program) { return Planner(program).run(); }
+std::vector<Size> planBuffers(ProgramOp program, const Guards& guards) { return Planner(program, guards).run(); }
 
 } // namespace weft::passes

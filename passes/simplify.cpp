@@ -43,6 +43,7 @@ mlir::Value foldScalar(mlir::Operation* op) {
   // x + -0.0 -> x, but x + 0.0 stays: it turns -0.0 into 0.0.
   case ScalarOp::Add: return dropIdentity(-0.0);
   case ScalarOp::Subtract: return isExactly(b, 0) ? a : nullptr;
+  case ScalarOp::And: return dtype == DType::Bool ? dropIdentity(1) : nullptr;
   case ScalarOp::Multiply: return dropIdentity(1);
   // x / 4 -> x * 0.25
   case ScalarOp::Divide: {
@@ -102,9 +103,16 @@ struct SameOp : llvm::DenseMapInfo<mlir::Operation*> {
   }
 };
 
+bool isDead(mlir::Operation& op) {
+  auto count = llvm::dyn_cast<CountOp>(op);
+  if (!count)
+    return op.getNumResults() > 0 && op.use_empty();
+  return std::none_of(std::next(op.getIterator()), op.getBlock()->end(), [&](mlir::Operation& later) { return usesSymbol(&later, count.getSymbol()); });
+}
+
 void eraseDead(mlir::Block& block) {
   for (mlir::Operation& op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (op.getNumResults() > 0 && op.use_empty())
+    if (isDead(op))
       op.erase();
 }
 
@@ -114,6 +122,17 @@ void eraseUnusedInputs(MapOp map) {
       map.body().eraseArgument(k);
       map->eraseOperand(k);
     }
+}
+
+void eraseUnusedPayloads(SortOp sort) {
+  auto used = llvm::filter_to_vector(sort.getResults(), [](mlir::OpResult result) { return result.getResultNumber() == 0 || !result.use_empty(); });
+  if (used.size() == sort.getNumResults())
+    return;
+  auto operands = llvm::map_to_vector(used, [&](mlir::OpResult result) -> mlir::Value { return sort.getOperand(result.getResultNumber()); });
+  mlir::OpBuilder builder(sort);
+  auto lighter = SortOp::create(builder, sort.getLoc(), mlir::ValueRange(operands).getTypes(), operands, sort.getFold(), sort.getValueAttr());
+  for (auto [old, now] : llvm::zip(used, lighter.getResults()))
+    old.replaceAllUsesWith(now);
 }
 
 void foldAndHoist(mlir::Block& body) {
@@ -128,10 +147,11 @@ void foldAndHoist(mlir::Block& body) {
 void mergeRepeats(mlir::Block& block) {
   llvm::DenseSet<mlir::Operation*, SameOp> seen;
   for (mlir::Operation& op : llvm::make_early_inc_range(block.without_terminator())) {
-    if (op.getNumResults() == 0)
+    // Each empty tensor is to be written to, and sharing one would only bring a copy.
+    if (op.getNumResults() == 0 || llvm::isa<EmptyOp>(op))
       continue;
     for (mlir::Region& region : op.getRegions())
-      mergeRepeats(region.front());
+      llvm::for_each(region, mergeRepeats);
     if (auto [first, added] = seen.insert(&op); !added) {
       op.replaceAllUsesWith(*first);
       op.erase();
@@ -153,7 +173,7 @@ void simplify(ProgramOp program) {
   llvm::for_each(llvm::to_vector(body.getOps<KernelOp>()), dissolve);
   for (mlir::Operation& op : body) {
     for (mlir::Region& region : op.getRegions())
-      foldAndHoist(region.front());
+      llvm::for_each(region, foldAndHoist);
     if (auto map = llvm::dyn_cast<MapOp>(op))
       eraseUnusedInputs(map);
     if (mlir::Value simpler = isScalarOp(&op) ? foldScalar(&op) : foldTensor(&op))
@@ -163,6 +183,8 @@ void simplify(ProgramOp program) {
     assign->moveBefore(body.getTerminator());
   eraseDead(body);
   mergeRepeats(body);
+  llvm::for_each(llvm::to_vector(body.getOps<SortOp>()), eraseUnusedPayloads);
+  eraseDead(body);
 }
 
 } // namespace weft::passes

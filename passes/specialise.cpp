@@ -31,7 +31,7 @@ bool staysInside(const Indexing& indexing, const Facts& facts, Guards& guards) {
     std::optional<Facts::Range> range = facts.range(coordinate);
     if (range && guards.holds(atLeast(range->low, 0)) && guards.holds(below(range->high, size)))
       continue;
-    if (range && isLinear(coordinate, facts) && indexing.map.provided.empty())
+    if (range && isLinear(coordinate, facts) && indexing.map.provided.empty() && !llvm::any_of(sizesOf(indexing.op), [&](const Size& s) { return guards.usesCount(s); }))
       refuse(indexing.op, "indices {} to {} are out of range for an axis of {} elements", guards.example(range->low),
              guards.example(range->high), guards.example(size));
     inside = false;
@@ -53,7 +53,7 @@ llvm::SmallVector<std::size_t> recoverableAxes(const Size& size, const Shape& do
   llvm::SmallVector<std::size_t> axes;
   Size reach = 0;
   for (const auto& [step, k] : steps) {
-    if (!guards.holds(below(reach, step)) && guards.holds(atLeast(domain[k], 2)))
+    if (!guards.holds(below(reach, step)) && guards.holds(atLeast(guards.most(domain[k]), 2)))
       return {};
     reach = reach + step * (domain[k] - 1);
     axes.push_back(k);
@@ -61,16 +61,18 @@ llvm::SmallVector<std::size_t> recoverableAxes(const Size& size, const Shape& do
   return axes;
 }
 
-/// Threads write an update's elements in no fixed order, so no two may land on the same place.
+/// Threads write elements in no fixed order, so no two may land on the same place, unless a scatter's indices say so.
 void requireDistinctTargets(const Indexing& indexing, const Facts& facts, Guards& guards) {
   Shape keys = indexing.map.coordinates;
   std::set<std::size_t> recovered;
+  for (std::size_t k = 0; k < indexing.entryRank(); ++k)
+    recovered.insert(k);
   auto allRecovered = [&] {
     for (const Size& key : keys)
       for (std::size_t k : recoverableAxes(key, indexing.domain, facts, guards))
         recovered.insert(k);
     return llvm::all_of(llvm::seq(indexing.domain.size()), [&](std::size_t k) {
-      return recovered.contains(k) || !guards.holds(atLeast(indexing.domain[k], 2));
+      return recovered.contains(k) || !guards.holds(atLeast(guards.most(indexing.domain[k]), 2));
     });
   };
   if (allRecovered())
@@ -86,13 +88,13 @@ void specialiseIndexing(const Indexing& indexing, Guards& guards) {
   IndexMap map = indexing.map;
   Facts facts = domainFacts(indexing, guards);
   auto isEmpty = [&](const Shape& shape) {
-    return llvm::any_of(shape, [&](const Size& size) { return !guards.holds(atLeast(size, 1)); });
+    return llvm::any_of(guards.most(shape), [&](const Size& size) { return !guards.holds(atLeast(size, 1)); });
   };
-  bool writes = llvm::isa<UpdateOp>(indexing.op);
+  bool writes = isWrite(indexing.op);
   bool needsElements = map.boundary != Boundary::Constant && map.boundary != Boundary::Unchecked;
   if ((!writes && !needsElements) || isEmpty(indexing.domain))
     return;
-  if (writes)
+  if (writes && !indexing.op->hasAttr("unique"))
     requireDistinctTargets(indexing, facts, guards);
   if (map.boundary == Boundary::Checked && staysInside(indexing, facts, guards)) {
     map.boundary = Boundary::Unchecked;
@@ -105,7 +107,7 @@ void specialiseIndexing(const Indexing& indexing, Guards& guards) {
 /// A reduction of nothing is its identity, so schedules never meet one.
 void replaceIfEmpty(ReduceOp reduce, Guards& guards) {
   const Fold& fold = *foldOf(reduce);
-  if (llvm::all_of(fold.axes, [&](int axis) { return guards.holds(atLeast(shapeOf(reduce.getOperand(0))[axis], 1)); }))
+  if (llvm::all_of(fold.axes, [&](int axis) { return guards.holds(atLeast(guards.most(shapeOf(reduce.getOperand(0))[axis]), 1)); }))
     return;
   mlir::OpBuilder builder(reduce);
   MapOp map = createMap(builder, reduce.getLoc(), {}, reduce.getResultTypes());
@@ -126,6 +128,7 @@ void specialise(ProgramOp program, Guards& guards) {
       if (auto symbol = size.asSymbol(); symbol && !guards.holds(atLeast(size, 1)))
         empty[*symbol] = 0;
   substituteSizes(program, empty);
+ addCounts(program, guards);
 
   llvm::DenseSet<mlir::Type> checked;
   program.walk([&](mlir::Operation* op) {
@@ -133,7 +136,9 @@ void specialise(ProgramOp program, Guards& guards) {
       if (isTensor(result) && checked.insert(result.getType()).second)
         for (const Size& size : shapeOf(result))
           if (!guards.holds(atLeast(size, 0)))
-            refuse(op, "the size {} is {}, but a size cannot be negative", size, guards.example(size));
+            refuse(op, "the size {} {} {}, but a size cannot be negative", size, guards.usesCount(size) ? "may be" : "is", guards.example(guards.least(size)));
+    if (llvm::isa<ExpandOp>(op) && !guards.holds(atLeast(shapeOf(op->getOperand(0))[0], 1)))
+      refuse(op, "needs at least one offset");
     if (auto indexing = Indexing::of(op))
       specialiseIndexing(*indexing, guards);
     if (auto reduce = llvm::dyn_cast<ReduceOp>(op))

@@ -2,6 +2,7 @@
 
 #include "ir/fail.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <random>
@@ -67,6 +68,14 @@ void fillRandomly(const Buffer& buffer, std::mt19937_64& random, std::optional<s
     draw(random, buffer.dtype, below).store(bytes + i * width);
   for (std::int64_t i = period; i < count; i += period)
     std::memcpy(bytes + i * width, bytes, std::min(period, count - i) * width);
+}
+
+void fillOffsets(const Buffer& buffer, std::mt19937_64& random, std::int64_t last) {
+  std::vector<std::int64_t> offsets(buffer.count());
+  std::ranges::generate(offsets, [&] { return draw(random, DType::I64, last + 1).integer(); });
+  std::ranges::sort(offsets);
+  for (std::int64_t i = 0; i < buffer.count(); ++i)
+    Scalar(i == 0 ? 0 : i + 1 == buffer.count() ? last : offsets[i]).cast(buffer.dtype).store(buffer.address(i));
 }
 
 } // namespace
@@ -159,7 +168,9 @@ Inputs::Inputs(const Function& function, const Options& options, bool withData) 
       std::vector<std::int64_t> shape;
       std::ranges::transform(parameter.shape, std::back_inserter(shape), valueOf);
       keep(i, withData ? allocate(parameter.dtype, shape) : Array{Buffer::dense(nullptr, parameter.dtype, shape), {}});
-      if (withData)
+      if (withData && parameter.isOffsets)
+ fillOffsets(memory_.back(), random, *below);
+ else if (withData)
         fillRandomly(memory_.back(), random, below);
     } else if (!withData) {
       std::get<Buffer>(arguments_[i]).data = nullptr;

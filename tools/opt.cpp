@@ -4,7 +4,9 @@
 #include "dialects/module.h"
 #include "passes/fuse.h"
 #include "passes/insert_copies.h"
+#include "passes/lower_ragged.h"
 #include "passes/plan_buffers.h"
+#include "passes/sort_scatters.h"
 #include "passes/simplify.h"
 #include "passes/specialise.h"
 
@@ -22,7 +24,9 @@ Guards exampleGuards(ProgramOp program) {
   Signature signature = dialect::signatureOf(program);
   for (const std::string& symbol : signature.symbols())
     signature.exampleSizes.emplace(symbol, Signature::defaultSize);
-  return Guards(signature.exampleSizes);
+  Guards guards(signature.exampleSizes);
+ dialect::addCounts(program, guards);
+ return guards;
 }
 
 class ProgramPass : public mlir::PassWrapper<ProgramPass, mlir::OperationPass<mlir::ModuleOp>> {
@@ -56,6 +60,12 @@ void specialise(ProgramOp program) {
     mlir::emitRemark(program.getLoc(), "guard: " + toString(guard));
 }
 
+template <auto Pass> void lowerForGpu(ProgramOp program) {
+  Guards guards = exampleGuards(program);
+  Pass(program, guards, Target{90});
+  passes::simplify(program);
+}
+
 void insertCopies(ProgramOp program) {
   passes::simplify(program);
   passes::insertCopies(program);
@@ -70,7 +80,7 @@ void fuse(ProgramOp program) {
 
 void planBuffers(ProgramOp program) {
   fuse(program);
-  for (const Size& bytes : passes::planBuffers(program))
+  for (const Size& bytes : passes::planBuffers(program, exampleGuards(program)))
     mlir::emitRemark(program.getLoc(), "scratch: " + toString(bytes));
 }
 
@@ -80,6 +90,8 @@ void planBuffers(ProgramOp program) {
 int main(int count, char** words) {
   weft::add("weft-specialise", "Settle what the example sizes decide", weft::specialise);
   weft::add("weft-simplify", "Fold constants; remove dead and repeated ops", weft::passes::simplify);
+  weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place", weft::lowerForGpu<weft::passes::sortScatters>);
+  weft::add("weft-lower-ragged", "Rewrite expand and reduces over segments for a GPU", weft::lowerForGpu<weft::passes::lowerRagged>);
   weft::add("weft-insert-copies", "Simplify, then copy what one buffer cannot serve", weft::insertCopies);
   weft::add("weft-fuse", "Insert copies, then gather ops into kernels", weft::fuse);
   weft::add("weft-plan-buffers", "Fuse, then place each stored tensor", weft::planBuffers);

@@ -26,7 +26,11 @@ std::vector<Array> interpret(const Function& function, const Inputs& original) {
   std::vector<Array> results;
   for (const Buffer& result : function.describeResults(inputs.arguments()))
     results.push_back(allocate(result.dtype, result.shape()));
-  function.program().interpret(inputs.arguments(), std::vector<Buffer>(results.begin(), results.end()));
+  std::vector<Buffer> buffers(results.begin(), results.end());
+  function.program().interpret(inputs.arguments(), buffers);
+  function.trim(inputs.arguments(), buffers);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i].sizes = buffers[i].sizes;
   return outputsOf(function.program().signature(), inputs, results);
 }
 

@@ -13,7 +13,15 @@
 namespace weft::codegen {
 namespace {
 
-Size workOf(const Space& space) { return product(space.extents()) * space.graph.cost(); }
+/// A kernel that combines into places in no fixed order would race, so it claims no work and runs on one thread.
+Size workOf(const Space& space) {
+  if (!space.is(Folding::Kind::Tally) && !space.graph.find(&Node::combines).empty())
+    return 0;
+  Shape extents = space.extents();
+  if (space.fold && space.fold->typical)
+    extents.back() = *space.fold->typical + 1;
+  return product(extents) * space.graph.cost();
+}
 
 class CpuBackend final : public Backend {
 public:
@@ -37,7 +45,9 @@ public:
             schedule.wideIndices};
   }
 
-  FoldSchedule scheduleFold(Space& space) override { return cpu::scheduleFold(space, cpu::vectorBytesOf(target_)); }
+  SortLimits sortLimits(Space& /*space*/) override { return {.counted = 256, .resident = 0, .part = 65536, .combinesInOrder = true}; }
+
+ FoldSchedule scheduleFold(Space& space) override { return cpu::scheduleFold(space, cpu::vectorBytesOf(target_)); }
 
   Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
                    const std::function<int(const Size&)>& /*zeroed*/) override {

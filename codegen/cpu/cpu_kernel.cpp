@@ -34,6 +34,16 @@ mlir::Value CpuKernel::addParameter(std::size_t slot, mlir::Type type) {
   return create<mlir::LLVM::LoadOp>(type, address, 8);
 }
 
+mlir::Value CpuKernel::allocateLocal(int /*id*/, std::int64_t bytes) {
+  mlir::Value count = create<mlir::LLVM::ConstantOp>(typeOf(DType::I64), bytes);
+  return create<mlir::LLVM::AllocaOp>(pointerType(), typeOf(DType::U8), count, 16);
+}
+
+void CpuKernel::forEachTask(Indices& indices, const Size& tasks, llvm::function_ref<void(Val)> body) {
+  auto argument = [&](int number) { return Val(*this, function().front().getArgument(number), DType::I64); };
+  loop(argument(1), indices.space().usesCount(tasks) ? minimum(argument(2), indices.exact(tasks)) : argument(2), 1, body);
+}
+
 Val CpuKernel::library(std::string_view name, llvm::ArrayRef<Val> operands) {
   if (name == "fmod")
     return operands[0] % operands[1];

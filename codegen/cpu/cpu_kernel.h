@@ -2,7 +2,7 @@
 
 #include <weft/target.h>
 
-#include "codegen/kernel.h"
+#include "codegen/indices.h"
 
 namespace weft::codegen::cpu {
 
@@ -14,8 +14,8 @@ class CpuKernel final : public Kernel {
 public:
   CpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target);
 
-  Val firstTask() { return {*this, function().front().getArgument(1), DType::I64}; }
-  Val endTask() { return {*this, function().front().getArgument(2), DType::I64}; }
+  /// Loops over this call's share of the tasks.
+  void forEachTask(Indices& indices, const Size& tasks, llvm::function_ref<void(Val)> body);
 
   /// Calls glibc's vector math library, one register at a time.
   Val library(std::string_view name, llvm::ArrayRef<Val> operands) override;
@@ -25,7 +25,9 @@ private:
   mlir::Value addParameter(std::size_t slot, mlir::Type type) override;
   mlir::Type pointerType() override { return mlir::LLVM::LLVMPointerType::get(builder().getContext()); }
 
-  int vectorBytes_;
+  mlir::Value allocateLocal(int id, std::int64_t bytes) override;
+
+ int vectorBytes_;
   bool hasF16c_;
 };
 

@@ -2,7 +2,7 @@
 
 #include "codegen/cpu/map_schedule.h"
 #include "codegen/cpu/vector_memory.h"
-#include "codegen/fold_emitter.h"
+#include "codegen/row_walker.h"
 
 namespace weft::codegen::cpu {
 namespace {
@@ -36,7 +36,10 @@ Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedu
   for (const Size& count : counts)
     radices.push_back(indices.facts().simplify(max(count, 1)));
 
-  k.loop(k.firstTask(), k.endTask(), 1, [&](Val task) {
+  if (auto bins = space.buffers.find(Folding::binBuffer); bins != space.buffers.end())
+    k.addLocal(bins->second.bytes().constant());
+  VectorMemory memory(lanes, space.is(Folding::Kind::Tally));
+  k.forEachTask(indices, product(counts), [&](Val task) {
     Shape row =
         delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(radices) - 1}), radices);
     for (auto [axis, coordinate] : llvm::enumerate(row))
@@ -50,8 +53,8 @@ Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedu
     } else {
       team.lane = lane;
     }
-    VectorMemory memory(lanes);
-    emitFold(schedule, indices, memory, team);
+    RowWalker walker(schedule, indices, memory, team);
+ emitFold(walker);
   });
   return product(counts);
 }

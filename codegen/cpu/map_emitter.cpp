@@ -14,7 +14,7 @@ public:
   void run() {
     Indices indices(k_, space_, schedule_.wideIndices);
     indices.bind(laneSymbol, k_.laneNumbers(indices.dtype(), schedule_.lanes), Facts::Range{0, schedule_.lanes - 1});
-    k_.loop(k_.firstTask(), k_.endTask(), 1, [&](Val task) { emitTask(indices, task); });
+    k_.forEachTask(indices, product(schedule_.blocks), [&](Val task) { emitTask(indices, task); });
   }
 
 private:

@@ -91,7 +91,7 @@ MapSchedule scheduleMap(Space& space, int vectorBytes) {
   bool onlyNarrowIntegers = std::ranges::all_of(
       space.graph.nodes(), [](const Node& node) { return node.kind != Node::Kind::Index && bytesOf(node.dtype) <= 2; });
   schedule.lanes = vectorBytes / (onlyNarrowIntegers ? 2 : 4);
-  bool shortRows = space.rank() > 1 && !space.holds(atLeast(space.extents().back(), schedule.lanes), true);
+  bool shortRows = space.rank() > 1 && !space.reaches(space.extents().back(), schedule.lanes);
   if (shortRows)
     space.flatten();
 
@@ -101,7 +101,7 @@ MapSchedule scheduleMap(Space& space, int vectorBytes) {
   schedule.rowAxis = inner - 1;
   schedule.blockColumns = taskElements;
   schedule.description = "stream";
-  if (auto axis = space.transposedAxis(); axis && space.holds(atLeast(space.extents()[*axis], schedule.lanes), true)) {
+  if (auto axis = space.transposedAxis(); axis && space.reaches(space.extents()[*axis], schedule.lanes)) {
     // Square blocks use all of each cache line on both sides before it is evicted.
     schedule.rowAxis = *axis;
     schedule.rows = cheap ? schedule.lanes : 1;
@@ -114,7 +114,7 @@ MapSchedule scheduleMap(Space& space, int vectorBytes) {
     schedule.description = "stencil";
   }
   if (schedule.rowAxis >= 0 && schedule.blockRows == 1)
-    schedule.blockRows = max(floorDiv(taskElements / schedule.rows, max(columns, 1)), 1) * schedule.rows;
+    schedule.blockRows = max(floorDiv(taskElements / schedule.rows, max(space.most(columns), 1)), 1) * schedule.rows;
 
   schedule.blocks = space.extents();
   schedule.blocks[inner] = ceilDiv(columns, schedule.blockColumns);

@@ -64,10 +64,15 @@ Element eachPart(const Run& run, llvm::function_ref<Val(int)> make) {
   return {make(0), partsOf(run) == 2 ? make(1) : Val()};
 }
 
-mlir::Value partAddresses(Indices& indices, const Run& run, std::int64_t offset, int part) {
+mlir::Value addressesOf(Indices indices, int buffer, DType dtype, const Size& offset, int lanes) {
   Kernel& k = indices.kernel();
-  mlir::Value addresses = indices.address(run.buffer, run.dtype, run.base + offset);
-  return part ? k.advance(addresses, realType(run.dtype), k.constant(part, indices(run.base).lanes())) : addresses;
+  return k.advance(k.buffer(buffer), dtype, indices(offset).splat(lanes));
+}
+
+mlir::Value partAddresses(Indices& indices, const Run& run, std::int64_t offset, int part, int lanes) {
+  Kernel& k = indices.kernel();
+  mlir::Value addresses = addressesOf(indices, run.buffer, run.dtype, run.base + offset, lanes);
+  return part ? k.advance(addresses, realType(run.dtype), k.constant(part, lanes)) : addresses;
 }
 
 /// Each round interleaves the two halves of the rows; after log2(n) rounds, rows have become columns.
@@ -123,10 +128,33 @@ void VectorMemory::load(Indices& indices, Run& run, std::int64_t offset) {
     mlir::Value mask = indices.holds(run.provided).splat(lanes_).value(),
                 zeros = k.constant(Scalar::fromBits(dtype, 0), lanes_).value();
     result = eachPart(run, [&](int part) {
-      mlir::Value addresses = partAddresses(indices, run, offset, part);
+      mlir::Value addresses = partAddresses(indices, run, offset, part, lanes_);
       return Val(k, k.create<LLVM::masked_gather>(zeros.getType(), addresses, mask, zeros, anyAlignment), dtype);
     });
   }
+}
+
+Val VectorMemory::combine(Indices& indices, const Access& access, ScalarOp op, Val value) {
+  Kernel& k = indices.kernel();
+  bool atomic = contended_ && access.buffer >= 0;
+  Run run{access.buffer, access.dtype, access.offset, access.provided};
+  if (std::optional<Stride> stride = strideOf(indices, run); !atomic && stride && stride->step == 1) {
+    load(indices, run, 0);
+    Val old = std::exchange(run.elements[0].re, emitReal(op, run.elements[0].re, value));
+    store(indices, run);
+    return old;
+  }
+  if (!spare_)
+    spare_ = k.addLocal(sizeof(std::uint64_t));
+  Val offsets = indices(access.offset), mask = indices.holds(access.provided);
+  Vals olds;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    mlir::Value address = k.create<LLVM::SelectOp>(mask[lane].value(), k.advance(k.buffer(access.buffer), access.dtype, offsets[lane]), k.buffer(*spare_));
+    olds.push_back(atomic ? k.atomic(op, value[lane], address) : k.load(access.dtype, address));
+    if (!atomic)
+      k.store(emitReal(op, olds.back(), value[lane]), address);
+  }
+  return k.pack(olds);
 }
 
 void VectorMemory::store(Indices& indices, const Run& run) {
@@ -136,12 +164,12 @@ void VectorMemory::store(Indices& indices, const Run& run) {
   Val mask = indices.holds(run.provided).splat(lanes_);
   for (const auto& [offset, element] : run.elements) {
     if (!stride || (stride->step != 1 && stride->step != -1)) {
-      Run spread = run;
-      // A space of one element has no lane in its address, but a scatter needs a vector of them.
-      spread.base = indices.isVector(run.base) ? run.base : run.base + Size::symbol(laneSymbol);
-      for (int part = 0; part < parts; ++part)
-        k.create<LLVM::masked_scatter>(element.part(part).splat(lanes_).value(),
-                                       partAddresses(indices, spread, offset, part), mask.value(), anyAlignment);
+      auto scatter = [&] {
+        for (int part = 0; part < parts; ++part)
+          k.create<LLVM::masked_scatter>(element.part(part).splat(lanes_).value(), partAddresses(indices, run, offset, part, lanes_), mask.value(), anyAlignment);
+      };
+      // One place is written from one lane at most, and seldom.
+      indices.isVector(run.base) ? scatter() : k.when(any(mask), scatter);
       continue;
     }
     bool reversed = stride->step == -1;

@@ -87,7 +87,9 @@ public:
     return {{name, schedule.blocks, schedule.threads, 0, finish(kernel)}, schedule.description, schedule.wideIndices};
   }
 
-  FoldSchedule scheduleFold(Space& space) override { return cuda::scheduleFold(space, target_); }
+  SortLimits sortLimits(Space& space) override { return cuda::sortLimits(space); }
+
+ FoldSchedule scheduleFold(Space& space) override { return cuda::scheduleFold(space, target_); }
 
   Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
                    const std::function<int(const Size&)>& zeroed) override {

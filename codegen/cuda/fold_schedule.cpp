@@ -1,5 +1,6 @@
 #include "codegen/cuda/fold_schedule.h"
 
+#include "ir/evaluate.h"
 #include "ir/fail.h"
 #include "ir/layout.h"
 
@@ -9,6 +10,9 @@
 namespace weft::codegen::cuda {
 namespace {
 
+int knob(const char* name, int otherwise) { const char* v = getenv(name); return v && *v ? atoi(v) : otherwise; }
+using Kind = Folding::Kind;
+
 constexpr int warp = 32, maxThreads = 1024;
 constexpr int tileCostLimit = 4096;
 /// The elements that one block takes of a row that is cut into parts.
@@ -16,6 +20,7 @@ constexpr int partElements = 32768;
 /// Enough blocks to fill a large GPU.
 constexpr int manyBlocks = 1024;
 constexpr int clusterBlocks = 8;
+constexpr int sortPoints = 16;
 /// How far ahead to prefetch. Much more than this is evicted from the cache before it is used.
 constexpr int bytesAhead = 4 << 20;
 
@@ -24,20 +29,25 @@ public:
   Chooser(Space& space, const Target& target) : space_(space), isHopper_(target.sm >= 90), inner_(space.rank() - 1) {
     int cost = space.graph.cost();
     for (const Combiner& combiner : space.fold->combiners)
-      cost += combiner.graph.cost() * (space.fold->isScan ? 3 : 1);
+      cost += combiner.graph.cost() * (space.is(Kind::Scan) ? 3 : 1);
     points_ = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(tileCostLimit / cost))), 1, 32);
     vector_ = std::min({Layout::vectorBytes / space.widestElement(), points_, 8});
   }
 
   FoldSchedule run() {
-    schedule_.sideAxis = sideBySideAxis(space_);
-    // A scan of a few long columns needs many blocks for each, and only rows have that.
-    if (schedule_.sideAxis && space_.fold->isScan && !isAtLeast(rows(), 256) && isAtLeast(length(), 8192))
-      schedule_.sideAxis.reset();
-    if (schedule_.sideAxis)
+    bool sorts = space_.is(Kind::Sort) || space_.is(Kind::Partition);
+    if (!sorts)
+      schedule_.sideAxis = sideBySideAxis(space_);
+    if (sorts)
+      sortRows();
+    else if (space_.is(Kind::Tally))
+      tally();
+    else if (space_.fold->typical)
+      limitedRows();
+    else if (schedule_.sideAxis)
       sideBySide();
     else if (!shortRows())
-      space_.fold->isScan ? scanRows() : reduceRows();
+      space_.is(Kind::Scan) ? scanRows() : reduceRows();
     schedule_.description +=
         fmt::format(", {} elements a thread", schedule_.repeat * schedule_.vector * schedule_.depth);
     return schedule_;
@@ -46,7 +56,7 @@ public:
 private:
   Size length() const { return space_.extents()[inner_]; }
   Size rows() const { return product(std::span(space_.extents()).first(inner_)); }
-  bool isAtLeast(const Size& size, std::int64_t bound) { return space_.holds(atLeast(size, bound), true); }
+  bool isAtLeast(const Size& size, std::int64_t bound) { return space_.reaches(size, bound); }
   bool isAtMost(const Size& size, std::int64_t bound) { return space_.holds(atLeast(bound, size), false); }
   bool sweepsOnce() const {
     return !hasEpilogueSweep(space_) &&
@@ -99,7 +109,7 @@ private:
     for (int lanes : {1, 4, 16})
       if (points_ >= 4 && isAtMost(length(), 4 * lanes)) {
         schedule_.lanes = lanes;
-        (space_.fold->isScan ? schedule_.vector : schedule_.repeat) = 4;
+        (space_.is(Kind::Scan) ? schedule_.vector : schedule_.repeat) = 4;
         schedule_.resident = true;
         schedule_.description = "short rows";
         return true;
@@ -118,7 +128,7 @@ private:
     return true;
   }
 
-  /// Where rows start anywhere, a reduction may take each up from the aligned address before it.
+  /// Where rows start anywhere, each may be taken up from the aligned address before it.
   void chooseSkew() {
     for (int access : space_.fold->remaining ? std::vector<int>() : accessesAlong(inner_)) {
       Size start = startOf(access, inner_);
@@ -160,48 +170,77 @@ private:
     schedule_.maxWarps = maxThreads / warp;
     if (!schedule_.resident)
       schedule_.maxWarps = space_.fold->remaining || isAtLeast(rows(), manyBlocks) ? 8 : 16;
-    schedule_.warps = min(ceilDiv(span, schedule_.blocks * warp * points), schedule_.maxWarps) * schedule_.blocks;
+    schedule_.warps = min(ceilDiv(space_.most(span), schedule_.blocks * warp * points), schedule_.maxWarps) * schedule_.blocks;
     schedule_.maxWarps *= schedule_.blocks;
     // The blocks of a cluster all wait at once, which would leave memory idle.
     if (schedule_.blocks > 1)
-      schedule_.prefetchRows = ceilDiv(2 * bytesAhead / loadedBytes(), length());
+      schedule_.prefetchRows = ceilDiv(2 * bytesAhead / loadedBytes(), space_.most(length()));
     schedule_.description = fmt::format("a {} a row{}", schedule_.blocks > 1 ? "cluster" : "block",
                                         schedule_.resident ? ", kept in registers" : "");
   }
 
+  /// Whether the scan is a running count of a bool.
+  bool countsFlags() const {
+    const ElementGraph& graph = space_.graph;
+    const Node& operand = graph[graph[graph.find(Node::Kind::Fold)[0]].operands[0]];
+    return space_.fold->combiners[0].plainOp() == ScalarOp::Add && isInteger(operand.dtype) && operand.kind == Node::Kind::Apply &&
+           operand.op == ScalarOp::Cast && graph[operand.operands[0]].dtype == DType::Bool;
+  }
+
   void scanRows() {
-    // Scalar accesses to a few neighbouring elements cost less than the shuffles that they save.
-    if (!chooseVector())
+    bool looksBack = !isAtMost(length(), 8192) && !isAtLeast(rows(), manyBlocks);
+    // Neighbouring lanes that keep neighbouring elements also store them to neighbouring places.
+    schedule_.countsFlags = countsFlags() && !space_.graph.find(Node::Kind::Bind).empty();
+    if (schedule_.countsFlags) {
+      schedule_.lanes = warp;
+      schedule_.peelsTail = true;
+    } else if (!chooseVector()) {
+      // Scalar accesses to a few neighbouring elements cost less than the shuffles that they save.
       schedule_.vector = std::min(4, points_);
+      // What lies before the row must count for nothing, which needs an identity.
+      if (std::optional<ScalarOp> op = space_.fold->combiners[0].plainOp(); op && !looksBack && stateWords(space_) == 1 && identityOf(*op, DType::I32))
+        chooseSkew();
+    }
     setPoints(16);
     schedule_.description = "a warp a row";
     if (isAtMost(length(), 1024))
       return;
     setWarps(4);
-    setPoints(8);
+    setPoints(2 * std::max(schedule_.vector, 4));
     schedule_.description = "a block a row";
-    if (isAtMost(length(), 8192) || isAtLeast(rows(), manyBlocks))
+    if (!looksBack)
       return;
 
     // Larger blocks look back less often, but each thread then has only 64 registers.
     bool small = stateWords(space_) == 1, huge = small && isAtLeast(length() * rows(), manyBlocks * partElements / 2);
-    setWarps(huge ? maxThreads / warp : 8);
-    setPoints(32);
-    schedule_.residentBlocks = huge ? 1 : small ? 4 : 0;
-    std::int64_t step = schedule_.step().constant();
-    if (isHopper_)
-      schedule_.prefetchSteps = ceilDiv(bytesAhead / loadedBytes(), rows() * step);
-    schedule_.lookBackLevels = isAtMost(length(), step * lookBackRadix * lookBackRadix * lookBackRadix) ? 3 : 6;
+    setWarps(knob("K_WARPS", huge ? maxThreads / warp : 8));
+    setPoints(knob("K_POINTS", 32));
+    schedule_.residentBlocks = knob("K_RES", huge ? 1 : small ? 4 : 0);
+    lookBack();
     schedule_.description = "blocks along a row that look back";
+  }
+
+  void lookBack() {
+    std::int64_t step = schedule_.step().constant();
+    if (isHopper_ && knob("K_AHEAD", 1))
+      schedule_.prefetchSteps = ceilDiv(knob("K_AHEAD", bytesAhead) / loadedBytes(), space_.most(rows()) * step);
+    schedule_.lookBackLevels = isAtMost(length(), step * lookBackRadix * lookBackRadix * lookBackRadix) ? 3 : 6;
+  }
+
+  /// Where there are enough rows side by side, a thread takes a vector of them.
+  void chooseDepth(int side) {
+    if (isAtLeast(space_.extents()[side], warp) && space_.learnMultiple(side, vector_)) {
+      space_.learnAlignment(vector_);
+      schedule_.depth = movesVectors(side) ? vector_ : 1;
+    }
   }
 
   void sideBySide() {
     int side = *schedule_.sideAxis;
-    bool scans = space_.fold->isScan, wide = isAtLeast(space_.extents()[side], warp);
-    if (wide && space_.learnMultiple(side, vector_)) {
-      space_.learnAlignment(vector_);
-      schedule_.depth = movesVectors(side) ? vector_ : 1;
-    }
+    bool scans = space_.is(Kind::Scan), wide = isAtLeast(space_.extents()[side], warp);
+    chooseDepth(side);
+    if (scans && isAtLeast(length(), 4096) && !isAtLeast(rows(), 8 * manyBlocks))
+      return scanLongColumns(side);
     schedule_.width = warp;
     if (!wide)
       schedule_.width = isAtLeast(space_.extents()[side], 5) ? 8 : 4;
@@ -227,6 +266,55 @@ private:
     schedule_.description = "rows side by side";
   }
 
+  /// A few columns go to each thread whole. More are spread over lanes, and each warp looks back for one lane's.
+  void scanLongColumns(int side) {
+    std::optional<int> few = stateWords(space_) <= 2 ? space_.learnExtent(side, 4) : std::nullopt;
+    schedule_.depth = few.value_or(schedule_.depth);
+    schedule_.width = few ? 1 : schedule_.depth > 1 || !isAtLeast(space_.extents()[side], 9) ? 8 : 16;
+    schedule_.lanes = warp / schedule_.width;
+    setWarps(knob("K_WARPS", std::max(schedule_.width, 8)));
+    int each = std::max(points_ / stateWords(space_) / static_cast<int>(std::bit_ceil(static_cast<unsigned>(schedule_.depth))), 1);
+    schedule_.vector = std::min(each, few ? vector_ : 8);
+    schedule_.repeat = knob("K_REPEAT", each / schedule_.vector);
+    schedule_.peelsTail = few.has_value();
+    lookBack();
+    schedule_.description = "rows side by side, in blocks that look back";
+  }
+
+  /// As few lanes take a row as keep a typical one short.
+  void limitedRows() {
+    schedule_.repeat = std::min(points_, 4);
+    if (std::optional<int> side = schedule_.sideAxis) {
+      chooseDepth(*side);
+      while (schedule_.width < warp && isAtLeast(space_.extents()[*side], schedule_.width * schedule_.depth + 1))
+        schedule_.width *= 2;
+    }
+    while (schedule_.lanes * schedule_.width < warp && isAtLeast(*space_.fold->typical, knob("K_RAG", 3) * schedule_.lanes))
+      schedule_.lanes *= 2;
+    schedule_.description = fmt::format("{} x {} lanes a row, as far as its limit", schedule_.lanes, schedule_.width);
+  }
+
+  void tally() {
+    chooseVector();
+    setWarps(8);
+    setPoints(std::min<int>(knob("K_TALLY", 16), length().constant() / (8 * warp)));
+    schedule_.peelsTail = true;
+    schedule_.description = "a block a part";
+  }
+
+  void sortRows() {
+    schedule_.lanes = warp;
+    schedule_.resident = true;
+    schedule_.repeat = isAtMost(length(), 4 * warp) ? 4 : knob("K_ITEMS", sortPoints);
+    for (setWarps(1); !isAtMost(length(), schedule_.step().constant());)
+      setWarps(2 * schedule_.maxWarps);
+    if (space_.is(Kind::Partition)) {
+      schedule_.peelsTail = isAtLeast(rows(), manyBlocks);
+      schedule_.residentBlocks = knob("K_SRES", 0);
+    }
+    schedule_.description = "a block a row";
+  }
+
   Space& space_;
   bool isHopper_;
   FoldSchedule schedule_;
@@ -241,6 +329,12 @@ int stateWords(const Space& space) {
     if (node.kind == Node::Kind::Output)
       words += (bytesOf(node.dtype) + 3) / 4;
   return words;
+}
+
+SortLimits sortLimits(Space& space) {
+  // Larger parts write longer runs of each digit, but a small sort needs all the blocks that it can get.
+  int most = 16 * warp * sortPoints;
+  return {.counted = 48, .resident = most, .part = knob("K_PART", space.reaches(product(space.extents()), manyBlocks * most / 2) ? most : most / 4), .combinesInOrder = false};
 }
 
 FoldSchedule scheduleFold(Space& space, const Target& target) { return Chooser(space, target).run(); }

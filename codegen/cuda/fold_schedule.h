@@ -3,6 +3,7 @@
 #include <weft/target.h>
 
 #include "codegen/fold_schedule.h"
+#include "codegen/sort_passes.h"
 
 namespace weft::codegen::cuda {
 
@@ -13,5 +14,7 @@ int stateWords(const Space& space);
 
 /// How many totals each level of a scan's look-back combines into one of the next: a warp's worth.
 inline constexpr int lookBackRadix = 32;
+
+SortLimits sortLimits(Space& space);
 
 } // namespace weft::codegen::cuda

@@ -1,46 +1,13 @@
 #include "codegen/cuda/fold_team.h"
 
 #include "codegen/cuda/gpu_memory.h"
-#include "codegen/fold_emitter.h"
-
-#include <numeric>
+#include "codegen/cuda/look_back.h"
+#include "codegen/cuda/sort_emitter.h"
 
 namespace weft::codegen::cuda {
 namespace {
 
-constexpr int warpSize = 32;
-
-/// Threads pass each other 32-bit words.
-Vals toWords(const State& state) {
-  Vals words;
-  for (Val value : state) {
-    Val bits = value.dtype() == DType::Bool ? value : value.as(*findDType(Category::Unsigned, bytesOf(value.dtype())));
-    words.push_back(bits.to(DType::U32));
-    if (bytesOf(value.dtype()) == 8)
-      words.push_back((bits >> 32).to(DType::U32));
-  }
-  return words;
-}
-
-State fromWords(llvm::ArrayRef<Val> words, const State& like) {
-  State state;
-  for (Val model : like) {
-    DType dtype = model.dtype();
-    Val bits = words.consume_front().to(*findDType(Category::Unsigned, bytesOf(dtype)));
-    if (bytesOf(dtype) == 8)
-      bits = bits | words.consume_front().to(DType::U64) << 32;
-    state.push_back(dtype == DType::Bool ? bits.to(dtype) : bits.as(dtype));
-  }
-  return state;
-}
-
-/// Where each level starts among the totals that one row posts; the last entry is their number.
-Shape levelStarts(const Size& steps, int levels) {
-  Shape starts{0};
-  for (std::int64_t span = 1; std::ssize(starts) <= levels; span *= lookBackRadix)
-    starts.push_back(starts.back() + floorDiv(steps, span));
-  return starts;
-}
+using Shuffle = GpuKernel::Shuffle;
 
 class BlockTeam final : public Team {
 public:
@@ -73,6 +40,7 @@ public:
     if (schedule.lookBackLevels) {
       step = row[0];
       row.erase(row.begin());
+ teamRow_ = linearise(row, {grid.counts.begin() + 1, grid.counts.end()});
     }
     rows.assign(schedule.depth, row);
     int side = schedule.sideAxis.value_or(0);
@@ -85,35 +53,41 @@ public:
   State exchange(const State& state, From from, int distance) override {
     if (from == From::Last)
       return fromLane(state, k_.threadIndex() | (schedule_.width * (schedule_.lanes - 1)));
-    return shuffle(state, from == From::Partner ? GpuKernel::Shuffle::Partner : GpuKernel::Shuffle::Below,
+    return k_.shuffle(from == From::Partner ? Shuffle::Partner : Shuffle::Below, state,
                    k_.constant(distance * schedule_.width));
   }
 
-  State fromLane(const State& state, Val number) override { return shuffle(state, GpuKernel::Shuffle::Lane, number); }
+  State fromLane(const State& state, Val number) override { return k_.shuffle(Shuffle::Lane, state, number); }
+
+  Val inAnyTeam(Val condition) override { return k_.ballot(condition).to(DType::Bool); }
+  void barrier() override { k_.barrier(); }
+
+  std::pair<Val, Val> countLanes(Val flag) override {
+    Val votes = k_.ballot(flag);
+    return {countBits(votes & (k_.lanesBelow() * 2 + 1)), countBits(votes)};
+  }
 
   std::function<State(const Size&)> share(Indices& indices, const State& state) override {
     // In a cluster, lane b writes to block b.
     return shareFrom(indices, state, indices.holds({schedule_.blocks - 1 - lane}), schedule_.maxWarps);
   }
 
-  // Level 0 holds each step's total, and each entry of a higher level that of a warp's worth of entries below it.
-  // A prefix is made of the entries before this step's own at each level. So its bits depend on no timing, and no block
-  // waits on a chain of others: every total is posted at most one hop for each level after its data has been read.
+  /// Warp `w` looks back for the lanes of column `w`.
   Prefix lookBack(Indices& indices, const Combine& combine, const State& total) override {
-    Val first = indices.holds({-warp});
-    State found = k_.choose(first, [&] { return gatherPrefix(indices, combine, total); }, [&] { return total; });
-    return {indices(step) > 0, shareFrom(indices, found, first & indices.holds({-lane}), 1)(0)};
+    Board board{board_, grid_.counts[0], schedule_.lookBackLevels};
+    Val looks = indices.holds({schedule_.width - 1 - warp}), ownColumn = indices.holds({-lane, column_ - warp, warp - column_});
+    auto look = [&] {
+      State own = schedule_.width > 1 ? fromLane(total, Indices(indices)(warp)) : total;
+      return board.lookBack(k_, indices, teamRow_ * schedule_.width + (schedule_.width > 1 ? warp : 0), step, lane * schedule_.width + column_, combine, own);
+    };
+    State found = k_.choose(looks, look, [&] { return total; });
+    return {indices(step) > 0, shareFrom(indices, found, looks & ownColumn, 1)(0)};
   }
 
 private:
-  State shuffle(const State& state, GpuKernel::Shuffle mode, Val operand) {
-    return fromWords(llvm::map_to_vector(toWords(state), [&](Val word) { return k_.shuffle(mode, word, operand); }),
-                     state);
-  }
-
   std::function<State(const Size&)> shareFrom(Indices& indices, const State& state, Val writes, int warps) {
     Vals words = toWords(state);
-    int id = k_.addShared(4 * std::ssize(words) * warps * schedule_.width);
+    int id = k_.addLocal(4 * std::ssize(words) * warps * schedule_.width);
     auto address = [=, this, &indices](const Size& owner, std::size_t word) {
       return indices.address(id, DType::U32, (owner + word * warps) * schedule_.width + column_);
     };
@@ -127,13 +101,12 @@ private:
                                        [&](std::size_t word) { return address(warps == 1 ? 0 : warp, word); });
     k_.when(writes, [&] {
       for (auto [word, target] : llvm::zip(words, targets))
-        k_.create<mlir::LLVM::StoreOp>(word.value(), schedule_.blocks > 1 ? k_.inBlock(target, indices(lane)) : target,
-                                       4);
+        k_.store(word, schedule_.blocks > 1 ? k_.inBlock(target, indices(lane)) : target);
     });
     schedule_.blocks > 1 ? k_.clusterBarrier() : k_.barrier();
     return [=, this](const Size& owner) {
       auto load = [&](std::size_t word) {
-        return Val(k_, k_.create<mlir::LLVM::LoadOp>(k_.typeOf(DType::U32), address(owner, word), 4), DType::U32);
+        return k_.load(DType::U32, address(owner, word));
       };
       return fromWords(llvm::map_to_vector(llvm::seq(words.size()), load), state);
     };
@@ -141,72 +114,17 @@ private:
 
   /// Blocks number themselves in the order in which they start, so a block only ever waits for one that is running.
   Val takeTicket(Indices& indices) {
-    Val first = equal(k_.threadIndex(), 0), zero = k_.constant(Scalar::fromBits(DType::U32, 0));
+    Val first = equal(k_.threadIndex(), 0), zero = k_.word(0);
     State ticket =
-        k_.choose(first, [&] { return Vals{k_.fetchAndIncrement(k_.buffer(board_))}; }, [&] { return Vals{zero}; });
+        k_.choose(first, [&] { return Vals{k_.atomic(ScalarOp::Add, zero + 1, k_.buffer(board_))}; }, [&] { return Vals{zero}; });
     return shareFrom(indices, ticket, first, 1)(0)[0];
-  }
-
-  /// Each word of a total is posted together with a mark, in one 8-byte store, so no fence is needed.
-  State gatherPrefix(Indices indices, const Combine& combine, const State& total) {
-    constexpr std::uint64_t mark = std::uint64_t{1} << 32;
-    int levels = schedule_.lookBackLevels, words = static_cast<int>(toWords(total).size());
-    Shape starts = levelStarts(grid_.counts[0], levels), kept(grid_.counts.begin() + 1, grid_.counts.end());
-    auto entry = [&](int level, const Size& number) {
-      Size slot = linearise(rows[0], kept) * starts.back() + starts[level] + number;
-      return llvm::map_to_vector(
-          llvm::seq(words), [&](int word) { return indices.address(board_, DType::U64, slot * words + word + 1); });
-    };
-    auto post = [&](int level, std::int64_t span, const State& state) {
-      auto targets = entry(level, floorDiv(step, span));
-      k_.when(indices.holds({-lane, -mod(step + 1, span)}), [&] {
-        for (auto [word, target] : llvm::zip(toWords(state), targets))
-          k_.storeRelaxed(word.to(DType::U64) | mark, target);
-      });
-    };
-    post(0, 1, total);
-
-    struct Level {
-      Val before;
-      llvm::SmallVector<mlir::Value> sources;
-      Vals seen;
-    };
-    auto poll = [&](const Level& level) {
-      return llvm::map_to_vector<4>(level.sources,
-                                    [&](mlir::Value source) { return k_.loadRelaxed(DType::U64, source); });
-    };
-    std::vector<Level> pending;
-    for (std::int64_t span = 1; std::ssize(pending) < levels; span *= lookBackRadix) {
-      Size own = floorDiv(step, span), digit = mod(own, lookBackRadix);
-      Level level{indices(digit), entry(static_cast<int>(pending.size()), own - digit + lane), {}};
-      level.seen = k_.choose(
-          indices(lane) < level.before, [&] { return poll(level); }, [&] { return Vals(words, k_.constant(mark)); });
-      pending.push_back(level);
-    }
-
-    Prefix prefix{k_.constant(false), total};
-    std::int64_t span = 1;
-    for (auto [number, level] : llvm::enumerate(pending)) {
-      auto missing = [&](const Vals& seen) {
-        return std::accumulate(seen.begin() + 1, seen.end(), seen[0], [](Val a, Val b) { return a & b; }) < mark;
-      };
-      Vals seen = k_.repeatWhile(level.seen, missing, [&](const Vals&) { return poll(level); });
-      State scanned =
-          scanLanes(indices, combine,
-                    fromWords(llvm::map_to_vector(seen, [](Val v) { return v.to(DType::U32); }), total), warpSize);
-      prefix = join(combine, {level.before > 0, fromLane(scanned, level.before - 1)}, prefix);
-      span *= lookBackRadix;
-      if (std::cmp_less(number + 1, levels))
-        post(static_cast<int>(number) + 1, span, combine(prefix.state, total));
-    }
-    return prefix.state;
   }
 
   GpuKernel& k_;
   const FoldSchedule& schedule_;
   const FoldGrid& grid_;
   int board_;
-  Size column_;
+  Size column_, teamRow_;
   bool clusterHasStarted_ = false;
 };
 
@@ -215,7 +133,7 @@ private:
 FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule)
     : counts(space.extents().begin(), space.extents().end() - 1) {
   constexpr int sharedBlock = 128;
-  bool wholeBlock = schedule.maxWarps > 1;
+  bool wholeBlock = schedule.maxWarps > 1 || space.is(Folding::Kind::Sort);
   teamsPerBlock = wholeBlock ? 1 : sharedBlock / (schedule.width * schedule.lanes);
   maxThreads = wholeBlock ? schedule.maxWarps / schedule.blocks * warpSize : sharedBlock;
   threads = wholeBlock ? floorDiv(schedule.warps, schedule.blocks) * warpSize : sharedBlock;
@@ -223,7 +141,7 @@ FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule)
     counts[*schedule.sideAxis] = ceilDiv(counts[*schedule.sideAxis], schedule.width * schedule.depth);
   if (schedule.lookBackLevels) {
     Size steps = ceilDiv(space.extents().back(), schedule.step());
-    boardWords = product(counts) * levelStarts(steps, schedule.lookBackLevels).back() * stateWords(space) + 1;
+    boardWords = Board{0, steps, schedule.lookBackLevels}.words(product(counts) * schedule.width, stateWords(space) * schedule.depth);
     counts.insert(counts.begin(), steps);
   }
   blocks = ceilDiv(product(counts), teamsPerBlock) * schedule.blocks;
@@ -235,10 +153,18 @@ void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& s
     kernel.setCluster(schedule.blocks);
   if (schedule.residentBlocks)
     kernel.setResidentBlocks(schedule.residentBlocks);
+  if (auto bins = space.buffers.find(Folding::binBuffer); bins != space.buffers.end())
+    kernel.addLocal(bins->second.bytes().constant());
   Indices indices(kernel, space, wideIndices);
-  BlockTeam team(kernel, indices, schedule, grid, board);
-  GpuMemory memory;
-  emitFold(schedule, indices, memory, team);
+  indices.ifLaunched(kernel.blockIndex(), grid.blocks, [&] {
+    BlockTeam team(kernel, indices, schedule, grid, board);
+    GpuMemory memory;
+    RowWalker walker(schedule, indices, memory, team);
+    if (space.is(Folding::Kind::Sort) || space.is(Folding::Kind::Partition))
+      emitSort(kernel, walker);
+    else
+      emitFold(walker);
+  });
 }
 
 } // namespace weft::codegen::cuda

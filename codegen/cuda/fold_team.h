@@ -17,7 +17,7 @@ struct FoldGrid {
   Size boardWords;
 };
 
-/// Emits a reduction or a scan whose team is some lanes of a warp, or a block. `board` is a buffer.
+/// Emits a kernel along rows whose team is some lanes of a warp, or a block. `board` is a buffer.
 void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& schedule, const FoldGrid& grid,
                     int board, bool wideIndices);
 

@@ -9,6 +9,29 @@ namespace weft::codegen::cuda {
 namespace LLVM = mlir::LLVM;
 namespace NVVM = mlir::NVVM;
 
+Vals toWords(const Vals& values) {
+  Vals words;
+  for (Val value : values) {
+    Val bits = value.dtype() == DType::Bool ? value : value.as(*findDType(Category::Unsigned, bytesOf(value.dtype())));
+    words.push_back(bits.to(DType::U32));
+    if (bytesOf(value.dtype()) == 8)
+      words.push_back((bits >> 32).to(DType::U32));
+  }
+  return words;
+}
+
+Vals fromWords(llvm::ArrayRef<Val> words, const Vals& like) {
+  Vals values;
+  for (Val model : like) {
+    DType dtype = model.dtype();
+    Val bits = words.consume_front().to(*findDType(Category::Unsigned, bytesOf(dtype)));
+    if (bytesOf(dtype) == 8)
+      bits = bits | words.consume_front().to(DType::U64) << 32;
+    values.push_back(dtype == DType::Bool ? bits.to(dtype) : bits.as(dtype));
+  }
+  return values;
+}
+
 GpuKernel::GpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target, int threads)
     : Kernel(module, name), sm_(target.sm) {
   function()->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), builder().getUnitAttr());
@@ -46,15 +69,29 @@ mlir::Value GpuKernel::inBlock(mlir::Value address, Val block) {
   return create<NVVM::MapaOp>(type, address, block.to(DType::U32).value());
 }
 
-int GpuKernel::addShared(std::int64_t bytes) {
-  int id = -1 - static_cast<int>(shared_.size());
-  mlir::OpBuilder outside(function());
-  shared_[id] = LLVM::GlobalOp::create(
-      outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes), false,
-      LLVM::Linkage::Internal, fmt::format("{}_shared{}", function().getName().str(), -id), mlir::Attribute(),
-      Layout::vectorBytes, static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
-  return id;
+/// Kernels that have an array of the same number and size name the same variable, though each gets memory of its own.
+mlir::Value GpuKernel::allocateLocal(int id, std::int64_t bytes) {
+  std::string name = fmt::format("shared{}_{}", -id, bytes);
+  auto module = function()->getParentOfType<mlir::ModuleOp>();
+  auto variable = module.lookupSymbol<LLVM::GlobalOp>(name);
+  if (mlir::OpBuilder outside(function()); !variable)
+    variable = LLVM::GlobalOp::create(outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes), false, LLVM::Linkage::Internal,
+                                      name, mlir::Attribute(), Layout::vectorBytes, static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+  return create<LLVM::AddressOfOp>(variable);
 }
+
+Vals GpuKernel::shuffle(Shuffle mode, const Vals& values, Val operand) {
+  return fromWords(llvm::map_to_vector(toWords(values), [&](Val word) { return shuffle(mode, word, operand); }), values);
+}
+
+Val GpuKernel::ballot(Val flag) {
+  auto vote = create<LLVM::CallIntrinsicOp>(typeOf(DType::U32), builder().getStringAttr("llvm.nvvm.vote.ballot.sync"), mlir::ValueRange{word(~0U).value(), flag.value()});
+  return {*this, vote.getResult(0), DType::U32};
+}
+
+Val GpuKernel::lanesBelow() { return (word(1U) << (threadIndex() & (warpSize - 1))) - 1; }
+
+void GpuKernel::warpBarrier() { create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.bar.warp.sync"), word(~0U).value()); }
 
 Val GpuKernel::shuffle(Shuffle mode, Val word, Val operand) {
   static constexpr std::array kinds{NVVM::ShflKind::bfly, NVVM::ShflKind::up, NVVM::ShflKind::idx};
@@ -76,17 +113,6 @@ Val GpuKernel::loadRelaxed(DType dtype, mlir::Value address) {
 void GpuKernel::storeRelaxed(Val value, mlir::Value address) {
   create<LLVM::StoreOp>(value.value(), address, bytesOf(value.dtype()), false, false, false,
                         LLVM::AtomicOrdering::monotonic, "device");
-}
-
-Val GpuKernel::fetchAndIncrement(mlir::Value address) {
-  mlir::Value one = constant(Scalar::fromBits(DType::U32, 1)).value();
-  return {*this,
-          create<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::add, address, one, LLVM::AtomicOrdering::monotonic, "device", 4),
-          DType::U32};
-}
-
-mlir::Value GpuKernel::buffer(int id) {
-  return id < 0 ? create<LLVM::AddressOfOp>(shared_.at(id)) : Kernel::buffer(id);
 }
 
 mlir::Value GpuKernel::addParameter(std::size_t /*slot*/, mlir::Type type) {

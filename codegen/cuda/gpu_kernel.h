@@ -8,11 +8,19 @@
 
 namespace weft::codegen::cuda {
 
+inline constexpr int warpSize = 32;
+
+/// Threads pass each other 32-bit words.
+Vals toWords(const Vals& values);
+Vals fromWords(llvm::ArrayRef<Val> words, const Vals& like);
+inline Val countBits(Val word) { return intrinsic("llvm.ctpop", {word}); }
+
 class GpuKernel final : public Kernel {
 public:
   GpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target, int threads);
 
-  Val threadIndex();
+  Val word(std::uint32_t value) { return constant(Scalar::fromBits(DType::U32, value)); }
+ Val threadIndex();
   Val blockIndex();
   /// Waits for every thread of the block.
   void barrier();
@@ -23,19 +31,23 @@ public:
   void setResidentBlocks(int blocks);
   /// A shared address as it lies in another block of the cluster.
   mlir::Value inBlock(mlir::Value address, Val block);
-  /// Adds an array in shared memory. Returns its buffer number: -1, then -2, and so on.
-  int addShared(std::int64_t bytes);
-  mlir::Value buffer(int id) override;
-
   /// A 32-bit word from the lane that is `operand` away by exclusive or, that far below, or of that number. Every lane
   /// of the warp must take part.
   enum class Shuffle : std::uint8_t { Partner, Below, Lane };
   Val shuffle(Shuffle mode, Val word, Val operand);
+  /// The same for values of any dtypes.
+  Vals shuffle(Shuffle mode, const Vals& values, Val operand);
+  /// A bit for each lane of the warp whose flag is set.
+  Val ballot(Val flag);
+  /// The bits of the lanes below this one.
+  Val lanesBelow();
+  /// Orders the warp's accesses to memory.
+  void warpBarrier();
 
   // Accesses that other blocks may race with. Each is whole, and orders nothing else.
   Val loadRelaxed(DType dtype, mlir::Value address);
   void storeRelaxed(Val value, mlir::Value address);
-  Val fetchAndIncrement(mlir::Value address);
+  
 
   Val library(std::string_view name, llvm::ArrayRef<Val> operands) override;
   Val fast(Fast function, Val x) override;
@@ -45,8 +57,9 @@ private:
   mlir::Value addParameter(std::size_t slot, mlir::Type type) override;
   mlir::Type pointerType() override;
 
-  int sm_;
-  std::map<int, mlir::LLVM::GlobalOp> shared_;
+  mlir::Value allocateLocal(int id, std::int64_t bytes) override;
+
+ int sm_;
 };
 
 } // namespace weft::codegen::cuda

@@ -123,6 +123,12 @@ void GpuMemory::store(Indices& indices, const Run& run) {
   }
 }
 
+Val GpuMemory::combine(Indices& indices, const Access& access, ScalarOp op, Val value) {
+  mlir::Value address = indices.address(access.buffer, access.dtype, access.offset);
+  indices.kernel().when(indices.holds(access.provided), [&] { indices.kernel().atomic(op, value, address); });
+  return {};
+}
+
 void GpuMemory::prefetch(Indices& indices, const Run& run) {
   Kernel& k = indices.kernel();
   for (const auto& [offset, element] : run.elements) {

@@ -92,15 +92,17 @@ void emitSweep(GpuKernel& k, Indices indices, const Sweep& sweep, const Size& th
 
 void emitMapKernel(GpuKernel& k, const Space& space, const MapSchedule& schedule) {
   for (int id = -1; space.buffers.contains(id); --id)
-    k.addShared(product(space.buffers.at(id).shape).constant() * bytesOf(space.buffers.at(id).dtype));
+    k.addLocal(space.buffers.at(id).bytes().constant());
   Indices indices(k, space, schedule.wideIndices);
   Size thread = indices.bind("thread", k.threadIndex().to(indices.dtype()), Facts::Range{0, schedule.threads - 1});
   Size block = indices.bind("block", k.blockIndex().to(indices.dtype()), Facts::Range{0, schedule.blocks - 1});
-  for (const Sweep& sweep : schedule.sweeps) {
+  indices.ifLaunched(k.blockIndex(), schedule.blocks, [&] {
+ for (const Sweep& sweep : schedule.sweeps) {
     if (&sweep != &schedule.sweeps.front())
       k.barrier();
     emitSweep(k, indices, sweep, block * schedule.threads + thread);
   }
+ });
 }
 
 } // namespace weft::codegen::cuda

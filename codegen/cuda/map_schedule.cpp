@@ -35,7 +35,7 @@ public:
 
 private:
   int inner() const { return space_.rank() - 1; }
-  bool isAtLeast(int axis, int size) { return space_.holds(atLeast(space_.extents()[axis], size), true); }
+  bool isAtLeast(int axis, int size) { return space_.reaches(space_.extents()[axis], size); }
 
   /// Whether each of these accesses moves whole aligned vectors along the axis.
   bool movesVectors(int axis, const std::function<bool(const Node&)>& counts) {

@@ -107,6 +107,8 @@ public:
     for (std::size_t i = 0; i < parameters.size(); ++i)
       if (parameters[i].written)
         leaves.entries[i].framework->wrote(leaves.entries[i].object);
+    if (!traced->function.program().signature().counts.empty() && nb::cast<bool>(self().attr("_trims")))
+      trim(traced->function, leaves, results, arrays);
     for (nb::object& array : arrays)
       array = leaves.framework->finish(std::move(array));
     auto fill = [&](nb::handle leaf) {
@@ -167,6 +169,14 @@ private:
   static constexpr std::size_t maxTraces = 256;
 
   nb::object self() { return nb::find(this); }
+
+  void trim(const Function& function, const Leaves& leaves, std::vector<Buffer>& results, Few<nb::object>& arrays) {
+    if (nb::gil_scoped_release unlocked; true)
+      function.trim(leaves.span(), results, leaves.stream.value_or(nullptr));
+    for (std::size_t i = 0; i < results.size(); ++i)
+      if (function.program().signature().results[i].counted)
+        arrays[i] = self().attr("_trim")(arrays[i], std::vector(results[i].shape().begin(), results[i].shape().end()));
+  }
 
   static bool serves(const Traced& traced, Leaves& leaves, std::size_t passed, std::vector<Buffer>& results) {
     if (leaves.entries.size() > passed || !traced.captured.empty() || leaves.arguments.size() != passed) {

@@ -15,6 +15,7 @@ from ._creation import *  # noqa: F403
 from ._dtypes import promote_types as promote_types
 from ._elementwise import *  # noqa: F403
 from ._folds import *  # noqa: F403
+from ._grouping import *  # noqa: F403
 from ._jit import Function as Function
 from ._jit import jit as jit
 from ._jit import load as load

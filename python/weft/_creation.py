@@ -12,6 +12,7 @@ from ._tensor import Size, Tensor, to_handle, to_shape, to_size
 
 __all__ = [
     "arange",
+    "empty",
     "eye",
     "full",
     "full_like",
@@ -41,6 +42,12 @@ def _creator(function: F) -> F:
         return compiled(anchor, *args, **kwargs)
 
     return cast(F, call)
+
+
+@_creator
+def empty(shape: Any, dtype: Any = DType.float32, *, device: str | None = None) -> Any:
+    """Its contents are unspecified until they are written."""
+    return Tensor(_core.unspecified(to_shape(shape), to_dtype(dtype)))
 
 
 @_creator

@@ -8,6 +8,7 @@ from . import _core
 from ._dtypes import to_dtype
 from ._elementwise import TABLE
 from ._jit import located_op, op
+from ._states import Function, State, binary, optional
 from ._tensor import Tensor, to_handle, to_sequence
 
 __all__ = [
@@ -16,70 +17,45 @@ __all__ = [
     "prod", "reduce", "rms_norm", "scan", "scan_by_heads", "scan_by_key", "softmax", "std", "sum", "var",
 ]  # fmt: skip
 
-Function = Callable[..., Any]
-Handles = list[_core.Tensor]
 
 
-def _axes(axis: Any) -> _core.Axes:
+def _axes(axis: Any, offsets: Any = None) -> _core.Axes:
+    if offsets is not None:
+        return _core.Axes(operator.index(0 if axis is None else axis), to_handle(offsets))
     return _core.Axes() if axis is None else _core.Axes([operator.index(entry) for entry in to_sequence(axis)])
 
 
-def _optional(value: Any) -> _core.Tensor | None:
-    return None if value is None else to_handle(value)
-
-
-class _State:
-    """Converts between the user's form of a state, one value or a tuple of them, and a list of handles."""
-
-    def __init__(self, model: Any) -> None:
-        self._model = model
-
-    @staticmethod
-    def flatten(state: Any) -> Handles:
-        handles: Handles = []
-        _core.map_tree(state, lambda leaf: handles.append(to_handle(leaf)))
-        return handles
-
-    def seed(self, state: Any) -> Handles | None:
-        return None if state is None else self.flatten(state)
-
-    def rebuild(self, handles: Handles) -> Any:
-        members = iter(handles)
-        return _core.map_tree(self._model, lambda _: Tensor(next(members)))
-
-    def combiner(self, combine: Function) -> Callable[..., Handles]:
-        return lambda earlier, later: self.flatten(combine(self.rebuild(earlier), self.rebuild(later)))
-
-
 @op
-def reduce(xs: Any, combine: Function, init: Any = None, axis: Any = None, *, keepdims: bool = False) -> Any:
+def reduce(xs: Any, combine: Function, init: Any = None, axis: Any = None, offsets: Any = None, *, keepdims: bool = False) -> Any:
     """Combines `init` with the elements along the axes, in row-major order.
 
     `xs` is an array or a tuple of arrays, and `combine(earlier, later)` takes and returns scalars in the same form.
     It must be associative, and need not commute. Without `init` the axes must not be empty.
+    With `offsets`, each segment of one axis, by default the first, gives a result.
     """
-    state = _State(xs)
+    state = State(xs)
     return state.rebuild(
-        _core.reduce(state.flatten(xs), state.combiner(combine), state.seed(init), _axes(axis), keepdims)
+        _core.reduce(state.flatten(xs), state.combiner(combine), state.seed(init), _axes(axis, offsets), keepdims)
     )
 
 
 @op
-def scan(xs: Any, combine: Function, axis: int = -1, reverse: bool = False, initial: Any = None) -> Any:
+def scan(xs: Any, combine: Function, axis: int = -1, reverse: bool = False, initial: Any = None, offsets: Any = None) -> Any:
     """Combines each element with all before it; see `reduce` for `xs` and `combine`.
 
-    With `initial` the scan is exclusive: it starts from that state, and leaves each element itself out.
+    With `initial` the scan is exclusive: it starts from that state, and leaves each element itself out. With
+    `offsets` each segment is scanned apart.
     """
-    state = _State(xs)
+    state = State(xs)
     return state.rebuild(
-        _core.scan(state.flatten(xs), state.combiner(combine), operator.index(axis), reverse, state.seed(initial))
+        _core.scan(state.flatten(xs), state.combiner(combine), operator.index(axis), reverse, state.seed(initial), optional(offsets))
     )
 
 
 @op
 def scan_by_heads(values: Any, heads: Any, combine: Function = TABLE["add"], initial: Any = None) -> Any:
     """A scan along the last axis that starts afresh wherever `heads` is not zero."""
-    state = _State(values)
+    state = State(values)
     return state.rebuild(
         _core.scan_by_heads(state.flatten(values), to_handle(heads), state.combiner(combine), state.seed(initial))
     )
@@ -90,13 +66,9 @@ def scan_by_key(
     keys: Any, values: Any, combine: Function = TABLE["add"], equal: Function = TABLE["equal"], initial: Any = None
 ) -> Any:
     """A scan along the last axis that starts afresh wherever `equal(previous key, key)` is false."""
-    state = _State(values)
-
-    def same(previous: _core.Tensor, key: _core.Tensor) -> _core.Tensor:
-        return to_handle(equal(Tensor(previous), Tensor(key)))
-
+    state = State(values)
     return state.rebuild(
-        _core.scan_by_key(to_handle(keys), state.flatten(values), state.combiner(combine), same, state.seed(initial))
+        _core.scan_by_key(to_handle(keys), state.flatten(values), state.combiner(combine), binary(equal), state.seed(initial))
     )
 
 
@@ -114,37 +86,37 @@ def _converting(dtype: Any, x: Any, compute: Callable[[_core.Tensor], _core.Tens
 
 
 def _reduction(name: str, doc: str) -> Function:
-    def function(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
-        return Tensor(getattr(_core, name)(to_handle(x), _axes(axis), keepdims))
+    def function(x: Any, /, axis: Any = None, *, keepdims: bool = False, offsets: Any = None) -> Any:
+        return Tensor(getattr(_core, name)(to_handle(x), _axes(axis, offsets), keepdims))
 
     return _publish(function, name, doc)
 
 
 def _accumulation(name: str, doc: str) -> Function:
-    def function(x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-        return _converting(dtype, x, lambda handle: getattr(_core, name)(handle, _axes(axis), keepdims))
+    def function(x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, offsets: Any = None) -> Any:
+        return _converting(dtype, x, lambda handle: getattr(_core, name)(handle, _axes(axis, offsets), keepdims))
 
     return _publish(function, name, doc)
 
 
 def _spread(name: str, native: Function, doc: str) -> Function:
-    def function(x: Any, /, axis: Any = None, *, correction: Any = 0, ddof: Any = None, keepdims: bool = False) -> Any:
-        return Tensor(native(to_handle(x), _axes(axis), keepdims, to_handle(correction if ddof is None else ddof)))
+    def function(x: Any, /, axis: Any = None, *, correction: Any = 0, ddof: Any = None, keepdims: bool = False, offsets: Any = None) -> Any:
+        return Tensor(native(to_handle(x), _axes(axis, offsets), keepdims, to_handle(correction if ddof is None else ddof)))
 
     return _publish(function, name, doc + " The divisor is the count less `correction`, which NumPy calls `ddof`.")
 
 
 def _running(name: str, doc: str) -> Function:
-    def function(x: Any, /, axis: int | None = None, dtype: Any = None, *, reverse: bool = False) -> Any:
+    def function(x: Any, /, axis: int | None = None, dtype: Any = None, *, reverse: bool = False, offsets: Any = None) -> Any:
         along = None if axis is None else operator.index(axis)
-        return _converting(dtype, x, lambda handle: getattr(_core, name)(handle, along, reverse))
+        return _converting(dtype, x, lambda handle: getattr(_core, name)(handle, along, reverse, optional(offsets)))
 
     return _publish(function, name, doc + " Without an axis, `x` is flattened.")
 
 
 def _normalising(name: str, doc: str) -> Function:
-    def function(x: Any, /, axis: Any = -1) -> Any:
-        return Tensor(getattr(_core, name)(to_handle(x), _axes(axis)))
+    def function(x: Any, /, axis: Any = -1, *, offsets: Any = None) -> Any:
+        return Tensor(getattr(_core, name)(to_handle(x), _axes(axis, offsets)))
 
     return _publish(function, name, doc)
 
@@ -173,13 +145,13 @@ logcumsumexp = _running("logcumsumexp", "`log(cumsum(exp(x)))`, without overflow
 @op
 def layer_norm(x: Any, /, weight: Any = None, bias: Any = None, eps: Any = 1e-5, axis: Any = -1) -> Any:
     """`(x - mean) / sqrt(variance + eps) * weight + bias`"""
-    return Tensor(_core.layer_norm(to_handle(x), _optional(weight), _optional(bias), to_handle(eps), _axes(axis)))
+    return Tensor(_core.layer_norm(to_handle(x), optional(weight), optional(bias), to_handle(eps), _axes(axis)))
 
 
 @op
 def rms_norm(x: Any, /, weight: Any = None, eps: Any = 1e-5, axis: Any = -1) -> Any:
     """`x / sqrt(mean(x * x) + eps) * weight`"""
-    return Tensor(_core.rms_norm(to_handle(x), _optional(weight), to_handle(eps), _axes(axis)))
+    return Tensor(_core.rms_norm(to_handle(x), optional(weight), to_handle(eps), _axes(axis)))
 
 
 @located_op

@@ -24,12 +24,19 @@ def _positional_names(function: Callable[..., Any]) -> Iterator[str]:
 class Compiled(_core.Dispatcher):
     """Something that runs as Weft kernels, and can show how."""
 
+    _trims = True
+
     if TYPE_CHECKING:
 
         def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return args, kwargs
+
+    def _trim(self, array: Any, shape: list[int]) -> Any:
+        """The start of a padded result. A small one is copied, so that it does not keep the whole buffer alive."""
+        start = array.start(shape) if isinstance(array, _core.Array) else array[tuple(map(slice, shape))]
+        return start if tuple(shape[1:]) == array.shape[1:] and 4 * shape[0] >= array.shape[0] else _copy(start)
 
     def mlir(self, *args: Any, **kwargs: Any) -> str:
         """The program for these arguments, as text that `weft run` and `weft.parse` take."""
@@ -122,6 +129,9 @@ class Function(Compiled):
             return trace.builder.finish(results), tree, trace.captured()
 
 
+_copy = Function(Tensor.copy)
+
+
 class _WithStatics(Function):
     def __init__(self, function: Callable[..., Any], static: set[str]) -> None:
         super().__init__(function)
@@ -145,20 +155,25 @@ class _WithStatics(Function):
 
 
 @overload
-def jit(function: Callable[..., Any], /, *, static: str | Iterable[str] = ()) -> Function: ...
+def jit(function: Callable[..., Any], /, *, static: str | Iterable[str] = (), trim: bool = True) -> Function: ...
 @overload
-def jit(*, static: str | Iterable[str] = ()) -> Callable[[Callable[..., Any]], Function]: ...
-def jit(function: Callable[..., Any] | None = None, /, *, static: str | Iterable[str] = ()) -> Any:
+def jit(*, static: str | Iterable[str] = (), trim: bool = True) -> Callable[[Callable[..., Any]], Function]: ...
+def jit(function: Callable[..., Any] | None = None, /, *, static: str | Iterable[str] = (), trim: bool = True) -> Any:
     """Compiles a function of arrays and numbers, nested in tuples, lists and dicts as you like.
 
     Arrays may be NumPy's, PyTorch's, CuPy's or JAX's, and results are of the same kind. New sizes and new numbers do
     not compile again. The parameters named in `static` reach the function as plain Python values, and each new value
     is traced afresh, as is each new value of anything that is not an array or a number.
+
+    A result whose size depends on data, such as `x[x > 0]`, makes the call wait for that size. With `trim=False` it does
+    not: the result has the largest size that it could have, and only its start is set. Return its `shape[0]` too.
     """
     if function is None:
-        return functools.partial(jit, static=static)
+        return functools.partial(jit, static=static, trim=trim)
     names = {static} if isinstance(static, str) else set(static)
-    return _WithStatics(function, names) if names else Function(function)
+    compiled = _WithStatics(function, names) if names else Function(function)
+    compiled._trims = trim
+    return compiled
 
 
 def op(function: F) -> F:
@@ -167,7 +182,7 @@ def op(function: F) -> F:
 
 
 def located_op(function: F) -> F:
-    """An op whose kernel can report a bad index. It is traced for each line that calls it, to name the right one."""
+    """An op whose kernel can report bad data. It is traced for each line that calls it, to name the right one."""
 
     @functools.wraps(function)
     def at(_line: str, *args: Any, **kwargs: Any) -> Any:

@@ -20,7 +20,7 @@ _PAD_MODES = {"constant": "constant", "edge": "edge", "wrap": "repeat", "reflect
 _GATHER_MODES = {"error": "checked", "fill": "constant", "drop": "constant", "clamp": "edge", "wrap": "repeat"}
 
 
-def _boundary(what: str, given: str, names: dict[str, str] | None = None) -> _core.Boundary:
+def to_boundary(what: str, given: str, names: dict[str, str] | None = None) -> _core.Boundary:
     choices = names or {name: name for name in _BOUNDARIES}
     if given not in choices:
         raise refuse(f"{what} is one of {', '.join(choices)}, not {given!r}")
@@ -54,7 +54,7 @@ def window(
     """
     starts = [to_handle(offset) for offset in to_sequence(offsets)]
     steps = [] if strides is None else to_shape(strides)
-    rule = _boundary("window: boundary", boundary)
+    rule = to_boundary("window: boundary", boundary)
     return Tensor(
         _core.window(to_handle(x), starts, to_shape(sizes), rule, to_handle(value), steps, _axes(permutation) or [])
     )
@@ -65,7 +65,7 @@ def view(x: Any, shape: Any, index_map: Callable[..., Any], boundary: str = "che
     """The general view: element `(i, j, ...)` is `x[index_map(i, j, ...)]`. The map may use + - * // and %."""
     sizes = to_shape(shape)
     coordinates = to_shape(index_map(*(Size(_core.Size.axis(k)) for k in range(len(sizes)))))
-    return Tensor(_core.view(to_handle(x), sizes, coordinates, _boundary("view: boundary", boundary), to_handle(value)))
+    return Tensor(_core.view(to_handle(x), sizes, coordinates, to_boundary("view: boundary", boundary), to_handle(value)))
 
 
 @op
@@ -160,7 +160,7 @@ def pad(x: Any, /, pad_width: Any, mode: str = "constant", constant_values: Any 
     if any(len(pair) not in (1, 2) for pair in pairs):
         raise refuse("pad: a width is one number, or a pair of the counts before and after")
     widths = [(pair[0], pair[-1]) for pair in pairs] * (len(handle.shape()) if len(pairs) == 1 else 1)
-    return Tensor(_core.pad(handle, widths, _boundary("pad: mode", mode, _PAD_MODES), to_handle(constant_values)))
+    return Tensor(_core.pad(handle, widths, to_boundary("pad: mode", mode, _PAD_MODES), to_handle(constant_values)))
 
 
 @op
@@ -194,7 +194,7 @@ def gather(x: Any, indices: Any, axis: int = 0, *, mode: str = "error", fill_val
     An index outside `[0, n)`, a negative one included, is an error, unless `mode` is "fill", "clamp" or "wrap". Where
     `mask` is false the index is ignored and the result is `fill_value`.
     """
-    rule, keep = _boundary("gather: mode", mode, _GATHER_MODES), None if mask is None else to_handle(mask)
+    rule, keep = to_boundary("gather: mode", mode, _GATHER_MODES), None if mask is None else to_handle(mask)
     return Tensor(
         _core.gather(to_handle(x), to_handle(indices), operator.index(axis), rule, to_handle(fill_value), keep)
     )

@@ -7,6 +7,7 @@
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Support/SourceMgr.h>
@@ -122,7 +123,7 @@ private:
   }
 
   void redirect(llvm::CallInst& old) {
-    if (old.isInlineAsm())
+    if (auto* code = llvm::dyn_cast<llvm::InlineAsm>(old.getCalledOperand()); code && !code->getAsmString().empty())
       throw std::runtime_error("the emulator does not model inline assembly");
     llvm::StringRef name = old.getCalledOperand()->getName();
     if (!name.starts_with("llvm.nvvm.") && !name.starts_with("__nv_"))

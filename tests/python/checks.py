@@ -63,6 +63,29 @@ def _copy(value, device):
     return weft.asarray(value, device=device) if isinstance(value, np.ndarray) else value
 
 
+def run(device, function, *args):
+    """The results as NumPy arrays."""
+    results = [np.asarray(result) for result in _arrays(weft.jit(function)(*[_copy(arg, device) for arg in args]))]
+    weft.synchronize()
+    return results
+
+
+def check_counted(device, function, *args, expected=True, ulps=0, floor=0.0, kernels=None):
+    """As `check`, for results whose sizes depend on data."""
+    with np.errstate(all="ignore"):
+        answer = function(*args) if expected is True else expected
+    for results in (run(device, function, *args), _arrays(weft.jit(function).interpret(*args))):
+        for actual, wanted in zip(results, _arrays(answer), strict=True):
+            assert_close(actual, wanted, ulps, floor)
+    if kernels is not None:
+        assert count_kernels(function, *[_copy(arg, device) for arg in args]) == kernels
+
+
+def count_kernels(function, *args, target=""):
+    """Without those that only clear scratch."""
+    return sum(kernel.ops != ["clear"] for kernel in weft.jit(function).explain(*args, target=target).kernels)
+
+
 def check(device, function, *args, expected=None, ulps=0, floor=0.0, kernels=None):
     """`expected` is NumPy's answer, a function that gives it, or True if `function` itself runs on NumPy arrays.
 

@@ -26,7 +26,7 @@ public:
 
   const Program& program() const;
 
-  /// Allocates the results and runs. On a GPU this only queues work on the stream.
+  /// Allocates the results and runs. On a GPU this only queues work on the stream, unless it has to `trim`.
   std::vector<Array> operator()(std::span<const Argument> arguments, const RunOptions& options = {}) const;
   std::vector<Array> operator()(std::initializer_list<Argument> arguments, const RunOptions& options = {}) const {
     return (*this)(std::span(arguments.begin(), arguments.size()), options);
@@ -36,6 +36,10 @@ public:
   /// given its workspace, this neither allocates device memory nor synchronises. All buffers must stay valid until the
   /// stream has run the work.
   void run(std::span<const Argument> arguments, std::span<const Buffer> results, const RunOptions& options = {}) const;
+
+  /// A result whose size depends on data fills the start of a buffer of the largest size, and its count is another
+  /// result. This waits for the stream, reads the counts, and shrinks such buffers' sizes to what was filled.
+  void trim(std::span<const Argument> arguments, std::span<Buffer> results, Stream stream = nullptr) const;
 
   /// Whether the arguments fit the signature. If so, `results` describes each result as a dense buffer with no data.
   bool accepts(std::span<const Argument> arguments, std::vector<Buffer>& results, Device otherwise = {}) const;

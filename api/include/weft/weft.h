@@ -12,4 +12,7 @@
 #include <weft/npy.h>
 #include <weft/reductions.h>
 #include <weft/scans.h>
+#include <weft/segments.h>
+#include <weft/selection.h>
+#include <weft/sorting.h>
 #include <weft/views.h>

@@ -20,6 +20,11 @@ struct Parameter {
   /// For generated inputs: the value of a scalar.
   std::optional<Scalar> example = {};
 
+  /// For generated inputs: the integers rise from 0 to `below` itself, as offsets do.
+  bool isOffsets = false;
+  /// For a result whose size depends on data: its shape in terms of counts. `shape` is then the most it can be.
+  std::optional<Shape> counted = {};
+
   bool isSymbol() const { return isScalar && dtype == DType::I64; }
   friend bool operator==(const Parameter&, const Parameter&) = default;
 };
@@ -38,8 +43,11 @@ struct Signature {
   std::vector<Condition> requirements;
   /// For generated inputs: the value of each size symbol that has one.
   std::map<std::string, std::int64_t, std::less<>> exampleSizes;
-  /// The message for each op that can find an index out of range, in program order.
+  /// The message for each op that can find bad data, such as an index out of range, in program order.
   std::vector<std::string> faults;
+
+  /// For each count that a result's shape uses, the position of the `i64[]` result that holds it.
+  std::map<std::string, std::size_t> counts = {};
 
   /// The symbols that a call gives values to: dimensions that are a bare name, and i64 scalars.
   std::vector<std::string> symbols() const;

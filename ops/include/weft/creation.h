@@ -11,6 +11,8 @@ namespace weft {
 Tensor full(const Shape& shape, const Operand& value, std::optional<DType> dtype = {});
 inline Tensor zeros(const Shape& shape, DType dtype = DType::F32) { return full(shape, 0, dtype); }
 inline Tensor ones(const Shape& shape, DType dtype = DType::F32) { return full(shape, 1, dtype); }
+/// Its contents are unspecified until they are written.
+Tensor empty(const Shape& shape, DType dtype = DType::F32);
 Tensor full_like(const Operand& x, const Tensor& value, std::optional<DType> dtype = {});
 inline Tensor zeros_like(const Operand& x, std::optional<DType> dtype = {}) { return full_like(x, 0, dtype); }
 inline Tensor ones_like(const Operand& x, std::optional<DType> dtype = {}) { return full_like(x, 1, dtype); }

@@ -30,6 +30,8 @@ Tensor where(const Operand& condition, const Operand& x, const Operand& y);
 Tensor astype(const Operand& x, DType dtype);
 /// The same bits as another integer or float dtype of the same width.
 Tensor bitcast(const Operand& x, DType dtype);
+/// `x`, but wherever the result is used and the condition is false, the call fails with this message.
+Tensor check(const Operand& x, const Tensor& condition, std::string_view message);
 /// The dtype that these promote to.
 DType result_type(const std::vector<Tensor>& operands);
 

@@ -7,13 +7,15 @@
 #pragma GCC visibility push(default)
 namespace weft {
 
-/// One axis, several, or by default all.
+/// One axis, several, or by default all. With offsets, each segment of one axis, which then has an element for each.
 struct Axes {
   Axes() = default;
   Axes(int axis) : list({axis}) {}
   Axes(std::vector<int> axes) : list(std::move(axes)) {}
   Axes(std::initializer_list<int> axes) : list(axes) {}
-  std::optional<std::vector<int>> list;
+  Axes(int axis, const Tensor& offsets) : list({axis}), offsets(offsets) {}
+ std::optional<std::vector<int>> list;
+ std::optional<Tensor> offsets;
 };
 
 /// A state is one or more scalars.
@@ -21,18 +23,21 @@ using State = std::vector<Tensor>;
 /// Must be associative. It is traced once, on scalars, and may use run-time scalars but no tensor.
 using Combiner = std::function<State(const State& earlier, const State& later)>;
 
+/// A combiner of single scalars, or a test of two.
+using Binary = std::function<Tensor(const Tensor& earlier, const Tensor& later)>;
+
 /// Combines `initial` with the elements of `xs` along the axes, in row-major order. The combiner need not commute.
-/// Without `initial` the axes must not be empty.
+/// Without `initial` the axes, or every segment, must not be empty.
 State reduce(const State& xs, const Combiner& combine, const std::optional<State>& initial, const Axes& axes = {},
              bool keepdims = false);
 
 /// Bools and integers are summed and multiplied as i64, or u64 if unsigned.
 Tensor sum(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 Tensor prod(const Operand& x, const Axes& axes = {}, bool keepdims = false);
-/// NaN propagates. An empty axis is an error.
+/// NaN propagates. An empty axis is an error; an empty segment gives the highest or the lowest value of the dtype.
 Tensor min(const Located& x, const Axes& axes = {}, bool keepdims = false);
 Tensor max(const Located& x, const Axes& axes = {}, bool keepdims = false);
-/// The first extreme, with NaN counting as one. Over several axes, its row-major position among them.
+/// The first extreme, with NaN counting as one. Over several axes, its row-major position among them. In a segment, its position there, or -1 if it is empty.
 Tensor argmin(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 Tensor argmax(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 Tensor any(const Operand& x, const Axes& axes = {}, bool keepdims = false);

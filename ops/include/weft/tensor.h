@@ -68,7 +68,8 @@ public:
   /// Adds a run-time scalar. An i64 one is also a size.
   Tensor scalar(std::string_view name, DType dtype);
 
-  /// Ends the program. Arguments that were written to are written by it.
+  /// Ends the program. Arguments that were written to are written by it. Any count that the results' shapes use
+ /// becomes one more result.
   Program finish(const std::vector<Tensor>& results);
 
   /// Replaces C++ source lines with those of another language, as `(file, line)`.

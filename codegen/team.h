@@ -1,15 +1,15 @@
 #pragma once
 
-// Reductions and scans for any target. The target says only how the members of a team pass values to each other.
+// The threads, or the lanes of a vector, that share a row. A target says only how they pass values to each other.
 
-#include "codegen/fold_schedule.h"
-#include "codegen/tile.h"
+#include "codegen/indices.h"
 
 namespace weft::codegen {
 
 /// A fold's state for each of the rows that a thread holds, as real scalars one after another.
 using State = Vals;
 using Combine = std::function<State(const State& earlier, const State& later)>;
+State choose(Val condition, const State& a, const State& b);
 
 /// The state of the elements before some position. There may be none, and a scan's combiner has no identity.
 struct Prefix {
@@ -17,6 +17,9 @@ struct Prefix {
   State state;
 };
 Prefix join(const Combine& combine, const Prefix& earlier, const Prefix& later);
+
+/// An inclusive scan over `lanes` lanes, given a way to read the lane that is some distance below.
+State scanLanes(const Combine& combine, State state, Val lane, int lanes, llvm::function_ref<State(const State&, int)> below);
 
 class Team {
 public:
@@ -35,15 +38,20 @@ public:
   virtual State fromLane(const State& state, Val number);
   /// Gives a value the form that it has when lanes differ, as one that a loop carries needs.
   virtual Val spread(Val value) { return value; }
+  /// Whether a condition holds in this team or in another that must take its steps with it.
+  virtual Val inAnyTeam(Val condition) { return condition; }
+  /// How many lanes have a flag set: up to this one, and in all.
+  virtual std::pair<Val, Val> countLanes(Val flag);
+  /// Waits until all that the team has stored on the chip can be read.
+  virtual void barrier() {}
   /// Every warp offers a state that all of its lanes hold. Returns a function that reads any warp's.
   virtual std::function<State(const Size& warp)> share(Indices& indices, const State& state);
   /// Offers this step's total to later blocks, and returns the combination of all earlier steps.
   virtual Prefix lookBack(Indices& indices, const Combine& combine, const State& total);
 
-  /// An inclusive scan over `lanes` lanes.
-  State scanLanes(Indices& indices, const Combine& combine, State state, int lanes);
+  State scanLanes(Indices& indices, const Combine& combine, const State& state, int lanes);
+  /// Takes each warp's total. Returns the combination of the earlier warps', and that of all.
+  std::pair<Prefix, State> scanWarps(Indices& indices, const Combine& combine, State total, int warps, bool byLanes);
 };
-
-void emitFold(const FoldSchedule& schedule, Indices indices, TileMemory& memory, Team& team);
 
 } // namespace weft::codegen

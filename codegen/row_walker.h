@@ -1,0 +1,69 @@
+#pragma once
+
+// Takes a team along its rows in tiles, on any target. The emitters of reductions, scans, tallies and sorts say what
+// happens in each.
+
+#include "codegen/fold_schedule.h"
+#include "codegen/team.h"
+#include "codegen/tile.h"
+
+namespace weft::codegen {
+
+class RowWalker {
+public:
+  RowWalker(const FoldSchedule& schedule, Indices indices, TileMemory& memory, Team& team);
+
+  const FoldSchedule& schedule;
+  Indices indices;
+  TileMemory& memory;
+  Team& team;
+  Kernel& k;
+  const Space& space;
+  const ElementGraph& graph;
+  const Size along;
+
+  /// The positions along the row that a thread holds in a step.
+  int points() const { return schedule.repeat * schedule.vector; }
+  /// Where in the step a point lies.
+  Size offsetOf(int point) const;
+  /// A tile lists its positions by point along the row, and within a point by row.
+  Tile tileAt(const Size& start, bool masked) const;
+  /// The masked tile with which each row begins.
+  Tile firstTile() const { return tileAt(-skew_, true); }
+  /// One point, for what is done once for each row, even an empty one.
+  Tile rowTile() const;
+
+  using Step = llvm::function_ref<Vals(TileValues&, Indices&, const Vals&)>;
+  /// Runs `step` along the row, handing what it returns to the next one.
+  Vals forEachStep(const Vals& initial, Step step);
+  /// Runs a graph for each of the row's bins.
+  void forEachBin(const ElementGraph& each);
+  /// Asks the cache for the inputs of the first fold at a tile.
+  void prefetch(const Tile& whole, const Indices& scope);
+
+  const Combiner& combinerOf(int fold) const { return space.fold->combiners[graph[fold].id]; }
+  Combine combineOf(int fold);
+  /// A state with these values in each row.
+  State constantState(llvm::ArrayRef<Scalar> values);
+  State inputAt(TileValues& tile, int fold, int point) const;
+  /// Gives the tile a fold's result at each point.
+  void supply(TileValues& tile, int fold, llvm::function_ref<State(std::size_t point)> stateAt) const;
+
+private:
+  void readLimit(int limit);
+
+  Size skew_;
+  /// In terms of the axes.
+  Size length_;
+  /// What the addresses in a row with a limit need, computed once for the row.
+  std::map<int, Element> hoisted_;
+  int counters_ = 0;
+};
+
+void emitReduce(RowWalker& walker);
+void emitScan(RowWalker& walker);
+void emitTally(RowWalker& walker);
+/// Calls the one of those that the space needs.
+void emitFold(RowWalker& walker);
+
+} // namespace weft::codegen

@@ -1,0 +1,53 @@
+#include "codegen/team.h"
+
+#include "ir/fail.h"
+
+namespace weft::codegen {
+
+State choose(Val condition, const State& a, const State& b) {
+  State result;
+  for (auto [x, y] : llvm::zip(a, b))
+    result.push_back(select(condition, x, y));
+  return result;
+}
+
+Prefix join(const Combine& combine, const Prefix& earlier, const Prefix& later) {
+  State both = choose(later.exists, combine(earlier.state, later.state), earlier.state);
+  return {earlier.exists | later.exists, choose(earlier.exists, both, later.state)};
+}
+
+State scanLanes(const Combine& combine, State state, Val lane, int lanes, llvm::function_ref<State(const State&, int)> below) {
+  for (int distance = 1; distance < lanes; distance *= 2)
+    state = choose(lane >= distance, combine(below(state, distance), state), state);
+  return state;
+}
+
+State Team::scanLanes(Indices& indices, const Combine& combine, const State& state, int lanes) {
+  return codegen::scanLanes(combine, state, indices(lane), lanes, [&](const State& own, int distance) { return exchange(own, From::Below, distance); });
+}
+
+std::pair<Prefix, State> Team::scanWarps(Indices& indices, const Combine& combine, State total, int warps, bool byLanes) {
+  Prefix earlier{indices(warp) > 0, total};
+  if (warps == 1)
+    return {earlier, total};
+  auto read = share(indices, total);
+  if (byLanes && warps > 4) {
+    State scanned = scanLanes(indices, combine, read(mod(lane, warps)), warps);
+    return {{earlier.exists, fromLane(scanned, indices(warp - 1))}, fromLane(scanned, indices(warps - 1))};
+  }
+  for (int number = 0; number < warps; ++number) {
+    total = number ? combine(total, read(number)) : read(0);
+    earlier.state = choose(equal(indices(warp), number + 1), total, earlier.state);
+  }
+  return {earlier, total};
+}
+
+State Team::fromLane(const State& /*state*/, Val /*number*/) { bug("this target cannot pick a lane"); }
+
+std::pair<Val, Val> Team::countLanes(Val /*flag*/) { bug("this target cannot count lanes"); }
+
+std::function<State(const Size&)> Team::share(Indices& /*indices*/, const State& /*state*/) { bug("this target has no warps"); }
+
+Prefix Team::lookBack(Indices& /*indices*/, const Combine& /*combine*/, const State& /*total*/) { bug("this target cannot look back"); }
+
+} // namespace weft::codegen
