@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import warnings
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -44,6 +45,8 @@ class Workload:
     peers: dict[str, Call]
     reference: Call
     moved: int = 0
+    # Turns Weft's result into what is compared with the reference. It is not timed.
+    finish: Callable[[Any], Any] = lambda result: result
 
 
 WORKLOADS: dict[str, Callable[[], Workload]] = {}
@@ -80,9 +83,15 @@ def xla(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
 
 @cache
 def _cub_library() -> ctypes.CDLL:
-    source, library = Path(__file__).with_name("cub_peers.cu"), f"{SCRATCH}/cub_peers.so"
-    subprocess.run(["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", source, "-o", library], check=True)
-    return ctypes.CDLL(library)
+    """Built once for each architecture and version of the source."""
+    source = Path(__file__).with_name("cub_peers.cu")
+    architecture = "sm_{}{}".format(*torch.cuda.get_device_capability())
+    library = source.parents[1] / "build" / "peers" / f"cub-{architecture}-{zlib.crc32(source.read_bytes())}.so"
+    if not library.exists():
+        library.parent.mkdir(parents=True, exist_ok=True)
+        flags = ["-O3", f"-arch={architecture}", "-shared", "-Xcompiler=-fPIC"]
+        subprocess.run(["nvcc", *flags, source, "-o", library], check=True)
+    return ctypes.CDLL(str(library))
 
 
 def cub(name: str, *tensors: Any) -> dict[str, Call]:
@@ -141,7 +150,7 @@ def relative_error(result: Any, reference: Any) -> float:
 
 
 def check(case: Workload) -> None:
-    results, references = case.weft(), case.reference()
+    results, references = case.finish(case.weft()), case.reference()
     for result, reference in zip(*((r if isinstance(r, tuple) else (r,)) for r in (results, references)), strict=True):
         inexact = result.is_floating_point() or result.is_complex()
         allowed = (torch.finfo(result.dtype).eps * (1 if result.element_size() == 2 else 64)) if inexact else 0

@@ -13,7 +13,7 @@ import torch
 
 import weft
 
-for family in ["maps", "reductions", "scans"]:
+for family in ["maps", "reductions", "scans", "grouping"]:
     importlib.import_module(family)
 
 

@@ -96,6 +96,20 @@ def awkward_scan_tall_columns() -> Workload:
 
 
 @workload
+def awkward_scan_long_columns() -> Workload:
+    x = rand(scaled(1 << 20, 8), 64)
+    ours, peers = weft.jit(lambda x: x.cumsum(0)), xla(lambda x: jnp.cumsum(x, 0), x)
+    return Workload(partial(ours, x), peers, in_double(lambda x: x.T.cumsum(1).T, x), 2 * size_of(x))
+
+
+@workload
+def awkward_scan_rows_f64() -> Workload:
+    case = cumsum(rand(scaled(1024, 16), 50257, dtype=torch.float64), 1)
+    del case.peers["xla"]  # It would compute in f32.
+    return case
+
+
+@workload
 def awkward_scan_wide_rows() -> Workload:
     return cumsum(rand(3, scaled(1 << 24, 8)), 1)
 

@@ -6,6 +6,8 @@ namespace weft::codegen {
 
 using Kind = Size::Kind;
 
+constexpr std::int64_t immediateRange = 1 << 16;
+
 Indices::Indices(Kernel& kernel, const Space& space, bool wide)
     : kernel_(&kernel), space_(&space), facts_(space.facts()), dtype_(wide ? DType::I64 : DType::I32) {
   for (const auto& [name, buffer] : space.counts)
@@ -116,14 +118,16 @@ Val Indices::divide(const Size& dividend, const Size& divisor, DType dtype) {
 Val Indices::holds(const Shape& conditions) {
   Val all;
   for (const Size& condition : conditions) {
-    Val one = emit(condition, widthFor(condition)) >= 0;
+    // Neighbouring elements differ only in the constant, which can then be part of the comparison.
+    std::int64_t constant = std::abs(condition.constant()) < immediateRange ? condition.constant() : 0;
+    Val one = emit(condition - constant, widthFor(condition)) >= -constant;
     all = all ? all & one : one;
   }
   return all ? all : kernel_->constant(true);
 }
 
 mlir::Value Indices::address(int buffer, DType element, const Size& offset) {
-  constexpr std::int64_t immediateRange = 1 << 16;
+  
   std::int64_t immediate = std::abs(offset.constant()) < immediateRange && !isVector(offset) ? offset.constant() : 0;
   mlir::Value pointer = kernel_->advance(kernel_->buffer(buffer), element, (*this)(offset - immediate));
   return immediate ? kernel_->advance(pointer, element, kernel_->constant(immediate)) : pointer;

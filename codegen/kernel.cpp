@@ -118,9 +118,9 @@ Val Kernel::atomic(ScalarOp op, Val value, mlir::Value address) {
   return {*this, create<LLVM::AtomicRMWOp>(ops.at(op), address, value.value(), LLVM::AtomicOrdering::monotonic, "device", bytesOf(value.dtype())), value.dtype()};
 }
 
-Val Kernel::opaque(Val value) {
+Val Kernel::assembly(const std::string& code, llvm::StringRef constraints, Val value) {
   mlir::Type type = value.value().getType();
-  auto copy = create<LLVM::InlineAsmOp>(type, value.value(), "", "=r,0", /*has_side_effects=*/true, /*is_align_stack=*/false,
+  auto copy = create<LLVM::InlineAsmOp>(type, value.value(), code, constraints, /*has_side_effects=*/true, /*is_align_stack=*/false,
                                         LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(), mlir::ArrayAttr());
   return {*this, copy.getResult(0), value.dtype()};
 }

@@ -72,6 +72,7 @@ Val intrinsic(llvm::StringRef name, std::initializer_list<Operand> operands);
 inline Val fma(const Operand& a, const Operand& b, const Operand& c) { return intrinsic("llvm.fma", {a, b, c}); }
 inline Val copysign(const Operand& a, const Operand& b) { return intrinsic("llvm.copysign", {a, b}); }
 inline Val sqrt(Val a) { return intrinsic("llvm.sqrt", {a}); }
+inline Val countBits(Val word) { return intrinsic("llvm.ctpop", {word}); }
 Val abs(Val a);
 /// These propagate NaN.
 Val minimum(const Operand& a, const Operand& b);
@@ -115,7 +116,7 @@ public:
   /// Combines an integer into memory that other threads may be combining into too, and returns what was there.
   Val atomic(ScalarOp op, Val value, mlir::Value address);
   /// The same value, with LLVM kept from looking into how it was made.
-  Val opaque(Val value);
+  Val opaque(Val value) { return assembly("", "=r,0", value); }
 
   void when(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
   Vals choose(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise);
@@ -140,7 +141,9 @@ protected:
   virtual mlir::Value addParameter(std::size_t slot, mlir::Type type) = 0;
   virtual mlir::Type pointerType() = 0;
  virtual mlir::Value allocateLocal(int id, std::int64_t bytes) = 0;
-  Val call(const std::string& callee, llvm::ArrayRef<Val> operands);
+  /// Inline assembly whose result has the operand's type.
+ Val assembly(const std::string& code, llvm::StringRef constraints, Val value);
+ Val call(const std::string& callee, llvm::ArrayRef<Val> operands);
   mlir::LLVM::LLVMFuncOp function() { return function_; }
 
 private:

@@ -36,14 +36,10 @@ public:
         if (when == sweep)
           folds.push_back(fold);
       row ? reduceResident(*row, folds) : reduceStreaming(folds);
-      if (sweep == 0 && w_.schedule.prefetchRows != 0) {
-        Tile later = w_.tileAt(0, true);
-        for (Shape& position : later.positions)
-          position[0] = position[0] + w_.schedule.prefetchRows;
-        w_.prefetch(later, w_.indices);
-      }
-    }
-    if (row) {
+      if (sweep == 0 && w_.schedule.prefetchRows != 0)
+ w_.prefetch(0, w_.schedule.prefetchRows, w_.indices);
+ }
+if (row) {
       llvm::append_range(epilogue_, earlyFaults_);
       row->compute(epilogue_);
     } else if (!epilogue_.empty()) {

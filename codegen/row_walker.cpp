@@ -70,19 +70,22 @@ Vals RowWalker::forEachStep(const Vals& initial, Step step) {
   auto spread = [&](const Vals& values) { return llvm::map_to_vector<4>(values, [&](Val value) { return team.spread(value); }); };
   // Steps are counted in vectors, so that the algebra knows their starts to be aligned.
   int unit = schedule.vector;
+  // A scan leaves its last position to the tail, so that whole steps can drop what is done only there.
+  int spare = space.is(Folding::Kind::Scan) && !graph.find(Kind::Bind).empty() ? 1 : 0;
   auto run = [&](Val counter, bool masked, const Vals& carried) {
+    Size last = masked || !spare ? space.extents().back() : floorDiv(length - schedule.step() - spare, unit);
     Indices inside = indices;
-    Size start = inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, space.extents().back()}) * unit;
+    Size start = inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, last}) * unit;
     TileValues tile(graph, tileAt(start - skew_, masked), inside, memory);
     for (const auto& [node, element] : hoisted_)
       tile.set(node, std::vector(tile.size(), element));
     if (schedule.prefetchSteps != 0) {
       tile.compute({graph.find(Kind::Fold)[0]});
-      prefetch(tileAt(start + schedule.prefetchSteps * schedule.step(), true), inside);
+      prefetch(start + schedule.prefetchSteps * schedule.step(), 0, inside);
     }
     return spread(step(tile, inside, carried));
   };
-  Val stride = indices(floorDiv(schedule.step(), unit)), end = indices(length + skew_), reach = indices(schedule.step());
+  Val stride = indices(floorDiv(schedule.step(), unit)), end = indices(length + skew_), reach = indices(schedule.step() + spare);
   auto isWhole = [&](Val counter) { return counter * unit + reach <= end; };
   auto hasStarted = [&](Val counter) {
     bool exchanges = space.fold->typical && llvm::any_of(space.fold->combiners, [](const Combiner& combiner) { return !combiner.commutative; });
@@ -116,12 +119,17 @@ void RowWalker::forEachBin(const ElementGraph& each) {
   });
 }
 
-/// The first element of each vector stands for the rest.
-void RowWalker::prefetch(const Tile& whole, const Indices& scope) {
-  Tile firsts{{}, whole.mask};
-  std::size_t stride = schedule.width > 1 ? team.rows.size() : schedule.vector * team.rows.size();
-  for (std::size_t p = 0; p < whole.positions.size(); p += stride)
-    firsts.positions.push_back(whole.positions[p]);
+/// One element stands for each sector of the cache, and neighbouring lanes take neighbouring sectors.
+void RowWalker::prefetch(const Size& start, const Size& rowsAhead, const Indices& scope) {
+  constexpr int sectorBytes = 32;
+  int stride = schedule.width > 1 ? 1 : std::max(sectorBytes / space.widestElement() / schedule.depth, 1);
+  Tile firsts{{}, tileAt(0, true).mask};
+  int ahead = space.is(Folding::Kind::Partition) ? space.rank() - 2 : 0;
+  for (int point = 0; point < points(); point += stride) {
+    Shape& position = firsts.positions.emplace_back(team.rows[0]);
+    position[ahead] = position[ahead] + rowsAhead;
+    position.push_back(start + (team.warp * points() + point) * schedule.lanes + team.lane * stride);
+  }
   TileValues(graph, firsts, scope, memory).prefetch({graph.find(Kind::Fold)[0]});
 }
 
@@ -172,6 +180,14 @@ void RowWalker::supply(TileValues& tile, int fold, llvm::function_ref<State(std:
   for (int member : graph.find(Kind::Member))
     if (graph[member].operands[0] == fold)
       tile.set(member, members[graph[member].id]);
+}
+
+void RowWalker::finish(TileValues& tile, int fold, int few, llvm::function_ref<State(std::size_t point)> stateAt) const {
+  for (int first = 0; first < points(); first += few) {
+    TileValues part = tile.part(first * team.rows.size(), std::min(few, points() - first) * team.rows.size());
+    supply(part, fold, [&](std::size_t point) { return stateAt(first + point); });
+    part.compute(graph.find(&Node::hasEffect));
+  }
 }
 
 void emitTally(RowWalker& walker) {

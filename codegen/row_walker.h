@@ -38,8 +38,8 @@ public:
   Vals forEachStep(const Vals& initial, Step step);
   /// Runs a graph for each of the row's bins.
   void forEachBin(const ElementGraph& each);
-  /// Asks the cache for the inputs of the first fold at a tile.
-  void prefetch(const Tile& whole, const Indices& scope);
+  /// Asks the cache for the inputs of the first fold in another step, or in another row.
+ void prefetch(const Size& start, const Size& rowsAhead, const Indices& scope);
 
   const Combiner& combinerOf(int fold) const { return space.fold->combiners[graph[fold].id]; }
   Combine combineOf(int fold);
@@ -48,6 +48,9 @@ public:
   State inputAt(TileValues& tile, int fold, int point) const;
   /// Gives the tile a fold's result at each point.
   void supply(TileValues& tile, int fold, llvm::function_ref<State(std::size_t point)> stateAt) const;
+
+/// Does so for a few points at a time, in order, and follows each few with the graph's effects.
+  void finish(TileValues& tile, int fold, int few, llvm::function_ref<State(std::size_t point)> stateAt) const;
 
 private:
   void readLimit(int limit);

@@ -25,7 +25,9 @@ public:
       word = word.kernel().opaque(word);
   }
 
-  std::vector<State> fetch() {
+  const Vals& words() const { return words_; }
+
+std::vector<State> fetch() {
     forEachFlag([&](Val& flag, int bit) { flag = (words_[bit / 32] & (1U << bit % 32)).to(DType::Bool); });
     return states_;
   }
@@ -54,7 +56,6 @@ public:
     w_.forEachStep(none, [&](TileValues& tile, Indices& indices, const Vals& carried) {
       Prefix earlierSteps{carried.back(), {carried.begin(), carried.end() - 1}};
       State total = schedule_.countsFlags ? count(tile, indices, earlierSteps) : scan(tile, indices, earlierSteps);
-      tile.compute(w_.graph.find(&Node::hasEffect));
       Vals next = join(combine_, earlierSteps, {yes_, total}).state;
       next.push_back(yes_);
       return next;
@@ -75,7 +76,7 @@ private:
     return choose(indices.holds(tile.maskAlong(w_.along, point)), input, w_.constantState(identity));
   }
 
-  /// Supplies the tile with its prefixes, and returns the step's total.
+  /// Finishes the tile, and returns the step's total.
   State scan(TileValues& tile, Indices& indices, const Prefix& earlierSteps) {
     tile.compute({fold_});
     std::vector<State> own, vectorTotals;
@@ -114,7 +115,7 @@ private:
       std::tie(earlierWarps, total) = scanWarps(indices, vectorTotals.back());
       handDown(join(combine_, earlierSteps, earlierWarps));
     }
-    w_.supply(tile, fold_, [&](std::size_t point) { return own[point]; });
+    w_.finish(tile, fold_, w_.points(), [&](std::size_t point) { return own[point]; });
     return total;
   }
 
@@ -126,16 +127,21 @@ private:
     for (int point = 0; point < w_.points(); ++point)
       flags.push_back({tile.at(operand.operands[0], point).re});
     State ofWarp = w_.constantState(Scalar::fromBits(operand.dtype, 0));
-    for (const State& flag : flags)
-      ofWarp[0] = ofWarp[0] + flag[0].to(operand.dtype);
     Parked waiting(flags);
+    for (Val word : waiting.words())
+      ofWarp[0] = ofWarp[0] + countBits(word).to(operand.dtype);
     for (int distance = 1; distance < schedule_.lanes; distance *= 2)
       ofWarp = combine_(ofWarp, team_.exchange(ofWarp, From::Partner, distance));
     auto [earlierWarps, total] = scanWarps(indices, ofWarp);
     Prefix earlier = join(combine_, schedule_.lookBackLevels ? team_.lookBack(indices, combine_, total) : earlierSteps, earlierWarps);
     Val before = select(earlier.exists, earlier.state[0], 0);
     flags = waiting.fetch();
-    w_.supply(tile, fold_, [&](std::size_t point) {
+    // The epilogue's own uses of the flags are to read the packed ones too.
+    std::vector<Element> unpacked;
+    for (const State& flag : flags)
+      unpacked.push_back({flag[0]});
+    tile.set(operand.operands[0], unpacked);
+    w_.finish(tile, fold_, 2, [&](std::size_t point) {
       auto [upToHere, all] = team_.countLanes(flags[point][0]);
       return State{std::exchange(before, before + all.to(operand.dtype)) + upToHere.to(operand.dtype)};
     });

@@ -102,7 +102,7 @@ private:
     counter_ = blank_.reaches(length_, INT32_MAX) ? DType::I64 : DType::I32;
     parts_ = ceilDiv(length_, limits_.part);
     counts_ = addTensor(counter_, parts_ * Folding::digits);
-    starts_ = addTensor(counter_, parts_ * Folding::digits);
+    ends_ = addTensor(counter_, parts_ * Folding::digits);
 
     std::vector<SortPass> passes;
     int digits = blank_.fold->bitCount / Folding::digitBits;
@@ -131,7 +131,7 @@ private:
     return {.kind = kind, .dtype = buffer.dtype, .operands = std::move(operands), .id = id, .index = linearise(row_, rows_) * length + position};
   }
 
-  /// The count or the start of one digit in one part. A row's lie digit by digit, so that a scan gives the starts.
+  /// The count or the end of one digit in one part. A row's lie digit by digit, so that a scan gives the ends.
   Node ofDigit(Space& space, Kind kind, int id, Nodes operands = {}) const {
     return access(space, kind, id, parts_ * Folding::digits, IndexMap::axis(inner_ + 1) * parts_ + IndexMap::axis(inner_), std::move(operands));
   }
@@ -189,8 +189,7 @@ private:
     space.buffers.clear();
     space.fold = Folding{Folding::Kind::Scan, {sumOf(counter_)}};
     int own = space.graph.add(access(space, Kind::Load, counts_, length, along));
-    int earlier = space.graph.apply(Subtract, {fold(space.graph, {own})[0], own}, counter_);
-    space.graph.add(access(space, Kind::Store, starts_, length, along, {earlier}));
+    space.graph.add(access(space, Kind::Store, ends_, length, along, fold(space.graph, {own})));
     return space;
   }
 
@@ -208,7 +207,12 @@ private:
     for (std::size_t k = 0; !last && k < members.size(); ++k)
       space.graph.add(access(space, Kind::Store, sides_[digit % 2][k], length_, place, {members[k]}));
     space.cutIntoParts(limits_.part, inner_);
-    addBins(space, counter_, Folding::digits, Folding::digits, [&](ElementGraph& graph) { return graph.add(ofDigit(space, Kind::Load, starts_)); });
+    addBins(space, counter_, Folding::digits, Folding::digits, [&](ElementGraph& graph) {
+      Node earlier = ofDigit(space, Kind::Load, ends_);
+      earlier.index = earlier.index - 1;
+      earlier.provided = {IndexMap::axis(inner_) + IndexMap::axis(inner_ + 1) - 1};
+      return graph.apply(Where, {graph.add({.kind = Kind::Holds, .provided = earlier.provided}), graph.add(earlier), graph.constant(Scalar::fromBits(counter_, 0))}, counter_);
+    });
     return space;
   }
 
@@ -224,7 +228,7 @@ private:
   bool carriesPositions_ = false;
   DType counter_ = DType::I32;
   Size parts_;
-  int counts_ = 0, starts_ = 0;
+  int counts_ = 0, ends_ = 0;
   std::array<std::vector<int>, 2> sides_;
   std::map<int, BufferInfo> scratch_;
 };

@@ -277,7 +277,18 @@ private:
 
 TileValues::TileValues(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
     : emitter_(std::make_unique<Emitter>(graph, tile, std::move(indices), memory)) {}
+TileValues::TileValues(std::unique_ptr<Emitter> emitter) : emitter_(std::move(emitter)) {}
 TileValues::~TileValues() = default;
+
+TileValues TileValues::part(std::size_t first, std::size_t count) const {
+  auto part = std::make_unique<Emitter>(emitter_->graph_, Tile{{}, emitter_->mask_}, emitter_->indices_, emitter_->memory_);
+  part->symbols_ = llvm::ArrayRef(emitter_->symbols_).slice(first, count);
+  part->emitted_ = emitter_->emitted_;
+  for (auto [own, all] : llvm::zip(part->values_, emitter_->values_))
+    if (!all.empty())
+      own = llvm::ArrayRef(all).slice(first, count);
+  return TileValues(std::move(part));
+}
 
 std::size_t TileValues::size() const { return emitter_->symbols_.size(); }
 void TileValues::compute(const std::vector<int>& nodes) { emitter_->compute(nodes); }

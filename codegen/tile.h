@@ -66,6 +66,8 @@ public:
   std::size_t size() const;
   /// Emits these nodes and what they need. All loads come before all stores, so a tile may update in place.
   void compute(const std::vector<int>& nodes);
+  /// Goes on with some of the positions apart. Finishing a few at a time keeps fewer values alive.
+  TileValues part(std::size_t first, std::size_t count) const;
   /// Only asks the cache for what these nodes would load.
   void prefetch(const std::vector<int>& nodes);
   const Element& at(int node, std::size_t position) const;
@@ -76,6 +78,7 @@ public:
 
 private:
   class Emitter;
+ explicit TileValues(std::unique_ptr<Emitter> emitter);
   std::unique_ptr<Emitter> emitter_;
 };
 

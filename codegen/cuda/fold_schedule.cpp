@@ -187,6 +187,19 @@ private:
            operand.op == ScalarOp::Cast && graph[operand.operands[0]].dtype == DType::Bool;
   }
 
+  /// The registers that each element takes while its block looks back: its state, and what the epilogue needs again.
+  int heldWords() const {
+    const ElementGraph& graph = space_.graph;
+    int fold = graph.find(Node::Kind::Fold)[0], words = 0;
+    auto wordsOf = [&](int node) { return graph[node].dtype == DType::Bool ? 0 : (bytesOf(graph[node].dtype) + 3) / 4; };
+    for (int operand : graph[fold].operands)
+      words += schedule_.countsFlags ? 0 : wordsOf(operand);
+    std::vector<bool> before = graph.needs({&fold, 1}, false), after = graph.needs(graph.find(&Node::hasEffect), false);
+    for (int load : graph.find(Node::Kind::Load))
+      words += before[load] && after[load] ? wordsOf(load) : 0;
+    return std::max(words, 1);
+  }
+
   void scanRows() {
     bool looksBack = !isAtMost(length(), 8192) && !isAtLeast(rows(), manyBlocks);
     // Neighbouring lanes that keep neighbouring elements also store them to neighbouring places.
@@ -212,10 +225,11 @@ private:
       return;
 
     // Larger blocks look back less often, but each thread then has only 64 registers.
-    bool small = stateWords(space_) == 1, huge = small && isAtLeast(length() * rows(), manyBlocks * partElements / 2);
+    int words = heldWords();
+    bool large = isAtLeast(length() * rows(), manyBlocks * 2048), huge = large && words == 1 && isAtLeast(length() * rows(), manyBlocks * partElements / 2);
     setWarps(knob("K_WARPS", huge ? maxThreads / warp : 8));
-    setPoints(knob("K_POINTS", 32));
-    schedule_.residentBlocks = knob("K_RES", huge ? 1 : small ? 4 : 0);
+    setPoints(knob("K_POINTS", !large ? 8 : words <= 2 ? 32 : 16));
+    schedule_.residentBlocks = knob("K_RES", huge ? 1 : words == 1 ? 4 : 0);
     lookBack();
     schedule_.description = "blocks along a row that look back";
   }
@@ -310,7 +324,8 @@ private:
       setWarps(2 * schedule_.maxWarps);
     if (space_.is(Kind::Partition)) {
       schedule_.peelsTail = isAtLeast(rows(), manyBlocks);
-      schedule_.residentBlocks = knob("K_SRES", 0);
+      schedule_.residentBlocks = knob("K_SRES", 2);
+ schedule_.prefetchRows = knob("K_SAHEAD", 0);
     }
     schedule_.description = "a block a row";
   }

@@ -13,7 +13,7 @@ inline constexpr int warpSize = 32;
 /// Threads pass each other 32-bit words.
 Vals toWords(const Vals& values);
 Vals fromWords(llvm::ArrayRef<Val> words, const Vals& like);
-inline Val countBits(Val word) { return intrinsic("llvm.ctpop", {word}); }
+
 
 class GpuKernel final : public Kernel {
 public:
@@ -39,7 +39,9 @@ public:
   Vals shuffle(Shuffle mode, const Vals& values, Val operand);
   /// A bit for each lane of the warp whose flag is set.
   Val ballot(Val flag);
-  /// The bits of the lanes below this one.
+  /// A bit for each lane whose value, from 0 to 255, is this lane's.
+ Val lanesWithSameByte(Val value);
+ /// The bits of the lanes below this one.
   Val lanesBelow();
   /// Orders the warp's accesses to memory.
   void warpBarrier();

@@ -16,9 +16,7 @@ public:
 
   void run() {
     w_.forEachStep({}, [&](TileValues& tile, Indices& indices, const Vals&) {
-      std::vector<State> elements = partitions_ ? partition(tile, indices) : sort(tile, indices);
-      w_.supply(tile, fold_, [&](std::size_t point) { return elements[point]; });
-      tile.compute(w_.graph.find(&Node::hasEffect));
+      partitions_ ? partition(tile, indices) : sort(tile, indices);
       return Vals();
     });
   }
@@ -32,24 +30,27 @@ private:
     return elements;
   }
 
-  std::vector<State> partition(TileValues& tile, Indices& indices) {
+  void partition(TileValues& tile, Indices& indices) {
     Val shift = indices(w_.space.fold->firstBit);
     int key = w_.graph[fold_].operands[0];
     tile.compute({key});
     w_.forEachBin(w_.space.fold->before);
+    if (w_.schedule.prefetchRows != 0)
+      w_.prefetch(0, w_.schedule.prefetchRows, indices);
     Vals keys = llvm::map_to_vector<4>(llvm::seq(w_.points()), [&](int point) { return tile.at(key, point).re; });
     std::vector<State> elements;
     // The other operands load while the block scans.
     Vals places = placesOf(tile, indices, keys, shift, [&] { elements = inputs(tile); });
     elements = move(indices, elements, places);
-    for (auto [point, element] : llvm::enumerate(elements)) {
+    w_.finish(tile, fold_, 4, [&](std::size_t point) {
+      State element = elements[point];
       Val start = k_.load(binType(), bin(digitOf(indices, element[0], shift)));
       element.push_back(start + indices(w_.offsetOf(static_cast<int>(point))).to(binType()));
-    }
-    return elements;
+      return element;
+    });
   }
 
-  std::vector<State> sort(TileValues& tile, Indices& indices) {
+  void sort(TileValues& tile, Indices& indices) {
     std::vector<State> elements = inputs(tile);
     auto flatten = [&](Val shift) {
       Vals all;
@@ -70,8 +71,8 @@ private:
       elements = move(inside, elements, placesOf(tile, inside, llvm::map_to_vector<4>(elements, [](const State& element) { return element[0]; }), shift, [] {}));
       return flatten(shift + Folding::digitBits);
     }));
-    return elements;
-  }
+ w_.finish(tile, fold_, 8, [&](std::size_t point) { return elements[point]; });
+ }
 
   Val digitOf(Indices& indices, Val key, Val shift) {
     Val bits = emitCombiner(indices, w_.combinerOf(fold_).graph, Element{key})[0].re;
@@ -91,11 +92,8 @@ private:
     k_.warpBarrier();
     Vals packed;
     for (auto [point, key] : llvm::enumerate(keys)) {
-      Val digit = select(indices.holds(tile.maskAlong(w_.along, point)), digitOf(indices, key, shift), digits - 1), peers = k_.word(~0U);
-      for (int bit = 0; bit < Folding::digitBits; ++bit) {
-        Val set = (digit & (1 << bit)).to(DType::Bool), votes = k_.ballot(set);
-        peers = peers & (votes ^ select(set, k_.word(0U), ~0U));
-      }
+      Val digit = select(indices.holds(tile.maskAlong(w_.along, point)), digitOf(indices, key, shift), digits - 1);
+      Val peers = k_.lanesWithSameByte(digit);
       mlir::Value address = counter(warp, digit);
       Val rank = k_.load(DType::U16, address).to(DType::U32) + countBits(peers & below);
       k_.warpBarrier();

@@ -46,6 +46,13 @@ Word ballot(Word mask, bool vote) {
   return bits;
 }
 
+Word lanesWithSameByte(Word own) {
+  Word bits = 0;
+  for (int position = 0; Word value : thread::meet(~0U, own))
+    bits |= static_cast<Word>(((value ^ own) & 255) == 0) << position++;
+  return bits;
+}
+
 float flush(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
 
 /// The compiler's helper for f32 to bf16, which returns the bits in a float register.
@@ -63,6 +70,7 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
       {std::string(sharedHook), plain(thread::sharedMemory)},
       {std::string(pauseHook), waiting(thread::pause)},
       {"__truncsfbf2", plain(narrowToBfloat)},
+ {"// same byte", waiting(lanesWithSameByte)},
   };
   auto add = [&](const std::string& name, Intrinsic intrinsic) { table["llvm.nvvm." + name] = intrinsic; };
   add("read.ptx.sreg.tid.x", plain(thread::index));

@@ -123,10 +123,10 @@ private:
   }
 
   void redirect(llvm::CallInst& old) {
-    if (auto* code = llvm::dyn_cast<llvm::InlineAsm>(old.getCalledOperand()); code && !code->getAsmString().empty())
-      throw std::runtime_error("the emulator does not model inline assembly");
-    llvm::StringRef name = old.getCalledOperand()->getName();
-    if (!name.starts_with("llvm.nvvm.") && !name.starts_with("__nv_"))
+    // Inline assembly is modelled by the name in its first line.
+    auto* code = llvm::dyn_cast<llvm::InlineAsm>(old.getCalledOperand());
+    llvm::StringRef name = code ? code->getAsmString().split('\n').first : old.getCalledOperand()->getName();
+    if (code ? name.empty() : !name.starts_with("llvm.nvvm.") && !name.starts_with("__nv_"))
       return;
     old.replaceAllUsesWith(call(name, old.getType(), llvm::to_vector_of<llvm::Value*>(old.args())));
     old.eraseFromParent();
