@@ -76,10 +76,12 @@ void Function::trim(std::span<const Argument> arguments, std::span<Buffer> resul
   state_->binder.checkResults(results, slots);
   SymbolValues values = state_->binder.values(slots);
   for (const auto& [name, position] : signature.counts)
-    runtime::engineFor(results[position].device).copy(&values[name], results[position].data, sizeof(std::int64_t), stream);
+    runtime::engineFor(results[position].device)
+        .copy(&values[name], results[position].data, sizeof(std::int64_t), stream);
   for (std::size_t i = 0; i < results.size(); ++i)
     for (int axis = 0; signature.results[i].counted && axis < results[i].rank; ++axis)
-      results[i].sizes[axis] = std::clamp<std::int64_t>(evaluate((*signature.results[i].counted)[axis], values), 0, results[i].sizes[axis]);
+      results[i].sizes[axis] =
+          std::clamp<std::int64_t>(evaluate((*signature.results[i].counted)[axis], values), 0, results[i].sizes[axis]);
 }
 
 void Function::run(std::span<const Argument> arguments, std::span<const Buffer> results,

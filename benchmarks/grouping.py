@@ -76,7 +76,9 @@ def group_argsort_small() -> Workload:
 @workload
 def group_unique() -> Workload:
     x = integers(1 << 20, scaled(1 << 25, 16))
-    return beside(lambda x: weft.unique(x, return_counts=True), lambda x: x.unique(return_counts=True), None, x, moved=size_of(x))
+    return beside(
+        lambda x: weft.unique(x, return_counts=True), lambda x: x.unique(return_counts=True), None, x, moved=size_of(x)
+    )
 
 
 @workload
@@ -88,7 +90,9 @@ def group_search() -> Workload:
 @workload
 def group_histogram() -> Workload:
     x = rand(scaled(1 << 27, 16))
-    case = beside(lambda x: weft.histogram(x, 256, (-4.0, 4.0))[0], lambda x: x.histc(256, -4, 4), None, x, moved=size_of(x))
+    case = beside(
+        lambda x: weft.histogram(x, 256, (-4.0, 4.0))[0], lambda x: x.histc(256, -4, 4), None, x, moved=size_of(x)
+    )
     case.reference = lambda: x.double().histc(256, -4, 4).long()
     return case
 

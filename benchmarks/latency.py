@@ -50,7 +50,8 @@ def first_calls(label: str) -> None:
 
 def recompiles() -> None:
     lengths = [round(2 ** random.Random(seed).uniform(0, 20)) for seed in range(1000)]
-    for name, function in {"map": weft.jit(lambda x: weft.tanh(x * x + x)), "softmax": weft.softmax}.items():
+    functions: dict[str, Any] = {"map": weft.jit(lambda x: weft.tanh(x * x + x)), "softmax": weft.softmax}
+    for name, function in functions.items():
         before = weft.stats().compiles
         for length in lengths:
             function(ones(length))

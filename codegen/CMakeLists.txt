@@ -1,6 +1,7 @@
 # Choosing a schedule is plain data and needs no MLIR.
 weft_layer(schedules USES ir
-           SOURCES element_graph.cpp fold_schedule.cpp merge_reductions.cpp sort_passes.cpp space.cpp tally.cpp
+           SOURCES element_graph.cpp fold_schedule.cpp merge_reductions.cpp sort_passes.cpp space.cpp split_fold.cpp
+                   tally.cpp
                    cpu/fold_schedule.cpp cpu/map_schedule.cpp cuda/fold_schedule.cpp cuda/map_schedule.cpp)
 
 weft_layer(codegen MLIR USES passes schedules

@@ -29,7 +29,7 @@ public:
   virtual Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name) = 0;
 
   virtual SortLimits sortLimits(Space& space) = 0;
- virtual FoldSchedule scheduleFold(Space& space) = 0;
+  virtual FoldSchedule scheduleFold(Space& space) = 0;
   /// `zeroed` takes a number of 8-byte words and returns a buffer that holds zeros when the kernel starts.
   virtual Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
                            const std::function<int(const Size&)>& zeroed) = 0;

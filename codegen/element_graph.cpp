@@ -66,9 +66,12 @@ std::vector<int> ElementGraph::find(const std::function<bool(const Node&)>& test
   return found;
 }
 
-std::vector<int> ElementGraph::find(Kind kind) const { return find([&](const Node& node) { return node.kind == kind; }); }
+std::vector<int> ElementGraph::find(Kind kind) const {
+  return find([&](const Node& node) { return node.kind == kind; });
+}
 
-std::vector<bool> ElementGraph::needs(std::span<const int> roots, bool throughFolds, const std::vector<bool>& done) const {
+std::vector<bool> ElementGraph::needs(std::span<const int> roots, bool throughFolds,
+                                      const std::vector<bool>& done) const {
   std::vector<bool> needed(nodes_.size());
   std::set<std::string> symbols;
   auto note = [&](const Size& size) {
@@ -141,10 +144,12 @@ void ElementGraph::forEachSize(const std::function<void(const Size&)>& visit) co
 
 int ElementGraph::cost() const {
   constexpr int searchCost = 64;
- int total = 0;
+  int total = 0;
   for (const Node& node : nodes_)
     if (node.kind != Kind::Constant && node.kind != Kind::HostScalar)
-      total += node.kind == Kind::Apply ? instructionCost(node.op, nodes_[node.operands[0]].dtype) : node.kind == Kind::Search ? searchCost : 1;
+      total += node.kind == Kind::Apply    ? instructionCost(node.op, nodes_[node.operands[0]].dtype)
+               : node.kind == Kind::Search ? searchCost
+                                           : 1;
   return total;
 }
 
@@ -154,7 +159,8 @@ bool ElementGraph::usesBound(const Size& size) {
 
 std::optional<ScalarOp> Combiner::plainOp() const {
   const std::vector<Node>& nodes = graph.nodes();
-  bool plain = nodes.size() == 4 && nodes[1].kind == Kind::Argument && nodes[2].kind == Kind::Apply && nodes[2].operands.size() == 2 && nodes[2].operands[0] != nodes[2].operands[1];
+  bool plain = nodes.size() == 4 && nodes[1].kind == Kind::Argument && nodes[2].kind == Kind::Apply &&
+               nodes[2].operands.size() == 2 && nodes[2].operands[0] != nodes[2].operands[1];
   return plain ? std::optional(nodes[2].op) : std::nullopt;
 }
 

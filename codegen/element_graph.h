@@ -16,15 +16,15 @@ struct Node {
     Apply,      ///< `op` of the operands. `id` may be a `Hint`.
     Bind,       ///< Lets later sizes use the operand, an i64, as `boundSymbol(id)`.
     Load,       ///< Element `index` of buffer `id` where `provided` holds; anything elsewhere.
-    Store,      ///< Writes the operand there where `provided` holds. With an `op`, combines it into the element instead.
-    Search,     ///< Where the first operand goes among the elements `index` whose `probe()` is between the other two.
-///< `op` is the test that puts an element before it.
-    Limit,      ///< The folds take only this many elements of their row.
-    Fault,      ///< Reports fault `id` where the operand is true.
-    Fold,       ///< Folds the operands along the innermost axis with combiner `id`. Has no value itself.
-    Member,     ///< Member `id` of the state that the operand, a fold, gives. The schedule supplies it.
-    Argument,   ///< In a combiner: member `id / 2` of the earlier state, or for an odd id of the later one.
-    Output,     ///< In a combiner: the operand is member `id` of the combined state.
+    Store,    ///< Writes the operand there where `provided` holds. With an `op`, combines it into the element instead.
+    Search,   ///< Where the first operand goes among the elements `index` whose `probe()` is between the other two.
+              ///< `op` is the test that puts an element before it.
+    Limit,    ///< The folds take only this many elements of their row.
+    Fault,    ///< Reports fault `id` where the operand is true.
+    Fold,     ///< Folds the operands along the innermost axis with combiner `id`. Has no value itself.
+    Member,   ///< Member `id` of the state that the operand, a fold, gives. The schedule supplies it.
+    Argument, ///< In a combiner: member `id / 2` of the earlier state, or for an odd id of the later one.
+    Output,   ///< In a combiner: the operand is member `id` of the combined state.
   };
   enum Hint : std::uint8_t {
     Unfused = 1, ///< A product that is not to be fused into a sum.
@@ -43,7 +43,9 @@ struct Node {
 
   bool touchesMemory() const { return kind == Kind::Load || kind == Kind::Store; }
   bool combines() const { return kind == Kind::Store && op != ScalarOp::Cast; }
- bool hasEffect() const { return kind == Kind::Store || kind == Kind::Limit || kind == Kind::Fault || kind == Kind::Output; }
+  bool hasEffect() const {
+    return kind == Kind::Store || kind == Kind::Limit || kind == Kind::Fault || kind == Kind::Output;
+  }
   friend bool operator==(const Node&, const Node&) = default;
 };
 
@@ -64,7 +66,8 @@ public:
   ElementGraph edited(const std::function<void(Node&, ElementGraph&)>& edit) const;
   /// The same graph with only the nodes that its effects need.
   ElementGraph pruned() const;
-  /// Marks the roots and all that they need. Folds hide their operands from their members unless `throughFolds`, and nodes that are `done` hide theirs.
+  /// Marks the roots and all that they need. Folds hide their operands from their members unless `throughFolds`, and
+  /// nodes that are `done` hide theirs.
   std::vector<bool> needs(std::span<const int> roots, bool throughFolds, const std::vector<bool>& done = {}) const;
   std::vector<int> find(const std::function<bool(const Node&)>& test) const;
   std::vector<int> find(Node::Kind kind) const;

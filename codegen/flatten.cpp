@@ -53,11 +53,14 @@ private:
   }
 
   int widened(int node) { return graph_.apply(ScalarOp::Cast, {node}, computeType(graph_[node].dtype)); }
-  int storedAt(mlir::Value tensor, const Site& site) { return graph_.apply(ScalarOp::Cast, {valueAt(tensor, site)}, dtypeOf(tensor)); }
+  int storedAt(mlir::Value tensor, const Site& site) {
+    return graph_.apply(ScalarOp::Cast, {valueAt(tensor, site)}, dtypeOf(tensor));
+  }
   int zero(mlir::Value like) { return graph_.constant(Scalar::fromBits(computeType(dtypeOf(like)), 0)); }
 
   void faultUnless(int condition, const Site& site, mlir::Operation* op) {
-    int bad = graph_.apply(ScalarOp::And, {holds(site.provided), graph_.apply(ScalarOp::Invert, {condition}, DType::Bool)}, DType::Bool);
+    int bad = graph_.apply(
+        ScalarOp::And, {holds(site.provided), graph_.apply(ScalarOp::Invert, {condition}, DType::Bool)}, DType::Bool);
     graph_.add({.kind = Kind::Fault, .operands = {bad}, .id = faultNumber(op)});
   }
 
@@ -167,7 +170,9 @@ private:
     space_.addAxes(axes_.extents());
     auto sort = llvm::dyn_cast<SortOp>(op);
     if (!space_.fold)
-      space_.fold = Folding{sort ? Folding::Kind::Sort : llvm::isa<ScanOp>(op) ? Folding::Kind::Scan : Folding::Kind::Reduce};
+      space_.fold = Folding{sort                    ? Folding::Kind::Sort
+                            : llvm::isa<ScanOp>(op) ? Folding::Kind::Scan
+                                                    : Folding::Kind::Reduce};
     reversed_ = !sort && foldOf(op)->reverse;
     if (foldOf(op)->rows == Fold::Rows::Lengths) {
       graph_.add({.kind = Kind::Limit, .operands = {valueAt(op->getOperands().back(), site)}});
@@ -177,10 +182,14 @@ private:
     std::vector<int> inputs, members;
     for (mlir::Value input : membersOf(op))
       inputs.push_back(sort ? storedAt(input, {*position, {}}) : valueAt(input, {*position, {}}));
-    int node = graph_.add({.kind = Kind::Fold, .operands = inputs, .id = static_cast<int>(space_.fold->combiners.size())});
+    int node =
+        graph_.add({.kind = Kind::Fold, .operands = inputs, .id = static_cast<int>(space_.fold->combiners.size())});
     space_.fold->combiners.push_back(sort ? orderOf(sort) : combinerOf(op));
     for (int input : inputs)
-      members.push_back(widened(graph_.add({.kind = Kind::Member, .dtype = graph_[input].dtype, .operands = {node}, .id = static_cast<int>(members.size())})));
+      members.push_back(widened(graph_.add({.kind = Kind::Member,
+                                            .dtype = graph_[input].dtype,
+                                            .operands = {node},
+                                            .id = static_cast<int>(members.size())})));
     return members;
   }
 
@@ -189,9 +198,11 @@ private:
     mlir::Block& body = op->getRegion(0).front();
     std::vector<int> arguments;
     for (mlir::BlockArgument argument : body.getArguments())
-      arguments.push_back(combiner.graph.add({.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
+      arguments.push_back(combiner.graph.add(
+          {.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
     for (auto [k, node] : llvm::enumerate(evaluate(combiner.graph, body, arguments)))
-      combiner.graph.add({.kind = Kind::Output, .dtype = combiner.graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
+      combiner.graph.add(
+          {.kind = Kind::Output, .dtype = combiner.graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
     combiner.graph = combiner.graph.finished();
     return combiner;
   }
@@ -199,7 +210,8 @@ private:
   Combiner orderOf(SortOp sort) {
     DType dtype = dtypeOf(sort.getOperand(0));
     int& bits = space_.fold->bitCount = sort.getValue() ? Folding::digitBits : 8 * bytesOf(dtype);
-    while (bits < 8 * bytesOf(dtype) && !space_.holds(atLeast(std::int64_t{1} << bits, sort.getValueAttr().getValue()), false))
+    while (bits < 8 * bytesOf(dtype) &&
+           !space_.holds(atLeast(std::int64_t{1} << bits, sort.getValueAttr().getValue()), false))
       bits += Folding::digitBits;
     return keyOrder(dtype, sort.getValue().has_value(), foldOf(sort)->reverse);
   }
@@ -214,7 +226,8 @@ private:
     int first = graph_.constant(std::int64_t{0}), end = graph_.index(shape.back());
     node.operands = {widened(storedAt(op.getKeys(), site)), first, end};
     for (auto [operand, given] : llvm::zip(llvm::drop_begin(node.operands), valuesAt(op.getRange(), site)))
-      operand = graph_.apply(ScalarOp::Minimum, {graph_.apply(ScalarOp::Maximum, {given, first}, DType::I64), end}, DType::I64);
+      operand = graph_.apply(ScalarOp::Minimum, {graph_.apply(ScalarOp::Maximum, {given, first}, DType::I64), end},
+                             DType::I64);
     return graph_.add(std::move(node));
   }
 
@@ -239,7 +252,8 @@ private:
     const IndexMap& map = indexing.map;
     Shape operands;
     for (mlir::Value index : indexing.indices)
-      operands.push_back(space_.bind(valueAt(index, {llvm::ArrayRef(site.position).take_front(shapeOf(index).size()), site.provided})));
+      operands.push_back(space_.bind(
+          valueAt(index, {llvm::ArrayRef(site.position).take_front(shapeOf(index).size()), site.provided})));
     Size::Substitution values = IndexMap::at(site.position, operands);
     Site target{substitute(map.coordinates, values), site.provided};
     llvm::append_range(target.provided, substitute(map.provided, values));

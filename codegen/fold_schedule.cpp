@@ -23,7 +23,9 @@ bool movesAlong(const Space& space, int node, int axis) {
   Size along = IndexMap::axis(axis);
   return reaches(space.graph, node, [&, name = toString(along)](const Node& other) {
     // A store that is made only from the start of a row is made once for it.
-    auto moves = [&](const Size& condition) { return condition.uses(name) && (other.kind != Kind::Store || condition != -along); };
+    auto moves = [&](const Size& condition) {
+      return condition.uses(name) && (other.kind != Kind::Store || condition != -along);
+    };
     return other.index.uses(name) || std::ranges::any_of(other.provided, moves);
   });
 }
@@ -33,7 +35,8 @@ std::optional<int> sideBySideAxis(const Space& space) {
   if (space.fold->bins != 0)
     return std::nullopt;
   if (std::vector<int> limits = space.graph.find(Kind::Limit); !limits.empty()) {
-    bool shared = space.extents()[inner - 1] != 1 && std::ranges::none_of(limits, [&](int limit) { return movesAlong(space, limit, inner - 1); });
+    bool shared = space.extents()[inner - 1] != 1 &&
+                  std::ranges::none_of(limits, [&](int limit) { return movesAlong(space, limit, inner - 1); });
     return shared ? std::optional(inner - 1) : std::nullopt;
   }
   std::vector<int> votes(space.rank());
@@ -64,69 +67,21 @@ std::map<int, int> sweepsOf(const Space& space, bool merged) {
 
 bool hasEpilogueSweep(const Space& space) {
   return std::ranges::any_of(space.graph.find(&Node::hasEffect), [&](int effect) {
-    return movesAlong(space, effect, space.rank() - 1) && (space.graph[effect].kind == Kind::Store || waitsForFold(space.graph, effect));
+    return movesAlong(space, effect, space.rank() - 1) &&
+           (space.graph[effect].kind == Kind::Store || waitsForFold(space.graph, effect));
   });
 }
 
-bool canSplit(const Space& space) {
-  return space.is(Folding::Kind::Reduce) && !space.fold->remaining && !space.fold->typical && !hasEpilogueSweep(space) &&
-         std::ranges::all_of(sweepsOf(space, false), [](const auto& entry) { return entry.second == 0; });
+bool sweepsOnce(const Space& space, bool merged) {
+  return !hasEpilogueSweep(space) && std::ranges::all_of(sweepsOf(space, merged), [](const auto& entry) { return entry.second == 0; });
 }
 
-std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedule,
-                                  const std::function<int(const Size&)>& addScratch) {
-  int inner = space.rank() - 1;
-  Size length = space.extents()[inner], parts = ceilDiv(length, *schedule.partLength);
-  Shape kept(space.extents().begin(), space.extents().end() - 1);
-  // The states lie as the input did, rows side by side or not, so the second kernel is scheduled like the first.
-  auto addressOf = [&](const Shape& row, const Size& part) {
-    return schedule.sideAxis ? part * product(kept) + linearise(row, kept) : linearise(row, kept) * parts + part;
-  };
+bool canSplit(const Space& space) { return space.is(Folding::Kind::Reduce) && !space.fold->remaining && !space.fold->typical; }
 
-  Space first = space, second = space;
-  Shape row = IndexMap::axes(inner + 1);
-  row.erase(row.begin());
-  first.cutIntoParts(*schedule.partLength, 0);
-  Size count = space.inProgramSymbols(space.most(product(kept) * parts));
-
-  // An index is checked by the first kernel unless it waits for the reduction. A dropped effect becomes a constant.
-  std::map<std::pair<int, int>, int> scratch;
-  first.graph = first.graph.edited([&](Node& node, ElementGraph& into) {
-    if (node.kind == Kind::Store || (node.kind == Kind::Fault && waitsForFold(into, node.operands[0])))
-      node = {.kind = Kind::Constant};
-  });
-  for (int fold : first.graph.find(Kind::Fold))
-    for (int member = 0; member < std::ssize(first.graph[fold].operands); ++member) {
-      DType dtype = first.graph[first.graph[fold].operands[member]].dtype;
-      int id = scratch[{first.graph[fold].id, member}] =
-          addScratch(count * bytesOf(dtype));
-      second.buffers[id] = {dtype, {count}, {1}, true};
-      (first.buffers[id] = second.buffers[id]).written = true;
-      int value = first.graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {fold}, .id = member});
-      first.graph.add({.kind = Kind::Store,
-                       .dtype = dtype,
-                       .operands = {value},
-                       .id = id,
-                       .index = addressOf(row, IndexMap::axis(0)),
-                       .provided = {-IndexMap::axis(inner + 1)}});
-    }
-  first.graph = first.graph.pruned();
-
-  second.graph = second.graph
-                     .edited([&](Node& node, ElementGraph& into) {
-                       if (node.kind == Kind::Fault && !waitsForFold(into, node.operands[0]))
-                         node = {.kind = Kind::Constant};
-                       for (int member = 0; node.kind == Kind::Fold && member < std::ssize(node.operands); ++member)
-                         node.operands[member] =
-                             into.add({.kind = Kind::Load,
-                                       .dtype = into[node.operands[member]].dtype,
-                                       .id = scratch.at({node.id, member}),
-                                       .index = addressOf(IndexMap::axes(inner), IndexMap::axis(inner))});
-                     })
-                     .pruned();
-  kept.push_back(parts);
-  second.addAxes(kept);
-  return {first, second};
+bool needsSplit(Space& space, bool sideBySide) {
+  constexpr int longRow = 32768, manyRows = 128, longColumn = 1024, manyColumns = 65536;
+  return canSplit(space) && space.reaches(space.extents().back(), (sideBySide ? longColumn : longRow) + 1) &&
+         !space.reaches(product(std::span(space.extents()).first(space.rank() - 1)), sideBySide ? manyColumns : manyRows);
 }
 
 } // namespace weft::codegen

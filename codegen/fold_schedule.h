@@ -27,6 +27,8 @@ struct FoldSchedule {
   Size skew = 0;
   /// Whole steps get a body of their own, with no test for the end of the row.
   bool peelsTail = false;
+  /// The lanes are those of one whole warp, with one row, and can vote.
+  bool votes = false;
   /// The scan is a running count of a bool, which a warp's vote gives.
   bool countsFlags = false;
   /// Each step of a scan is another block's, and looks back through this many levels of totals.
@@ -59,12 +61,11 @@ bool waitsForFold(const ElementGraph& graph, int node);
 
 /// Whether a reduction's kernel stores, or checks an index, at every position after its last sweep.
 bool hasEpilogueSweep(const Space& space);
-/// Whether the rows can be cut into parts: one sweep does it all, and this is not already a part.
+/// Whether one sweep does it all.
+bool sweepsOnce(const Space& space, bool merged);
+/// Whether the rows can be cut into parts.
 bool canSplit(const Space& space);
-
-/// Cuts a reduction into one that leaves a state for each part of each row in scratch, and one that combines those.
-/// `addScratch` takes a size in bytes and returns a buffer.
-std::pair<Space, Space> splitFold(const Space& space, const FoldSchedule& schedule,
-                                  const std::function<int(const Size&)>& addScratch);
+/// Whether they are too few and too long for a team to take each whole, even if parts mean reading them again.
+bool needsSplit(Space& space, bool sideBySide);
 
 } // namespace weft::codegen

@@ -11,7 +11,8 @@ constexpr std::int64_t immediateRange = 1 << 16;
 Indices::Indices(Kernel& kernel, const Space& space, bool wide)
     : kernel_(&kernel), space_(&space), facts_(space.facts()), dtype_(wide ? DType::I64 : DType::I32) {
   for (const auto& [name, buffer] : space.counts)
-    bound_[name] = minimum(maximum(kernel.load(DType::I64, kernel.buffer(buffer)), 0), emit(space.most(Size::symbol(name)), DType::I64));
+    bound_[name] = minimum(maximum(kernel.load(DType::I64, kernel.buffer(buffer)), 0),
+                           emit(space.most(Size::symbol(name)), DType::I64));
 }
 
 void Indices::ifLaunched(Val number, const Size& blocks, llvm::function_ref<void()> body) {
@@ -61,7 +62,8 @@ Val Indices::emitTerm(const Size::Term& term, DType dtype) {
   Size::Term fixed{1, {}};
   Vals varying;
   for (const Size::AtomRef& atom : term.factors)
-    if (onDevice(Size(atom))) varying.push_back(emitAtom(atom).to(dtype));
+    if (onDevice(Size(atom)))
+      varying.push_back(emitAtom(atom).to(dtype));
     else
       fixed.factors.push_back(atom);
   Val value =
@@ -127,7 +129,7 @@ Val Indices::holds(const Shape& conditions) {
 }
 
 mlir::Value Indices::address(int buffer, DType element, const Size& offset) {
-  
+
   std::int64_t immediate = std::abs(offset.constant()) < immediateRange && !isVector(offset) ? offset.constant() : 0;
   mlir::Value pointer = kernel_->advance(kernel_->buffer(buffer), element, (*this)(offset - immediate));
   return immediate ? kernel_->advance(pointer, element, kernel_->constant(immediate)) : pointer;

@@ -37,7 +37,7 @@ public:
 private:
   DType widthFor(const Size& size) const { return ElementGraph::usesBound(size) ? DType::I64 : dtype_; }
   bool onDevice(const Size& size) const { return facts_.varies(size) || space_->usesCount(size); }
- Val emit(const Size& size, DType dtype);
+  Val emit(const Size& size, DType dtype);
   Val emitTerm(const Size::Term& term, DType dtype);
   Val emitAtom(const Size::AtomRef& atom);
   Val divide(const Size& dividend, const Size& divisor, DType dtype);

@@ -104,24 +104,38 @@ int Kernel::addLocal(std::int64_t bytes) {
   return id;
 }
 
-mlir::Value Kernel::buffer(int id) { return id < 0 ? locals_[-1 - id] : pointer({.kind = KernelArgument::Kind::Buffer, .index = id}); }
+mlir::Value Kernel::buffer(int id) {
+  return id < 0 ? locals_[-1 - id] : pointer({.kind = KernelArgument::Kind::Buffer, .index = id});
+}
 
-Val Kernel::load(DType dtype, mlir::Value address) { return {*this, create<LLVM::LoadOp>(typeOf(dtype), address, bytesOf(dtype)), dtype}; }
+Val Kernel::load(DType dtype, mlir::Value address) {
+  return {*this, create<LLVM::LoadOp>(typeOf(dtype), address, bytesOf(dtype)), dtype};
+}
 
-void Kernel::store(Val value, mlir::Value address) { create<LLVM::StoreOp>(value.value(), address, bytesOf(value.dtype())); }
+void Kernel::store(Val value, mlir::Value address) {
+  create<LLVM::StoreOp>(value.value(), address, bytesOf(value.dtype()));
+}
 
 Val Kernel::atomic(ScalarOp op, Val value, mlir::Value address) {
   using Op = LLVM::AtomicBinOp;
   bool sign = isSigned(value.dtype());
-  const std::map<ScalarOp, Op> ops{{ScalarOp::Add, Op::add}, {ScalarOp::And, Op::_and}, {ScalarOp::Or, Op::_or}, {ScalarOp::Xor, Op::_xor},
-                                   {ScalarOp::Maximum, sign ? Op::max : Op::umax}, {ScalarOp::Minimum, sign ? Op::min : Op::umin}};
-  return {*this, create<LLVM::AtomicRMWOp>(ops.at(op), address, value.value(), LLVM::AtomicOrdering::monotonic, "device", bytesOf(value.dtype())), value.dtype()};
+  const std::map<ScalarOp, Op> ops{{ScalarOp::Add, Op::add},
+                                   {ScalarOp::And, Op::_and},
+                                   {ScalarOp::Or, Op::_or},
+                                   {ScalarOp::Xor, Op::_xor},
+                                   {ScalarOp::Maximum, sign ? Op::max : Op::umax},
+                                   {ScalarOp::Minimum, sign ? Op::min : Op::umin}};
+  return {*this,
+          create<LLVM::AtomicRMWOp>(ops.at(op), address, value.value(), LLVM::AtomicOrdering::monotonic, "device",
+                                    bytesOf(value.dtype())),
+          value.dtype()};
 }
 
 Val Kernel::assembly(const std::string& code, llvm::StringRef constraints, Val value) {
   mlir::Type type = value.value().getType();
-  auto copy = create<LLVM::InlineAsmOp>(type, value.value(), code, constraints, /*has_side_effects=*/true, /*is_align_stack=*/false,
-                                        LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(), mlir::ArrayAttr());
+  auto copy = create<LLVM::InlineAsmOp>(type, value.value(), code, constraints, /*has_side_effects=*/true,
+                                        /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
+                                        LLVM::AsmDialectAttr(), mlir::ArrayAttr());
   return {*this, copy.getResult(0), value.dtype()};
 }
 

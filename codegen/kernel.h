@@ -104,7 +104,8 @@ public:
   /// A value that the host supplies.
   Val parameter(const KernelArgument& argument, DType dtype);
   mlir::Value pointer(const KernelArgument& argument);
-  /// Adds an array on the chip, which a block or a task has to itself. Returns its buffer number: -1, then -2, and so on.
+  /// Adds an array on the chip, which a block or a task has to itself. Returns its buffer number: -1, then -2, and so
+  /// on.
   int addLocal(std::int64_t bytes);
   /// The start of a buffer.
   mlir::Value buffer(int id);
@@ -140,10 +141,10 @@ protected:
   /// Called with the builder at the start of the function.
   virtual mlir::Value addParameter(std::size_t slot, mlir::Type type) = 0;
   virtual mlir::Type pointerType() = 0;
- virtual mlir::Value allocateLocal(int id, std::int64_t bytes) = 0;
+  virtual mlir::Value allocateLocal(int id, std::int64_t bytes) = 0;
   /// Inline assembly whose result has the operand's type.
- Val assembly(const std::string& code, llvm::StringRef constraints, Val value);
- Val call(const std::string& callee, llvm::ArrayRef<Val> operands);
+  Val assembly(const std::string& code, llvm::StringRef constraints, Val value);
+  Val call(const std::string& callee, llvm::ArrayRef<Val> operands);
   mlir::LLVM::LLVMFuncOp function() { return function_; }
 
 private:

@@ -1,5 +1,6 @@
 #include "codegen/launches.h"
 
+#include "codegen/split_fold.h"
 #include "codegen/tally.h"
 #include "dialects/module.h"
 
@@ -18,7 +19,8 @@ std::string symbolName(KernelOp kernel) {
 std::int64_t bytesMoved(const Space& space, const Guards& guards) {
   std::map<std::pair<int, Node::Kind>, std::int64_t> accesses;
   for (const Node& node : space.graph.nodes())
-    if (node.touchesMemory() && node.id >= 0) ++accesses[{node.id, node.kind}];
+    if (node.touchesMemory() && node.id >= 0)
+      ++accesses[{node.id, node.kind}];
   std::int64_t total = 0, positions = guards.example(space.inProgramSymbols(product(space.extents())));
   for (auto [key, count] : accesses) {
     const BufferInfo& buffer = space.buffers.at(key.first);
@@ -49,11 +51,15 @@ void Launches::add(KernelOp kernel, const Storage& storage) {
   Space space = flatten(kernel, storage, guards_);
   if (!space.fold)
     tallyIfCrowded(space);
-  if (!space.is(Folding::Kind::Sort))
-    return emit(space, symbolName(kernel), describeOps(kernel));
-  SortLimits limits = backend_.sortLimits(space);
-  for (const SortPass& pass : planSort(space, limits, [&](const Size& bytes) { return addScratch(bytes); }))
-    emit(pass.space, symbolName(kernel) + pass.name, describeOps(kernel));
+  if (space.is(Folding::Kind::Sort))
+    emit(planSort(space, backend_.sortLimits(space), [&](const Size& bytes) { return addScratch(bytes); }), symbolName(kernel), describeOps(kernel));
+  else
+    emit(space, symbolName(kernel), describeOps(kernel));
+}
+
+void Launches::emit(const std::vector<Pass>& passes, const std::string& name, const Report::Kernel& about) {
+  for (const Pass& pass : passes)
+    emit(pass.space, name + pass.suffix, about);
 }
 
 std::string Launches::share(const std::string& name) {
@@ -94,19 +100,18 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
   if (!space.fold) {
     emitted = backend_.emitMap(space, module_, name);
   } else if (FoldSchedule schedule = backend_.scheduleFold(space); schedule.partLength) {
-    auto [parts, total] = splitFold(space, schedule, [&](const Size& bytes) { return addScratch(bytes); });
-    emit(parts, name + "_parts", about);
-    return emit(total, name + "_total", about);
-  } else {
-    emitted = backend_.emitFold(space, schedule, module_, name,
-                                [&](const Size& words) { return addZeroed(space.inProgramSymbols(space.most(words)), name); });
+    return emit(splitFold(space, schedule, [&](const Size& bytes) { return addScratch(bytes); }), name, about);
+} else {
+    emitted = backend_.emitFold(space, schedule, module_, name, [&](const Size& words) {
+      return addZeroed(space.inProgramSymbols(space.most(words)), name);
+    });
     static constexpr std::array kinds{"reduce, ", "scan, ", "sort, ", "partition, ", "tally, "};
     emitted.schedule = kinds[static_cast<int>(space.fold->kind)] + emitted.schedule;
   }
   Launch& launch = variant_.launches.emplace_back(std::move(emitted.launch));
   for (Size* size : {&launch.blocks, &launch.threads, &launch.work})
     *size = space.inProgramSymbols(space.most(*size));
- launch.kernel = share(name);
+  launch.kernel = share(name);
   report_.kernels.push_back({name, emitted.schedule, about.ops, about.locations, guards_.example(launch.blocks),
                              bytesMoved(space, guards_), emitted.wideIndices ? 64 : 32});
 }

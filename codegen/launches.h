@@ -21,9 +21,10 @@ public:
 
 private:
   void emit(Space space, const std::string& name, const Report::Kernel& about);
+ void emit(const std::vector<Pass>& passes, const std::string& name, const Report::Kernel& about);
   /// Returns the name of an earlier function with the same code, and removes this one, or else returns its own.
- std::string share(const std::string& name);
- int addScratch(const Size& bytes);
+  std::string share(const std::string& name);
+  int addScratch(const Size& bytes);
   int addZeroed(const Size& words, const std::string& name);
 
   Backend& backend_;
@@ -32,7 +33,7 @@ private:
   Variant& variant_;
   Report& report_;
   std::set<std::string> scalarSymbols_;
- std::multimap<std::size_t, mlir::LLVM::LLVMFuncOp> functions_;
+  std::multimap<std::size_t, mlir::LLVM::LLVMFuncOp> functions_;
 };
 
 } // namespace weft::codegen

@@ -37,13 +37,45 @@ std::optional<int> maximumInProduct(const ElementGraph& graph, const std::vector
   return std::nullopt;
 }
 
+bool isSum(const Node& node, const std::vector<Combiner>& combiners) {
+  return node.kind == Kind::Fold && combiners[node.id].plainOp() == ScalarOp::Add;
+}
+
+/// If a product has a factor `exp(x - max(x)) / sum(exp(x - max(x)))`, returns it without the divisor, and the divisor.
+std::optional<std::pair<int, int>> withoutTotal(ElementGraph& graph, const std::vector<Combiner>& combiners, int term) {
+  Node node = graph[term];
+  if (is(node, ScalarOp::Divide) && graph[node.operands[1]].kind == Kind::Member) {
+    const Node& fold = graph[graph[node.operands[1]].operands[0]];
+    if (isSum(fold, combiners) && fold.operands[0] == node.operands[0] && maximumUnder(graph, combiners, node.operands[0]))
+      return std::pair(node.operands[0], node.operands[1]);
+  }
+  for (int side = 0; side < 2 && is(node, ScalarOp::Multiply); ++side)
+    if (auto inner = withoutTotal(graph, combiners, node.operands[side])) {
+      node.operands[side] = inner->first;
+      return std::pair(graph.add(node), inner->second);
+    }
+  return std::nullopt;
+}
+
+/// sum(e / total * v) -> sum(e * v) / total
+void moveDivisions(ElementGraph& graph, const std::vector<Combiner>& combiners) {
+  std::map<int, int> divisors;
+  graph = graph.edited([&](Node& node, ElementGraph& into) {
+    if (auto moved = isSum(node, combiners) ? withoutTotal(into, combiners, node.operands[0]) : std::nullopt)
+      std::tie(node.operands[0], divisors[node.id]) = *moved;
+    else if (node.kind == Kind::Member && divisors.contains(into[node.operands[0]].id))
+      node = {Kind::Apply, node.dtype, ScalarOp::Divide, {into.add(node), divisors[into[node.operands[0]].id]}};
+  }).pruned();
+}
+
 } // namespace
 
 void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners) {
+  moveDivisions(graph, combiners);
   std::set<int> totals;
   for (const Node& node : graph.nodes()) {
-    if (node.kind != Kind::Fold || combiners[node.id].identity.empty() || combiners[node.id].plainOp() != ScalarOp::Add)
-      continue;
+    if (!isSum(node, combiners))
+continue;
     if (std::optional<int> maximum = maximumInProduct(graph, combiners, node.operands[0]))
       combiners[node.id].follows = graph[*maximum].id;
     if (maximumUnder(graph, combiners, node.operands[0]))

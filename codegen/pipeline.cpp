@@ -11,8 +11,8 @@
 #include "passes/lower_ragged.h"
 #include "passes/padding.h"
 #include "passes/plan_buffers.h"
-#include "passes/sort_scatters.h"
 #include "passes/simplify.h"
+#include "passes/sort_scatters.h"
 #include "passes/specialise.h"
 
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -63,10 +63,10 @@ Compiled compile(const Request& request) {
   // Copies go in before fusion so that they fuse with what they copy; buffers are planned after it, when it is known
   // which tensors are stored at all.
   auto resultTypes = passes::padResults(*program, guards);
- passes::insertCopies(*program);
+  passes::insertCopies(*program);
   result.report.refusals = passes::fuse(*program, guards);
   variant.scratchBytes = passes::planBuffers(*program, guards);
- passes::trimResults(*program, resultTypes);
+  passes::trimResults(*program, resultTypes);
   reach(Stage::Fused, *program);
 
   std::unique_ptr<Backend> backend =

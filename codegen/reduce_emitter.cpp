@@ -15,7 +15,6 @@ State foldAll(const Combine& combine, llvm::ArrayRef<State> states) {
               : states[0];
 }
 
-
 class ReduceEmitter {
 public:
   explicit ReduceEmitter(RowWalker& walker) : w_(walker), sweeps_(sweepsOf(w_.space, !w_.schedule.resident)) {
@@ -23,7 +22,8 @@ public:
       if (!movesAlong(w_.space, effect, w_.space.rank() - 1))
         once_.push_back(effect);
       else
-        (w_.graph[effect].kind == Kind::Fault && !waitsForFold(w_.graph, effect) ? earlyFaults_ : epilogue_).push_back(effect);
+        (w_.graph[effect].kind == Kind::Fault && !waitsForFold(w_.graph, effect) ? earlyFaults_ : epilogue_)
+            .push_back(effect);
   }
 
   void run() {
@@ -37,9 +37,9 @@ public:
           folds.push_back(fold);
       row ? reduceResident(*row, folds) : reduceStreaming(folds);
       if (sweep == 0 && w_.schedule.prefetchRows != 0)
- w_.prefetch(0, w_.schedule.prefetchRows, w_.indices);
- }
-if (row) {
+        w_.prefetch(0, w_.schedule.prefetchRows, w_.indices);
+    }
+    if (row) {
       llvm::append_range(epilogue_, earlyFaults_);
       row->compute(epilogue_);
     } else if (!epilogue_.empty()) {
@@ -69,7 +69,7 @@ private:
       State other = w_.team.exchange(state, From::Partner, distance);
       Val low = equal(indices(w_.team.lane) & distance, 0);
       state = w_.combinerOf(fold).commutative ? combine(state, other)
-                                           : combine(choose(low, state, other), choose(low, other, state));
+                                              : combine(choose(low, state, other), choose(low, other, state));
     }
     return state;
   }
@@ -173,7 +173,6 @@ private:
       results_[fold] = w_.combinerOf(fold).commutative ? foldTeam(w_.indices, fold, state) : state;
     }
   }
-
 
   RowWalker& w_;
   std::map<int, int> sweeps_;

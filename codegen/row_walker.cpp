@@ -24,7 +24,8 @@ void append(State& state, const Element& element) {
 RowWalker::RowWalker(const FoldSchedule& schedule, Indices indices, TileMemory& memory, Team& team)
     : schedule(schedule), indices(std::move(indices)), memory(memory), team(team), k(this->indices.kernel()),
       space(this->indices.space()), graph(space.graph), along(IndexMap::axis(space.rank() - 1)),
-      skew_(schedule.skew.substitute(IndexMap::at(team.rows[0]))), length_(space.fold->remaining.value_or(space.extents().back())) {
+      skew_(schedule.skew.substitute(IndexMap::at(team.rows[0]))),
+      length_(space.fold->remaining.value_or(space.extents().back())) {
   for (int limit : graph.find(Kind::Limit))
     readLimit(limit);
 }
@@ -35,7 +36,8 @@ void RowWalker::readLimit(int limit) {
   TileValues row(graph, tile, indices, memory);
   std::vector<int> nodes = graph[limit].operands;
   for (int bind : graph.find(Kind::Bind))
-    if (!waitsForFold(graph, bind) && !movesAlong(space, bind, space.rank() - 1) && !(schedule.sideAxis && movesAlong(space, bind, *schedule.sideAxis)))
+    if (!waitsForFold(graph, bind) && !movesAlong(space, bind, space.rank() - 1) &&
+        !(schedule.sideAxis && movesAlong(space, bind, *schedule.sideAxis)))
       nodes.push_back(graph[bind].operands[0]);
   row.compute(nodes);
   for (int node : nodes)
@@ -45,7 +47,8 @@ void RowWalker::readLimit(int limit) {
 }
 
 Size RowWalker::offsetOf(int point) const {
-  return ((team.warp * schedule.repeat + point / schedule.vector) * schedule.lanes + team.lane) * schedule.vector + point % schedule.vector;
+  return ((team.warp * schedule.repeat + point / schedule.vector) * schedule.lanes + team.lane) * schedule.vector +
+         point % schedule.vector;
 }
 
 Tile RowWalker::tileAt(const Size& start, bool masked) const {
@@ -66,8 +69,11 @@ Tile RowWalker::rowTile() const {
 }
 
 Vals RowWalker::forEachStep(const Vals& initial, Step step) {
-  Size length = space.fold->remaining ? min(space.extents().back(), length_.substitute(IndexMap::at(team.rows[0]))) : length_;
-  auto spread = [&](const Vals& values) { return llvm::map_to_vector<4>(values, [&](Val value) { return team.spread(value); }); };
+  Size length =
+      space.fold->remaining ? min(space.extents().back(), length_.substitute(IndexMap::at(team.rows[0]))) : length_;
+  auto spread = [&](const Vals& values) {
+    return llvm::map_to_vector<4>(values, [&](Val value) { return team.spread(value); });
+  };
   // Steps are counted in vectors, so that the algebra knows their starts to be aligned.
   int unit = schedule.vector;
   // A scan leaves its last position to the tail, so that whole steps can drop what is done only there.
@@ -85,10 +91,13 @@ Vals RowWalker::forEachStep(const Vals& initial, Step step) {
     }
     return spread(step(tile, inside, carried));
   };
-  Val stride = indices(floorDiv(schedule.step(), unit)), end = indices(length + skew_), reach = indices(schedule.step() + spare);
+  Val stride = indices(floorDiv(schedule.step(), unit)), end = indices(length + skew_),
+      reach = indices(schedule.step() + spare);
   auto isWhole = [&](Val counter) { return counter * unit + reach <= end; };
   auto hasStarted = [&](Val counter) {
-    bool exchanges = space.fold->typical && llvm::any_of(space.fold->combiners, [](const Combiner& combiner) { return !combiner.commutative; });
+    bool exchanges = space.fold->typical && llvm::any_of(space.fold->combiners, [](const Combiner& combiner) {
+                       return !combiner.commutative;
+                     });
     return exchanges ? team.inAnyTeam(counter * unit < end) : counter * unit < end;
   };
   if (schedule.resident || schedule.lookBackLevels) {
@@ -106,7 +115,9 @@ Vals RowWalker::forEachStep(const Vals& initial, Step step) {
         return next;
       });
   Val counter = state.pop_back_val();
-  return schedule.peelsTail ? k.choose(hasStarted(counter), [&] { return run(counter, true, state); }, [&] { return state; }) : state;
+  return schedule.peelsTail ? k.choose(
+                                  hasStarted(counter), [&] { return run(counter, true, state); }, [&] { return state; })
+                            : state;
 }
 
 void RowWalker::forEachBin(const ElementGraph& each) {
@@ -114,7 +125,8 @@ void RowWalker::forEachBin(const ElementGraph& each) {
   k.loop(indices(0), indices(bins), indices(schedule.warps * schedule.lanes), [&](Val first) {
     Indices inside = indices;
     Tile tile{team.rows, {bins - 1 - along}};
-    tile.positions[0].push_back(inside.bind("bin", first, Facts::Range{0, bins - 1}) + team.warp * schedule.lanes + team.lane);
+    tile.positions[0].push_back(inside.bind("bin", first, Facts::Range{0, bins - 1}) + team.warp * schedule.lanes +
+                                team.lane);
     emitTile(each, tile, inside, memory);
   });
 }
@@ -182,7 +194,8 @@ void RowWalker::supply(TileValues& tile, int fold, llvm::function_ref<State(std:
       tile.set(member, members[graph[member].id]);
 }
 
-void RowWalker::finish(TileValues& tile, int fold, int few, llvm::function_ref<State(std::size_t point)> stateAt) const {
+void RowWalker::finish(TileValues& tile, int fold, int few,
+                       llvm::function_ref<State(std::size_t point)> stateAt) const {
   for (int first = 0; first < points(); first += few) {
     TileValues part = tile.part(first * team.rows.size(), std::min(few, points() - first) * team.rows.size());
     supply(part, fold, [&](std::size_t point) { return stateAt(first + point); });

@@ -39,7 +39,7 @@ public:
   /// Runs a graph for each of the row's bins.
   void forEachBin(const ElementGraph& each);
   /// Asks the cache for the inputs of the first fold in another step, or in another row.
- void prefetch(const Size& start, const Size& rowsAhead, const Indices& scope);
+  void prefetch(const Size& start, const Size& rowsAhead, const Indices& scope);
 
   const Combiner& combinerOf(int fold) const { return space.fold->combiners[graph[fold].id]; }
   Combine combineOf(int fold);
@@ -49,7 +49,7 @@ public:
   /// Gives the tile a fold's result at each point.
   void supply(TileValues& tile, int fold, llvm::function_ref<State(std::size_t point)> stateAt) const;
 
-/// Does so for a few points at a time, in order, and follows each few with the graph's effects.
+  /// Does so for a few points at a time, in order, and follows each few with the graph's effects.
   void finish(TileValues& tile, int fold, int few, llvm::function_ref<State(std::size_t point)> stateAt) const;
 
 private:

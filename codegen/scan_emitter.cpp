@@ -27,7 +27,7 @@ public:
 
   const Vals& words() const { return words_; }
 
-std::vector<State> fetch() {
+  std::vector<State> fetch() {
     forEachFlag([&](Val& flag, int bit) { flag = (words_[bit / 32] & (1U << bit % 32)).to(DType::Bool); });
     return states_;
   }
@@ -48,10 +48,12 @@ private:
 class ScanEmitter {
 public:
   explicit ScanEmitter(RowWalker& walker)
-      : w_(walker), schedule_(w_.schedule), team_(w_.team), fold_(w_.graph.find(Node::Kind::Fold)[0]), combine_(w_.combineOf(fold_)), yes_(w_.k.constant(true)) {}
+      : w_(walker), schedule_(w_.schedule), team_(w_.team), fold_(w_.graph.find(Node::Kind::Fold)[0]),
+        combine_(w_.combineOf(fold_)), yes_(w_.k.constant(true)) {}
 
   void run() {
-    Vals none = w_.constantState(llvm::map_to_vector(w_.graph[fold_].operands, [&](int operand) { return Scalar::fromBits(w_.graph[operand].dtype, 0); }));
+    Vals none = w_.constantState(llvm::map_to_vector(
+        w_.graph[fold_].operands, [&](int operand) { return Scalar::fromBits(w_.graph[operand].dtype, 0); }));
     none.push_back(w_.k.constant(false));
     w_.forEachStep(none, [&](TileValues& tile, Indices& indices, const Vals& carried) {
       Prefix earlierSteps{carried.back(), {carried.begin(), carried.end() - 1}};
@@ -63,7 +65,54 @@ public:
   }
 
 private:
-  std::pair<Prefix, State> scanWarps(Indices& indices, const State& total) { return team_.scanWarps(indices, combine_, total, schedule_.maxWarps, schedule_.width == 1); }
+  std::pair<Prefix, State> scanWarps(Indices& indices, const State& total) {
+    return team_.scanWarps(indices, combine_, total, schedule_.maxWarps, schedule_.width == 1);
+  }
+
+  /// The places in the state of the bools that the combiner just ORs, as it does the heads of runs.
+  std::vector<std::size_t> stickyFlags() const {
+    const ElementGraph& graph = w_.combinerOf(fold_).graph;
+    std::vector<std::size_t> places;
+    for (std::size_t place = 0; int output : graph.find(Node::Kind::Output)) {
+      const Node& value = graph[graph[output].operands[0]];
+      auto isOwn = [&](int operand) {
+        return graph[operand].kind == Node::Kind::Argument && graph[operand].id / 2 == graph[output].id;
+      };
+      if (value.dtype == DType::Bool && value.op == ScalarOp::Or && llvm::all_of(value.operands, isOwn) &&
+          !llvm::all_equal(value.operands))
+        places.push_back(place);
+      place += isComplex(value.dtype) ? 2 : 1;
+    }
+    return places;
+  }
+
+  /// Returns the combination of the lanes before this one, and that of all. One vote gives a sticky flag for any range
+  /// of lanes, which spares it every shuffle.
+  std::pair<State, State> scanLanes(Indices& indices, State state) {
+    if (schedule_.lanes == 1)
+      return {state, state};
+    std::map<std::size_t, Team::Votes> votes;
+    for (std::size_t place : schedule_.votes ? stickyFlags() : std::vector<std::size_t>())
+      votes[place] = team_.vote(state[place]);
+    auto anyBelow = [](const Team::Votes& own, int nearest, int count) {
+      return (own.upToHere & (~0U << (32 - count) >> nearest)).to(DType::Bool);
+    };
+    auto from = [&](From source, int distance, int count) {
+      State other = state;
+      for (auto [place, value] : llvm::enumerate(other))
+        if (auto found = votes.find(place); found == votes.end())
+          value = team_.exchange({value}, source, distance)[0];
+        else
+          value = source == From::Last ? found->second.all.to(DType::Bool) : anyBelow(found->second, distance, count);
+      return other;
+    };
+    for (int distance = 1; distance < schedule_.lanes; distance *= 2) {
+      state = choose(indices(team_.lane) >= distance, combine_(from(From::Below, distance, distance), state), state);
+      for (const auto& [place, own] : votes)
+        state[place] = anyBelow(own, 0, 2 * distance);
+    }
+    return {from(From::Below, 1, schedule_.lanes - 1), from(From::Last, 0, 0)};
+  }
 
   /// With a skew, the first vector of a row starts before it.
   State inputAt(TileValues& tile, Indices& indices, int point) {
@@ -86,15 +135,14 @@ private:
       own.push_back(point % schedule_.vector ? combine_(own.back(), input) : input);
       if ((point + 1) % schedule_.vector)
         continue;
-      State scanned = team_.scanLanes(indices, combine_, own.back(), schedule_.lanes);
-      bool alone = schedule_.lanes == 1;
-      lanePrefixes.push_back({indices(team_.lane) > 0, alone ? scanned : team_.exchange(scanned, From::Below, 1)});
-      State total = alone ? scanned : team_.exchange(scanned, From::Last, 0);
+      auto [earlierLanes, total] = scanLanes(indices, own.back());
+      lanePrefixes.push_back({indices(team_.lane) > 0, earlierLanes});
       vectorTotals.push_back(vectorTotals.empty() ? total : combine_(vectorTotals.back(), total));
     }
     auto handDown = [&](const Prefix& ofWarp) {
       for (int r = 0; r < schedule_.repeat; ++r) {
-        Prefix ofThread = join(combine_, r ? join(combine_, ofWarp, {yes_, vectorTotals[r - 1]}) : ofWarp, lanePrefixes[r]);
+        Prefix ofThread =
+            join(combine_, r ? join(combine_, ofWarp, {yes_, vectorTotals[r - 1]}) : ofWarp, lanePrefixes[r]);
         for (State& state : llvm::MutableArrayRef(own).slice(r * schedule_.vector, schedule_.vector))
           state = join(combine_, ofThread, {yes_, state}).state;
       }
@@ -133,7 +181,8 @@ private:
     for (int distance = 1; distance < schedule_.lanes; distance *= 2)
       ofWarp = combine_(ofWarp, team_.exchange(ofWarp, From::Partner, distance));
     auto [earlierWarps, total] = scanWarps(indices, ofWarp);
-    Prefix earlier = join(combine_, schedule_.lookBackLevels ? team_.lookBack(indices, combine_, total) : earlierSteps, earlierWarps);
+    Prefix earlier = join(combine_, schedule_.lookBackLevels ? team_.lookBack(indices, combine_, total) : earlierSteps,
+                          earlierWarps);
     Val before = select(earlier.exists, earlier.state[0], 0);
     flags = waiting.fetch();
     // The epilogue's own uses of the flags are to read the packed ones too.
@@ -142,8 +191,9 @@ private:
       unpacked.push_back({flag[0]});
     tile.set(operand.operands[0], unpacked);
     w_.finish(tile, fold_, 2, [&](std::size_t point) {
-      auto [upToHere, all] = team_.countLanes(flags[point][0]);
-      return State{std::exchange(before, before + all.to(operand.dtype)) + upToHere.to(operand.dtype)};
+      auto [upToHere, all] = team_.vote(flags[point][0]);
+      return State{std::exchange(before, before + countBits(all).to(operand.dtype)) +
+                   countBits(upToHere).to(operand.dtype)};
     });
     return total;
   }

@@ -11,6 +11,7 @@ struct Search {
 };
 
 /// Runs binary searches in step, so that their loads overlap. `before` is the test that puts an element before a key.
-Vals emitSearches(const Indices& indices, TileMemory& memory, int buffer, ScalarOp before, llvm::ArrayRef<Search> searches);
+Vals emitSearches(const Indices& indices, TileMemory& memory, int buffer, ScalarOp before,
+                  llvm::ArrayRef<Search> searches);
 
 } // namespace weft::codegen

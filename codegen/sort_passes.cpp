@@ -15,7 +15,8 @@ using enum ScalarOp;
 
 Combiner sumOf(DType dtype) {
   Combiner sum{{}, {Scalar::fromBits(dtype, 0)}, true};
-  Nodes sides{sum.graph.add({.kind = Kind::Argument, .dtype = dtype}), sum.graph.add({.kind = Kind::Argument, .dtype = dtype, .id = 1})};
+  Nodes sides{sum.graph.add({.kind = Kind::Argument, .dtype = dtype}),
+              sum.graph.add({.kind = Kind::Argument, .dtype = dtype, .id = 1})};
   sum.graph.add({.kind = Kind::Output, .dtype = dtype, .operands = {sum.graph.apply(Add, sides, dtype)}});
   return sum;
 }
@@ -25,18 +26,22 @@ Nodes fold(ElementGraph& graph, const Nodes& operands, std::optional<DType> oneM
   int node = graph.add({.kind = Kind::Fold, .operands = operands});
   Nodes members;
   for (int k = 0; k < std::ssize(operands) + (oneMore ? 1 : 0); ++k)
-    members.push_back(graph.add({.kind = Kind::Member, .dtype = k < std::ssize(operands) ? graph[operands[k]].dtype : *oneMore, .operands = {node}, .id = k}));
+    members.push_back(graph.add({.kind = Kind::Member,
+                                 .dtype = k < std::ssize(operands) ? graph[operands[k]].dtype : *oneMore,
+                                 .operands = {node},
+                                 .id = k}));
   return members;
 }
 
 class Planner {
 public:
-  Planner(Space space, const SortLimits& limits, const std::function<int(const Size&)>& addScratch)
+  Planner(Space space, const SortLimits& limits, const AddScratch& addScratch)
       : source_(std::exchange(space.graph, {})), blank_(std::move(space)), limits_(limits), addScratch_(addScratch),
-        operands_(source_[source_.find(Kind::Fold)[0]].operands), inner_(blank_.rank() - 1), length_(blank_.extents().back()),
-        rows_(blank_.extents().begin(), blank_.extents().end() - 1), row_(IndexMap::axes(inner_)) {}
+        operands_(source_[source_.find(Kind::Fold)[0]].operands), inner_(blank_.rank() - 1),
+        length_(blank_.extents().back()), rows_(blank_.extents().begin(), blank_.extents().end() - 1),
+        row_(IndexMap::axes(inner_)) {}
 
-  std::vector<SortPass> run() {
+  std::vector<Pass> run() {
     if (!blank_.reaches(length_, limits_.counted + 1))
       return {{"", byCounting()}};
     if (!blank_.reaches(length_, limits_.resident + 1))
@@ -46,10 +51,13 @@ public:
 
 private:
   Size::Substitution at(const Size& position) const { return {{toString(IndexMap::axis(inner_)), position}}; }
-  Nodes operandsAt(Space& space, const Size& position) const { return space.transplant(source_, operands_, at(position)); }
+  Nodes operandsAt(Space& space, const Size& position) const {
+    return space.transplant(source_, operands_, at(position));
+  }
   int orderOf(Space& space, int key) const {
     const ElementGraph& order = blank_.fold->combiners[0].graph;
-    ElementGraph inlined = order.edited([](Node& node, ElementGraph&) { node.kind = node.kind == Kind::Argument ? Kind::Member : node.kind; });
+    ElementGraph inlined = order.edited(
+        [](Node& node, ElementGraph&) { node.kind = node.kind == Kind::Argument ? Kind::Member : node.kind; });
     return space.transplant(inlined, inlined.nodes().back().operands, {}, {key})[0];
   }
   void finish(Space& space, const Nodes& members, const Size& position) const {
@@ -66,8 +74,11 @@ private:
     space.addAxes(extents);
     space.fold = Folding{Folding::Kind::Reduce, {sumOf(DType::I32)}};
     Size own = IndexMap::axis(inner_), other = IndexMap::axis(inner_ + 1);
-    Nodes members = operandsAt(space, own), keys{orderOf(space, operandsAt(space, other)[0]), orderOf(space, members[0])};
-    int tie = graph.apply(And, {graph.apply(Equal, keys, DType::Bool), graph.add({.kind = Kind::Holds, .provided = {own - 1 - other}})}, DType::Bool);
+    Nodes members = operandsAt(space, own),
+          keys{orderOf(space, operandsAt(space, other)[0]), orderOf(space, members[0])};
+    int tie = graph.apply(
+        And, {graph.apply(Equal, keys, DType::Bool), graph.add({.kind = Kind::Holds, .provided = {own - 1 - other}})},
+        DType::Bool);
     int before = graph.apply(Or, {graph.apply(Less, keys, DType::Bool), tie}, DType::Bool);
     finish(space, members, space.bind(fold(graph, {graph.apply(Cast, {before}, DType::I32)})[0]));
     graph = graph.edited([&](Node& node, ElementGraph&) {
@@ -81,7 +92,8 @@ private:
   Space onChip() const {
     Space space = blank_;
     Size along = IndexMap::axis(inner_);
-    Nodes sorted = fold(space.graph, {operandsAt(space, along)[0], space.graph.apply(Cast, {space.graph.index(along)}, DType::I32)});
+    Nodes sorted = fold(space.graph,
+                        {operandsAt(space, along)[0], space.graph.apply(Cast, {space.graph.index(along)}, DType::I32)});
     finish(space, withPayloads(space, sorted), along);
     return space;
   }
@@ -93,7 +105,7 @@ private:
   }
 
   /// For each digit from the lowest: count it in each part, scan the counts, and move each element to its place.
-  std::vector<SortPass> byDigits() {
+  std::vector<Pass> byDigits() {
     constexpr int maxCarriedBytes = 16;
     int bytes = 0;
     for (int operand : operands_)
@@ -104,7 +116,7 @@ private:
     counts_ = addTensor(counter_, parts_ * Folding::digits);
     ends_ = addTensor(counter_, parts_ * Folding::digits);
 
-    std::vector<SortPass> passes;
+    std::vector<Pass> passes;
     int digits = blank_.fold->bitCount / Folding::digitBits;
     Space first = blank_;
     for (int side = 0; side < std::min(digits - 1, 2); ++side)
@@ -128,12 +140,17 @@ private:
   Node access(Space& space, Kind kind, int id, const Size& length, const Size& position, Nodes operands = {}) const {
     BufferInfo& buffer = space.buffers[id] = scratch_.at(id);
     buffer.written = kind == Kind::Store;
-    return {.kind = kind, .dtype = buffer.dtype, .operands = std::move(operands), .id = id, .index = linearise(row_, rows_) * length + position};
+    return {.kind = kind,
+            .dtype = buffer.dtype,
+            .operands = std::move(operands),
+            .id = id,
+            .index = linearise(row_, rows_) * length + position};
   }
 
   /// The count or the end of one digit in one part. A row's lie digit by digit, so that a scan gives the ends.
   Node ofDigit(Space& space, Kind kind, int id, Nodes operands = {}) const {
-    return access(space, kind, id, parts_ * Folding::digits, IndexMap::axis(inner_ + 1) * parts_ + IndexMap::axis(inner_), std::move(operands));
+    return access(space, kind, id, parts_ * Folding::digits,
+                  IndexMap::axis(inner_ + 1) * parts_ + IndexMap::axis(inner_), std::move(operands));
   }
 
   /// What a pass reads: the operands at first, and then what the pass before it wrote.
@@ -164,9 +181,13 @@ private:
     int bits = orderOf(space, key);
     DType dtype = graph[bits].dtype;
     // The mask spares the shift its test for a count that is too large.
-    int shift = graph.apply(And, {graph.apply(Cast, {graph.index(space.fold->firstBit)}, dtype), graph.constant(Scalar::fromBits(dtype, 8 * bytesOf(dtype) - 1))}, dtype);
+    int shift = graph.apply(And,
+                            {graph.apply(Cast, {graph.index(space.fold->firstBit)}, dtype),
+                             graph.constant(Scalar::fromBits(dtype, 8 * bytesOf(dtype) - 1))},
+                            dtype);
     Size digit = space.bind(graph.apply(Cast, {graph.apply(ShiftRight, {bits, shift}, dtype)}, DType::U8));
-    return graph.add({Kind::Store, counter_, Add, {graph.constant(Scalar::fromBits(counter_, 1))}, Folding::binBuffer, digit});
+    return graph.add(
+        {Kind::Store, counter_, Add, {graph.constant(Scalar::fromBits(counter_, 1))}, Folding::binBuffer, digit});
   }
 
   Space count(int digit) const {
@@ -174,9 +195,11 @@ private:
     tally(space, carried(space, digit)[0]);
     space.graph = space.graph.pruned();
     space.cutIntoParts(limits_.part, inner_);
-    addBins(space, counter_, Folding::digits, Folding::digits, [&](ElementGraph& graph) { return graph.constant(Scalar::fromBits(counter_, 0)); });
+    addBins(space, counter_, Folding::digits, Folding::digits,
+            [&](ElementGraph& graph) { return graph.constant(Scalar::fromBits(counter_, 0)); });
     ElementGraph& after = space.fold->after;
-    int bin = after.add({.kind = Kind::Load, .dtype = counter_, .id = Folding::binBuffer, .index = IndexMap::axis(inner_ + 1)});
+    int bin = after.add(
+        {.kind = Kind::Load, .dtype = counter_, .id = Folding::binBuffer, .index = IndexMap::axis(inner_ + 1)});
     after.add(ofDigit(space, Kind::Store, counts_, {bin}));
     return space;
   }
@@ -211,7 +234,10 @@ private:
       Node earlier = ofDigit(space, Kind::Load, ends_);
       earlier.index = earlier.index - 1;
       earlier.provided = {IndexMap::axis(inner_) + IndexMap::axis(inner_ + 1) - 1};
-      return graph.apply(Where, {graph.add({.kind = Kind::Holds, .provided = earlier.provided}), graph.add(earlier), graph.constant(Scalar::fromBits(counter_, 0))}, counter_);
+      return graph.apply(Where,
+                         {graph.add({.kind = Kind::Holds, .provided = earlier.provided}), graph.add(earlier),
+                          graph.constant(Scalar::fromBits(counter_, 0))},
+                         counter_);
     });
     return space;
   }
@@ -219,7 +245,7 @@ private:
   ElementGraph source_;
   Space blank_;
   const SortLimits& limits_;
-  const std::function<int(const Size&)>& addScratch_;
+  const AddScratch& addScratch_;
   Nodes operands_;
   int inner_;
   Size length_;
@@ -247,9 +273,12 @@ Combiner keyOrder(DType dtype, bool nonNegative, bool descending) {
     // A format with no infinity has one NaN, just above its largest number.
     Scalar infinity = Scalar::fromReal(dtype, HUGE_VAL);
     int magnitude = apply(And, {bits, constant(sign - 1)});
-    int isNan = graph.apply(Greater, {magnitude, constant(std::isinf(infinity.real()) ? infinity.bits() : sign - 2)}, DType::Bool);
+    int isNan = graph.apply(Greater, {magnitude, constant(std::isinf(infinity.real()) ? infinity.bits() : sign - 2)},
+                            DType::Bool);
     int isNegative = graph.apply(GreaterEqual, {bits, constant(sign)}, DType::Bool);
-    bits = apply(Where, {isNan, constant(sign + (sign - 1)), apply(Where, {isNegative, apply(Subtract, {constant(sign), magnitude}), apply(Or, {bits, constant(sign)})})});
+    bits = apply(Where, {isNan, constant(sign + (sign - 1)),
+                         apply(Where, {isNegative, apply(Subtract, {constant(sign), magnitude}),
+                                       apply(Or, {bits, constant(sign)})})});
   } else if (isSigned(dtype) && !nonNegative) {
     bits = apply(Xor, {bits, constant(sign)});
   }
@@ -257,7 +286,8 @@ Combiner keyOrder(DType dtype, bool nonNegative, bool descending) {
   return order;
 }
 
-std::vector<SortPass> planSort(Space space, const SortLimits& limits, const std::function<int(const Size&)>& addScratch) {
+std::vector<Pass> planSort(Space space, const SortLimits& limits,
+                               const AddScratch& addScratch) {
   return Planner(std::move(space), limits, addScratch).run();
 }
 

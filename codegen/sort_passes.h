@@ -20,12 +20,7 @@ struct SortLimits {
   bool combinesInOrder;
 };
 
-struct SortPass {
-  std::string name;
-  Space space;
-};
-
-/// `addScratch` takes a size in bytes and returns a buffer.
-std::vector<SortPass> planSort(Space space, const SortLimits& limits, const std::function<int(const Size&)>& addScratch);
+std::vector<Pass> planSort(Space space, const SortLimits& limits,
+                               const AddScratch& addScratch);
 
 } // namespace weft::codegen

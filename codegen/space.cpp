@@ -43,7 +43,7 @@ const Size& usualOperand(const Size::Atom& atom, const Facts& facts) {
 Space::Space(Shape extents, Guards& guards, std::set<std::string> runTimeScalars)
     : guards_(&guards), facts_(guards.facts()), runTimeScalars_(std::move(runTimeScalars)) {
   facts_.addVariable(toString(Node::probe()), std::nullopt);
- addAxes(std::move(extents));
+  addAxes(std::move(extents));
 }
 
 void Space::addAxes(Shape extents) {
@@ -63,7 +63,8 @@ Size Space::bind(int node) {
   if (graph[node].dtype == DType::U64)
     node = graph.apply(ScalarOp::Minimum, {node, graph.constant(std::uint64_t{INT64_MAX})}, DType::U64);
   std::vector operands{graph.apply(ScalarOp::Cast, {node}, DType::I64)};
-  std::vector<int> known = graph.find([&](const Node& other) { return other.kind == Node::Kind::Bind && other.operands == operands; });
+  std::vector<int> known =
+      graph.find([&](const Node& other) { return other.kind == Node::Kind::Bind && other.operands == operands; });
   int id = known.empty() ? bounds_++ : graph[known[0]].id;
   graph.add({.kind = Node::Kind::Bind, .operands = operands, .id = id});
   facts_.addVariable(ElementGraph::boundSymbol(id), std::nullopt);
@@ -75,7 +76,8 @@ Size Space::parameter(const std::string& name, const Size& value) {
   return Size::symbol("(" + name + ")");
 }
 
-std::vector<int> Space::transplant(const ElementGraph& from, const std::vector<int>& roots, Size::Substitution position, const std::vector<int>& members) {
+std::vector<int> Space::transplant(const ElementGraph& from, const std::vector<int>& roots, Size::Substitution position,
+                                   const std::vector<int>& members) {
   std::vector<bool> needed = from.needs(roots, false);
   std::vector<int> numbers(needed.size()), results;
   for (std::size_t i = 0; i < needed.size(); ++i) {
@@ -120,10 +122,11 @@ std::optional<Size> Space::slope(const Size& size, int k) const {
 }
 
 std::vector<int> Space::axesByStride(const std::vector<int>& except) const {
-  const Node& store = *std::ranges::find(graph.nodes(), Node::Kind::Store, &Node::kind);
+  std::vector<int> stores = graph.find(Node::Kind::Store);
+ Size address = stores.empty() ? 0 : graph[stores[0]].index;
   // A stride is a multiple of those inside it, so its degree gives the order without a look at any size.
   auto depth = [&](int k) {
-    Size step = slope(store.index, k).value_or(0);
+    Size step = slope(address, k).value_or(0);
     return isUnit(step) ? 0 : 1 + (step.isConstant() ? 0 : step.terms()[0].factors.size());
   };
   std::vector<int> order;
@@ -244,7 +247,7 @@ bool Space::learnMultiple(const Size& atom, std::int64_t offset, std::int64_t fa
   if (facts_.nonNegative(atom))
     facts_.setMinimum(name, floorDivide(offset + (facts_.nonNegative(atom - 1) ? 1 : 0) + factor - 1, factor));
   replace(atom, Size::symbol(name) * factor - offset);
-return true;
+  return true;
 }
 
 bool Space::learnMultiple(int k, std::int64_t factor) {
@@ -310,7 +313,8 @@ std::optional<int> Space::reuseAxis() const {
 int Space::widestElement() const {
   int bytes = 1;
   for (const Node& node : graph.nodes())
-    if ((node.kind == Node::Kind::Store && (!ElementGraph::usesBound(node.index) || node.index.uses(toString(axis(rank() - 1))))) ||
+    if ((node.kind == Node::Kind::Store &&
+         (!ElementGraph::usesBound(node.index) || node.index.uses(toString(axis(rank() - 1))))) ||
         (node.kind == Node::Kind::Load && node.index.uses(toString(axis(rank() - 1)))))
       bytes = std::max(bytes, bytesOf(node.dtype));
   return bytes;

@@ -16,7 +16,7 @@ struct BufferInfo {
   bool aligned = false;
   bool written = false;
 
- Size bytes() const { return product(shape) * bytesOf(dtype); }
+  Size bytes() const { return product(shape) * bytesOf(dtype); }
 };
 
 /// How a kernel works along rows. Once the space is normalised, those run along the innermost axis.
@@ -130,7 +130,7 @@ private:
   bool tryMerge(int outer);
   bool learnMultiple(const Size& atom, std::int64_t offset, std::int64_t factor);
   void replace(const Size& atom, const Size& value);
- Shape hostAtoms(const Size::Term& term) const;
+  Shape hostAtoms(const Size::Term& term) const;
   Size straighten(const Size& size) const;
 
   Shape extents_;
@@ -138,8 +138,16 @@ private:
   Facts facts_;
   std::set<std::string> runTimeScalars_;
   Size::Substitution derived_;
- int bounds_ = 0;
+  int bounds_ = 0;
 };
+
+/// One of the kernels that a long reduction or sort becomes.
+struct Pass {
+  std::string suffix;
+  Space space;
+};
+/// Takes a size in bytes and returns a buffer, through which passes hand on their results.
+using AddScratch = std::function<int(const Size&)>;
 
 /// Of the two operands of a minimum or maximum, the one that it takes away from the boundary.
 const Size& usualOperand(const Size::Atom& atom, const Facts& facts);

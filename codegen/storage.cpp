@@ -47,7 +47,8 @@ int Storage::bufferOf(mlir::Value tensor) const {
 
 BufferInfo Storage::describe(mlir::Value tensor) const {
   std::size_t buffer = bufferOf(tensor);
-  Shape shape = guards_.most(shapeOf(tensor)); Layout layout = buffer < layouts_.size() ? layouts_[buffer] : Layout::dense(shape.size(), alignedScratch_);
+  Shape shape = guards_.most(shapeOf(tensor));
+  Layout layout = buffer < layouts_.size() ? layouts_[buffer] : Layout::dense(shape.size(), alignedScratch_);
   return {dtypeOf(tensor), shape, layout.symbolicStrides(shape, buffer), layout.aligned};
 }
 

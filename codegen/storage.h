@@ -22,7 +22,7 @@ public:
 
 private:
   const Guards& guards_;
- std::span<const Layout> layouts_;
+  std::span<const Layout> layouts_;
   int argumentCount_;
   bool alignedScratch_;
   llvm::DenseMap<mlir::Value, int> lines_;

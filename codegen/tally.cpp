@@ -7,11 +7,16 @@ namespace weft::codegen {
 
 using Kind = Node::Kind;
 
-void addBins(Space& space, DType dtype, int capacity, const Size& count, const std::function<int(ElementGraph&)>& first) {
+void addBins(Space& space, DType dtype, int capacity, const Size& count,
+             const std::function<int(ElementGraph&)>& first) {
   space.buffers[Folding::binBuffer] = {dtype, {capacity}, {1}, false, true};
   space.fold->bins = count;
   ElementGraph& before = space.fold->before;
-  before.add({.kind = Kind::Store, .dtype = dtype, .operands = {first(before)}, .id = Folding::binBuffer, .index = IndexMap::axis(space.rank() - 1)});
+  before.add({.kind = Kind::Store,
+              .dtype = dtype,
+              .operands = {first(before)},
+              .id = Folding::binBuffer,
+              .index = IndexMap::axis(space.rank() - 1)});
 }
 
 void tallyIfCrowded(Space& space) {
@@ -31,12 +36,15 @@ void tallyIfCrowded(Space& space) {
   space.flatten();
   space.fold = Folding{Folding::Kind::Tally};
   space.cutIntoParts(capacity * elementsPerBin, 0);
-  space.graph = space.graph.edited([](Node& node, ElementGraph&) { node.id = node.kind == Kind::Store ? Folding::binBuffer : node.id; });
-  addBins(space, store.dtype, capacity, bins, [&](ElementGraph& graph) { return graph.constant(*identityOf(store.op, store.dtype)); });
+  space.graph = space.graph.edited(
+      [](Node& node, ElementGraph&) { node.id = node.kind == Kind::Store ? Folding::binBuffer : node.id; });
+  addBins(space, store.dtype, capacity, bins,
+          [&](ElementGraph& graph) { return graph.constant(*identityOf(store.op, store.dtype)); });
   ElementGraph& after = space.fold->after;
   store.index = IndexMap::axis(1);
   store.provided = {};
-  store.operands = {after.add({.kind = Kind::Load, .dtype = store.dtype, .id = Folding::binBuffer, .index = store.index})};
+  store.operands = {
+      after.add({.kind = Kind::Load, .dtype = store.dtype, .id = Folding::binBuffer, .index = store.index})};
   after.add(store);
 }
 

@@ -16,17 +16,20 @@ Prefix join(const Combine& combine, const Prefix& earlier, const Prefix& later) 
   return {earlier.exists | later.exists, choose(earlier.exists, both, later.state)};
 }
 
-State scanLanes(const Combine& combine, State state, Val lane, int lanes, llvm::function_ref<State(const State&, int)> below) {
+State scanLanes(const Combine& combine, State state, Val lane, int lanes,
+                llvm::function_ref<State(const State&, int)> below) {
   for (int distance = 1; distance < lanes; distance *= 2)
     state = choose(lane >= distance, combine(below(state, distance), state), state);
   return state;
 }
 
 State Team::scanLanes(Indices& indices, const Combine& combine, const State& state, int lanes) {
-  return codegen::scanLanes(combine, state, indices(lane), lanes, [&](const State& own, int distance) { return exchange(own, From::Below, distance); });
+  return codegen::scanLanes(combine, state, indices(lane), lanes,
+                            [&](const State& own, int distance) { return exchange(own, From::Below, distance); });
 }
 
-std::pair<Prefix, State> Team::scanWarps(Indices& indices, const Combine& combine, State total, int warps, bool byLanes) {
+std::pair<Prefix, State> Team::scanWarps(Indices& indices, const Combine& combine, State total, int warps,
+                                         bool byLanes) {
   Prefix earlier{indices(warp) > 0, total};
   if (warps == 1)
     return {earlier, total};
@@ -44,10 +47,14 @@ std::pair<Prefix, State> Team::scanWarps(Indices& indices, const Combine& combin
 
 State Team::fromLane(const State& /*state*/, Val /*number*/) { bug("this target cannot pick a lane"); }
 
-std::pair<Val, Val> Team::countLanes(Val /*flag*/) { bug("this target cannot count lanes"); }
+Team::Votes Team::vote(Val /*flag*/) { bug("this target cannot vote"); }
 
-std::function<State(const Size&)> Team::share(Indices& /*indices*/, const State& /*state*/) { bug("this target has no warps"); }
+std::function<State(const Size&)> Team::share(Indices& /*indices*/, const State& /*state*/) {
+  bug("this target has no warps");
+}
 
-Prefix Team::lookBack(Indices& /*indices*/, const Combine& /*combine*/, const State& /*total*/) { bug("this target cannot look back"); }
+Prefix Team::lookBack(Indices& /*indices*/, const Combine& /*combine*/, const State& /*total*/) {
+  bug("this target cannot look back");
+}
 
 } // namespace weft::codegen

@@ -19,7 +19,8 @@ struct Prefix {
 Prefix join(const Combine& combine, const Prefix& earlier, const Prefix& later);
 
 /// An inclusive scan over `lanes` lanes, given a way to read the lane that is some distance below.
-State scanLanes(const Combine& combine, State state, Val lane, int lanes, llvm::function_ref<State(const State&, int)> below);
+State scanLanes(const Combine& combine, State state, Val lane, int lanes,
+                llvm::function_ref<State(const State&, int)> below);
 
 class Team {
 public:
@@ -40,8 +41,11 @@ public:
   virtual Val spread(Val value) { return value; }
   /// Whether a condition holds in this team or in another that must take its steps with it.
   virtual Val inAnyTeam(Val condition) { return condition; }
-  /// How many lanes have a flag set: up to this one, and in all.
-  virtual std::pair<Val, Val> countLanes(Val flag);
+  /// A bit for each lane of a whole warp whose flag is set. In `upToHere`, this lane's is the highest.
+  struct Votes {
+    Val upToHere, all;
+  };
+  virtual Votes vote(Val flag);
   /// Waits until all that the team has stored on the chip can be read.
   virtual void barrier() {}
   /// Every warp offers a state that all of its lanes hold. Returns a function that reads any warp's.

@@ -75,7 +75,8 @@ public:
   }
 
   void compute(const std::vector<int>& roots) {
-    std::vector<bool> needed = graph_.needs(roots, false, emitted_); auto numbers = llvm::filter_to_vector(llvm::seq(static_cast<int>(needed.size())),
+    std::vector<bool> needed = graph_.needs(roots, false, emitted_);
+    auto numbers = llvm::filter_to_vector(llvm::seq(static_cast<int>(needed.size())),
                                           [&](int n) { return needed[n] && !emitted_[n]; });
     planLoads(numbers);
     for (int number : numbers) {
@@ -216,8 +217,9 @@ private:
   Values search(const Node& node) {
     std::vector<Search> searches;
     for (std::size_t p = 0; p < symbols_.size(); ++p)
-      searches.push_back({at(node.index, p), indices_.holds(conditionsAt(withMask(node.provided), p)), values_[node.operands[0]][p].re,
-                          values_[node.operands[1]][p].re, values_[node.operands[2]][p].re});
+      searches.push_back({at(node.index, p), indices_.holds(conditionsAt(withMask(node.provided), p)),
+                          values_[node.operands[0]][p].re, values_[node.operands[1]][p].re,
+                          values_[node.operands[2]][p].re});
     Vals found = emitSearches(indices_, memory_, node.id, node.op, searches);
     return each([&](std::size_t p) { return Element{found[p]}; });
   }
@@ -257,7 +259,7 @@ private:
       break;
     case Kind::Fault: reportFault(node); break;
     case Kind::Limit:
- case Kind::Fold: break;
+    case Kind::Fold: break;
     default: bug("a fold's result was needed before its schedule gave it");
     }
     return {};
@@ -281,7 +283,8 @@ TileValues::TileValues(std::unique_ptr<Emitter> emitter) : emitter_(std::move(em
 TileValues::~TileValues() = default;
 
 TileValues TileValues::part(std::size_t first, std::size_t count) const {
-  auto part = std::make_unique<Emitter>(emitter_->graph_, Tile{{}, emitter_->mask_}, emitter_->indices_, emitter_->memory_);
+  auto part =
+      std::make_unique<Emitter>(emitter_->graph_, Tile{{}, emitter_->mask_}, emitter_->indices_, emitter_->memory_);
   part->symbols_ = llvm::ArrayRef(emitter_->symbols_).slice(first, count);
   part->emitted_ = emitter_->emitted_;
   for (auto [own, all] : llvm::zip(part->values_, emitter_->values_))
@@ -311,7 +314,8 @@ Element emitConstant(Kernel& kernel, const Scalar& value) {
   return {kernel.constant(value.part(0)), isComplex(value.dtype()) ? kernel.constant(value.part(1)) : Val()};
 }
 
-llvm::SmallVector<Element> emitCombiner(const Indices& indices, const ElementGraph& graph, llvm::ArrayRef<Element> arguments) {
+llvm::SmallVector<Element> emitCombiner(const Indices& indices, const ElementGraph& graph,
+                                        llvm::ArrayRef<Element> arguments) {
   llvm::SmallVector<Element> values, outputs((arguments.size() + 1) / 2);
   for (const Node& node : graph.nodes()) {
     auto operands = llvm::map_to_vector(node.operands, [&](int operand) { return values[operand]; });
@@ -320,7 +324,8 @@ llvm::SmallVector<Element> emitCombiner(const Indices& indices, const ElementGra
     else if (node.kind == Kind::Index)
       values.push_back({Indices(indices).exact(node.index)});
     else
-      values.push_back(node.kind == Kind::Argument ? arguments[node.id] : emitArithmetic(indices.kernel(), node, operands));
+      values.push_back(node.kind == Kind::Argument ? arguments[node.id]
+                                                   : emitArithmetic(indices.kernel(), node, operands));
   }
   return outputs;
 }

@@ -78,7 +78,7 @@ public:
 
 private:
   class Emitter;
- explicit TileValues(std::unique_ptr<Emitter> emitter);
+  explicit TileValues(std::unique_ptr<Emitter> emitter);
   std::unique_ptr<Emitter> emitter_;
 };
 
@@ -89,6 +89,7 @@ inline void emitTile(const ElementGraph& graph, const Tile& tile, Indices indice
 
 Element emitConstant(Kernel& kernel, const Scalar& value);
 /// Returns a combiner's outputs for these arguments.
-llvm::SmallVector<Element> emitCombiner(const Indices& indices, const ElementGraph& graph, llvm::ArrayRef<Element> arguments);
+llvm::SmallVector<Element> emitCombiner(const Indices& indices, const ElementGraph& graph,
+                                        llvm::ArrayRef<Element> arguments);
 
 } // namespace weft::codegen

@@ -24,7 +24,7 @@ struct Header {
     std::string name;
     std::optional<Size> below = {};
     std::optional<Scalar> example = {};
- bool isOffsets = false;
+    bool isOffsets = false;
     friend bool operator==(const Argument&, const Argument&) = default;
   };
   std::string name;

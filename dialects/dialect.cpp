@@ -134,13 +134,15 @@ std::optional<ScalarOp> plainOpOf(mlir::Region& combiner) {
   mlir::Block& body = combiner.front();
   std::optional<ScalarOp> op = scalarOpOf(&body.front());
   bool plain = op && llvm::equal(body.back().getOperands(), body.front().getResults()) &&
-               std::ranges::is_permutation(llvm::to_vector_of<mlir::Value>(body.front().getOperands()), llvm::to_vector_of<mlir::Value>(body.getArguments()));
+               std::ranges::is_permutation(llvm::to_vector_of<mlir::Value>(body.front().getOperands()),
+                                           llvm::to_vector_of<mlir::Value>(body.getArguments()));
   return plain && identityOf(*op, dtypeOf(body.getArgument(0))) ? op : std::nullopt;
 }
 
 std::optional<Indexing> Indexing::of(mlir::Operation* op) {
   if (isWrite(op))
-    return Indexing{op, op->getAttrOfType<IndexMapAttr>("map").getValue(), op->getOperand(0), op->getOperands().drop_front(2), shapeOf(op->getOperand(1))};
+    return Indexing{op, op->getAttrOfType<IndexMapAttr>("map").getValue(), op->getOperand(0),
+                    op->getOperands().drop_front(2), shapeOf(op->getOperand(1))};
   if (auto view = llvm::dyn_cast<ViewOp>(op))
     return Indexing{op, view.getMap().getValue(), view.getSource(), op->getOperands().drop_front(), shapeOf(view)};
   if (auto gather = llvm::dyn_cast<GatherOp>(op))

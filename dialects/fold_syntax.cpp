@@ -6,15 +6,20 @@ namespace weft::dialect {
 namespace {
 
 /// `[n, m] (..., ...) over (1)`. Each input is `%x : f32`, which the callbacks may put more before and after.
-ParseResult parseInputs(Parser& parser, State& state, Shape& shape, Fold& fold, llvm::function_ref<ParseResult()> before, llvm::function_ref<ParseResult(DType)> after) {
+ParseResult parseInputs(Parser& parser, State& state, Shape& shape, Fold& fold,
+                        llvm::function_ref<ParseResult()> before, llvm::function_ref<ParseResult(DType)> after) {
   auto parseInput = [&] {
     Parser::UnresolvedOperand input;
     DType dtype{};
-    return failure(before() || parser.parseOperand(input) || parser.parseColon() || parseDType(parser, dtype) || after(dtype) ||
-                   parser.resolveOperand(input, state.types.emplace_back(TensorType::get(parser.getContext(), dtype, shape)), state.operands));
+    return failure(
+        before() || parser.parseOperand(input) || parser.parseColon() || parseDType(parser, dtype) || after(dtype) ||
+        parser.resolveOperand(input, state.types.emplace_back(TensorType::get(parser.getContext(), dtype, shape)),
+                              state.operands));
   };
-  return failure(parseSizes(parser, shape) || parser.parseCommaSeparatedList(Delimiter::Paren, parseInput) || parser.parseKeyword("over") ||
-                 parser.parseCommaSeparatedList(Delimiter::Paren, [&] { return parser.parseInteger(fold.axes.emplace_back()); }));
+  return failure(parseSizes(parser, shape) || parser.parseCommaSeparatedList(Delimiter::Paren, parseInput) ||
+                 parser.parseKeyword("over") || parser.parseCommaSeparatedList(Delimiter::Paren, [&] {
+                   return parser.parseInteger(fold.axes.emplace_back());
+                 }));
 }
 
 void printInputs(Printer& printer, mlir::Operation* op) {
@@ -24,13 +29,15 @@ void printInputs(Printer& printer, mlir::Operation* op) {
     printer << (k ? ", " : "");
     for (mlir::Region& body : op->getRegions())
       printer << body.getArguments().slice(2 * k, 2) << " = ";
-    printer << input << " : " << toString(dtypeOf(input)) << (fold.identity.empty() ? "" : " from " + toString(fold.identity[k]));
+    printer << input << " : " << toString(dtypeOf(input))
+            << (fold.identity.empty() ? "" : " from " + toString(fold.identity[k]));
   }
   printer << fmt::format(") over ({})", fmt::join(fold.axes, ", "));
 }
 
 /// Inputs as `%a, %b = %x : f32`, and for a reduce `from 0.0` after each.
-ParseResult parseState(Parser& parser, State& state, Shape& shape, Fold& fold, llvm::SmallVector<Parser::Argument>& arguments, bool reduces) {
+ParseResult parseState(Parser& parser, State& state, Shape& shape, Fold& fold,
+                       llvm::SmallVector<Parser::Argument>& arguments, bool reduces) {
   auto parseNames = [&] {
     return failure(parser.parseOperand(arguments.emplace_back().ssaName, false) || parser.parseComma() ||
                    parser.parseOperand(arguments.emplace_back().ssaName, false) || parser.parseEqual());
@@ -38,7 +45,8 @@ ParseResult parseState(Parser& parser, State& state, Shape& shape, Fold& fold, l
   return parseInputs(parser, state, shape, fold, parseNames, [&](DType dtype) {
     arguments.end()[-2].type = arguments.back().type = scalarType(parser.getContext(), computeType(dtype));
     Literal identity;
-    return failure(reduces && (parser.parseKeyword("from") || identity.parse(parser) || identity.convert(parser, computeType(dtype), fold.identity.emplace_back())));
+    return failure(reduces && (parser.parseKeyword("from") || identity.parse(parser) ||
+                               identity.convert(parser, computeType(dtype), fold.identity.emplace_back())));
   });
 }
 
@@ -61,7 +69,8 @@ ParseResult ReduceOp::parse(Parser& parser, State& state) {
     return failure();
   if (llvm::StringRef word; succeeded(parser.parseOptionalKeyword(&word, {"in", "upto"}))) {
     fold.rows = word == "in" ? Fold::Rows::Offsets : Fold::Rows::Lengths;
-    if (TensorType type; parseTensorOperand(parser, state, type) || (word == "upto" && parseValue(parser, state, "about")))
+    if (TensorType type;
+        parseTensorOperand(parser, state, type) || (word == "upto" && parseValue(parser, state, "about")))
       return failure();
   }
   fold.commutative = succeeded(parser.parseOptionalKeyword("commutative"));
@@ -76,7 +85,8 @@ void ReduceOp::print(Printer& printer) {
   printInputs(printer, *this);
   if (fold.rows != Fold::Rows::Whole)
     printer << (fold.rows == Fold::Rows::Offsets ? " in " : " upto ") << typed(printer, getOperands().back());
-  printer << (getValue() ? " about " + toString(getValueAttr().getValue()) : "") << (fold.commutative ? " commutative" : "");
+  printer << (getValue() ? " about " + toString(getValueAttr().getValue()) : "")
+          << (fold.commutative ? " commutative" : "");
   printBody(printer, getRegion());
 }
 
@@ -109,7 +119,8 @@ ParseResult SortOp::parse(Parser& parser, State& state) {
 
 void SortOp::print(Printer& printer) {
   printInputs(printer, *this);
-  printer << (getFold().getValue().reverse ? " descending" : "") << (getValue() ? " below " + toString(getValueAttr().getValue()) : "");
+  printer << (getFold().getValue().reverse ? " descending" : "")
+          << (getValue() ? " below " + toString(getValueAttr().getValue()) : "");
 }
 
 } // namespace weft::dialect

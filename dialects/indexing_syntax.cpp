@@ -80,7 +80,6 @@ void printRead(Printer& printer, mlir::Operation* op) {
   printIndexing(printer, op);
 }
 
-
 /// `%x : f32[n], %v : f32[k] (i) -> (2 * i)`
 ParseResult parseWrite(Parser& parser, State& state, TensorType& base) {
   TensorType value;
@@ -102,7 +101,6 @@ void ViewOp::print(Printer& printer) { printRead(printer, *this); }
 ParseResult GatherOp::parse(Parser& parser, State& state) { return parseRead(parser, state); }
 void GatherOp::print(Printer& printer) { printRead(printer, *this); }
 
-
 ParseResult UpdateOp::parse(Parser& parser, State& state) {
   TensorType base;
   return parseWrite(parser, state, base);
@@ -122,7 +120,8 @@ ParseResult ScatterOp::parse(Parser& parser, State& state) {
   }
   arguments[0].type = arguments[1].type = scalarType(parser.getContext(), computeType(base.getDtype()));
   return failure(parser.parseOperand(arguments[0].ssaName, false) || parser.parseComma() ||
-                 parser.parseOperand(arguments[1].ssaName, false) || parser.parseRParen() || parseBody(parser, state, arguments));
+                 parser.parseOperand(arguments[1].ssaName, false) || parser.parseRParen() ||
+                 parseBody(parser, state, arguments));
 }
 
 void ScatterOp::print(Printer& printer) {
@@ -160,6 +159,8 @@ ParseResult ExpandOp::parse(Parser& parser, State& state) {
   return success();
 }
 
-void ExpandOp::print(Printer& printer) { printer << ' ' << typed(printer, getOffsets()) << " -> " << toString(shapeOf(getSegment())); }
+void ExpandOp::print(Printer& printer) {
+  printer << ' ' << typed(printer, getOffsets()) << " -> " << toString(shapeOf(getSegment()));
+}
 
 } // namespace weft::dialect

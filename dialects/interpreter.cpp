@@ -150,7 +150,8 @@ private:
       if (llvm::isa<AssignOp>(op))
         continue;
       llvm::TypeSwitch<mlir::Operation*>(&op)
-          .Case<KernelOp, MapOp, IotaOp, ReduceOp, ScanOp, SortOp, SearchOp, ExpandOp, CountOp, CheckOp>([&](auto typed) { run(typed); })
+          .Case<KernelOp, MapOp, IotaOp, ReduceOp, ScanOp, SortOp, SearchOp, ExpandOp, CountOp, CheckOp>(
+              [&](auto typed) { run(typed); })
           .Case([&](EmptyOp empty) { define(empty); })
           .Case<UpdateOp, ScatterOp>([&](auto) { write(*Indexing::of(&op)); })
           .Case<ViewOp, GatherOp>([&](auto) { read(*Indexing::of(&op)); })
@@ -244,7 +245,8 @@ private:
     auto [rows, along] = splitOffsets(*inputs[0], fold.axes);
     bool ragged = fold.rows == Fold::Rows::Offsets;
     auto [resultRows, segments] = splitOffsets(*outputs[0], ragged ? fold.axes : std::vector<int>());
-    std::vector<std::int64_t> ends = ragged ? checkedOffsets(reduce, std::ssize(along)) : std::vector{0L, std::ssize(along)};
+    std::vector<std::int64_t> ends =
+        ragged ? checkedOffsets(reduce, std::ssize(along)) : std::vector{0L, std::ssize(along)};
     for (auto [row, resultRow] : llvm::zip(rows, resultRows))
       for (auto [s, segment] : llvm::enumerate(segments)) {
         if (fold.rows == Fold::Rows::Lengths)
@@ -252,7 +254,8 @@ private:
         setState(outputs, resultRow + segment, fold.identity);
         RunningFold running(combiner);
         for (std::int64_t i = ends[s]; i < ends[s + 1]; ++i)
-          setState(outputs, resultRow + segment, running.append(stateAt(llvm::ArrayRef(inputs).take_front(outputs.size()), row + along[i])));
+          setState(outputs, resultRow + segment,
+                   running.append(stateAt(llvm::ArrayRef(inputs).take_front(outputs.size()), row + along[i])));
       }
   }
 
@@ -289,7 +292,9 @@ private:
   }
 
   /// The element of a tensor that has only the leading axes of `whole`.
-  static std::int64_t leading(std::int64_t index, std::int64_t count, const Data& whole) { return index / (whole.count() / count); }
+  static std::int64_t leading(std::int64_t index, std::int64_t count, const Data& whole) {
+    return index / (whole.count() / count);
+  }
 
   void run(SearchOp search) {
     Data& result = define(search);
@@ -317,7 +322,8 @@ private:
   }
 
   void run(CountOp count) {
-    sizes_[count.getSymbol().str()] = std::max<std::int64_t>(std::min(at(count.getTotal()).get(0).integer(), evaluate(count.getValue().getValue(), sizes_)), 0);
+    sizes_[count.getSymbol().str()] = std::max<std::int64_t>(
+        std::min(at(count.getTotal()).get(0).integer(), evaluate(count.getValue().getValue(), sizes_)), 0);
   }
 
   void run(CheckOp check) {
@@ -405,7 +411,8 @@ private:
       if (llvm::any_of(values.drop_front(result.shape().size()), [](std::int64_t proviso) { return proviso < 0; }))
         return;
       if (std::optional<std::int64_t> offset = locate(indexing, result, values))
-        result.set(written.emplace_back(*offset), combiner ? combiner->combine({result.get(*offset)}, {value.get(i)})[0] : value.get(i));
+        result.set(written.emplace_back(*offset),
+                   combiner ? combiner->combine({result.get(*offset)}, {value.get(i)})[0] : value.get(i));
     });
     for (std::int64_t offset : written)
       result.set(offset, stored(op->getResult(0), offset));

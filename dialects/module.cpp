@@ -52,7 +52,8 @@ void boundResults(ProgramOp program, Signature& signature) {
   addCounts(program, guards);
   for (CountOp count : program.body().getOps<CountOp>())
     if (usesSymbol(&program.body().back(), count.getSymbol()))
-      signature.counts[count.getSymbol().str()] = llvm::find(program.yielded(), count.getTotal()) - program.yielded().begin();
+      signature.counts[count.getSymbol().str()] =
+          llvm::find(program.yielded(), count.getTotal()) - program.yielded().begin();
   for (Parameter& result : signature.results)
     if (Shape most = guards.most(result.shape); most != result.shape)
       result.counted = std::exchange(result.shape, most);
@@ -139,7 +140,8 @@ Signature signatureOf(ProgramOp program) {
                                    .shape = isTensor(value) ? shapeOf(value) : Shape(),
                                    .isScalar = !isTensor(value),
                                    .below = extra.below,
-                                   .example = extra.example, .isOffsets = extra.isOffsets});
+                                   .example = extra.example,
+                                   .isOffsets = extra.isOffsets});
   for (AssignOp assign : program.body().getOps<AssignOp>())
     signature.arguments[llvm::cast<mlir::BlockArgument>(assign.getTarget()).getArgNumber()].written = true;
   auto end = llvm::cast<ReturnOp>(program.body().back());
@@ -151,7 +153,8 @@ Signature signatureOf(ProgramOp program) {
 }
 
 std::string badIndex(const Indexing& indexing) {
-  return fmt::format("{}: an index is out of range for {}", indexing.op->getName().stripDialect().str(), shortType(indexing.target.getType()));
+  return fmt::format("{}: an index is out of range for {}", indexing.op->getName().stripDialect().str(),
+                     shortType(indexing.target.getType()));
 }
 
 std::string badOffsets(mlir::Operation* op) {
@@ -161,7 +164,9 @@ std::string badOffsets(mlir::Operation* op) {
 void numberFaults(ProgramOp program) {
   mlir::Builder builder(program.getContext());
   int count = 0;
-  forEachFault(program, [&](mlir::Operation* op) { op->setDiscardableAttr(faultAttribute, builder.getI32IntegerAttr(count++)); });
+  forEachFault(program, [&](mlir::Operation* op) {
+    op->setDiscardableAttr(faultAttribute, builder.getI32IntegerAttr(count++));
+  });
 }
 
 void inheritFault(mlir::Operation* op, mlir::Operation* from) {

@@ -67,7 +67,6 @@ void printBody(Printer& printer, mlir::Region& region) {
   printer.printRegion(region, /*printEntryBlockArgs=*/false);
 }
 
-
 ParseResult ProgramOp::parse(Parser& parser, State& state) {
   Header header;
   mlir::StringAttr name;
@@ -166,19 +165,23 @@ ParseResult CountOp::parse(Parser& parser, State& state) {
   llvm::StringRef symbol;
   TensorType type;
   Size bound;
-  if (parser.parseKeyword(&symbol) || parser.parseEqual() || parseTensorOperand(parser, state, type) || parser.parseKeyword("upto") || parseSize(parser, bound))
+  if (parser.parseKeyword(&symbol) || parser.parseEqual() || parseTensorOperand(parser, state, type) ||
+      parser.parseKeyword("upto") || parseSize(parser, bound))
     return failure();
   state.addAttribute("symbol", parser.getBuilder().getStringAttr(symbol));
   state.addAttribute("value", SizeAttr::get(parser.getContext(), bound));
   return success();
 }
 
-void CountOp::print(Printer& printer) { printer << ' ' << getSymbol() << " = " << typed(printer, getTotal()) << " upto " << toString(getValue().getValue()); }
+void CountOp::print(Printer& printer) {
+  printer << ' ' << getSymbol() << " = " << typed(printer, getTotal()) << " upto " << toString(getValue().getValue());
+}
 
 ParseResult CheckOp::parse(Parser& parser, State& state) {
   TensorType source, condition;
   std::string message;
-  if (parseTensorOperand(parser, state, source) || parser.parseComma() || parseTensorOperand(parser, state, condition) || parser.parseString(&message))
+  if (parseTensorOperand(parser, state, source) || parser.parseComma() ||
+      parseTensorOperand(parser, state, condition) || parser.parseString(&message))
     return failure();
   state.addAttribute("message", parser.getBuilder().getStringAttr(message));
   state.addTypes(source);

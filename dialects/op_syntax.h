@@ -14,7 +14,6 @@ using mlir::failure;
 using mlir::ParseResult;
 using mlir::success;
 
-
 /// `%x : f32[n]`
 std::string typed(Printer& printer, mlir::Value value);
 ParseResult parseTypedOperand(Parser& parser, State& state, Parser::UnresolvedOperand& operand, mlir::Type& type);

@@ -9,7 +9,9 @@ namespace {
 using mlir::LogicalResult;
 using mlir::success;
 
-bool startsWith(const Shape& shape, llvm::ArrayRef<Size> start) { return llvm::ArrayRef(shape).take_front(start.size()) == start; }
+bool startsWith(const Shape& shape, llvm::ArrayRef<Size> start) {
+  return llvm::ArrayRef(shape).take_front(start.size()) == start;
+}
 
 LogicalResult verifyIndexing(mlir::Operation* op) {
   Indexing indexing = *Indexing::of(op);
@@ -26,7 +28,8 @@ LogicalResult verifyIndexing(mlir::Operation* op) {
     if (llvm::isa<UpdateOp>(op) && !shapeOf(index).empty())
       return reject(op, "has an index of shape {}, but it must be []; scatter takes others", toString(shapeOf(index)));
     if (!startsWith(indexing.domain, shapeOf(index)))
-      return reject(op, "has an index of shape {}, but it must be {} or its leading axes", toString(shapeOf(index)), toString(indexing.domain));
+      return reject(op, "has an index of shape {}, but it must be {} or its leading axes", toString(shapeOf(index)),
+                    toString(indexing.domain));
   }
   if (!writes)
     return success();
@@ -72,7 +75,8 @@ LogicalResult verifyAxes(mlir::Operation* op) {
   const Shape& shape = shapeOf(op->getOperand(0));
   bool rising = std::ranges::adjacent_find(fold.axes, std::greater_equal()) == fold.axes.end();
   if (!rising || llvm::any_of(fold.axes, [&](int axis) { return axis < 0 || axis >= std::ssize(shape); }))
-    return reject(op, "needs axes in rising order, from 0 to {}, not ({})", std::ssize(shape) - 1, fmt::join(fold.axes, ", "));
+    return reject(op, "needs axes in rising order, from 0 to {}, not ({})", std::ssize(shape) - 1,
+                  fmt::join(fold.axes, ", "));
   if ((!llvm::isa<ReduceOp>(op) || fold.rows != Fold::Rows::Whole) && fold.axes.size() != 1)
     return reject(op, "runs over one axis, not {}", fold.axes.size());
   mlir::Value last = op->getOperands().back();
@@ -83,8 +87,10 @@ LogicalResult verifyAxes(mlir::Operation* op) {
 
 LogicalResult verifyCombiner(mlir::Operation* op) {
   mlir::Block& body = op->getRegion(0).front();
-  auto state = llvm::map_to_vector(op->getResults(), [&](mlir::Value result) { return scalarType(op->getContext(), computeType(dtypeOf(result))); });
-  return success(succeeded(verifyYield(op, body, state)) && succeeded(verifyBodyOps(body, [](mlir::Operation*) { return false; })));
+  auto state = llvm::map_to_vector(
+      op->getResults(), [&](mlir::Value result) { return scalarType(op->getContext(), computeType(dtypeOf(result))); });
+  return success(succeeded(verifyYield(op, body, state)) &&
+                 succeeded(verifyBodyOps(body, [](mlir::Operation*) { return false; })));
 }
 
 /// The names that an op binds in its own sizes.
@@ -103,7 +109,9 @@ LogicalResult verifySymbols(ProgramOp program) {
       if (size.anySymbol([&](const std::string& name) {
             return !symbols.contains(name) && !bound.contains(name) &&
                    failed(reject(
-                       op, "uses the size {}, which is not a dimension of an argument, an i64 argument or an earlier count", name));
+                       op,
+                       "uses the size {}, which is not a dimension of an argument, an i64 argument or an earlier count",
+                       name));
           }))
         return mlir::WalkResult::interrupt();
     return mlir::WalkResult::advance();
@@ -143,8 +151,8 @@ LogicalResult ProgramOp::verify() {
 }
 
 LogicalResult ProgramOp::verifyRegions() {
-  if (failed(verifyBodyOps(body(),
-                           [](mlir::Operation* op) { return isTensorOp(op) || llvm::isa<KernelOp, AssignOp, CountOp>(op); })))
+  if (failed(verifyBodyOps(
+          body(), [](mlir::Operation* op) { return isTensorOp(op) || llvm::isa<KernelOp, AssignOp, CountOp>(op); })))
     return mlir::failure();
   llvm::DenseSet<mlir::Value> assigned;
   for (AssignOp assign : body().getOps<AssignOp>())
@@ -152,7 +160,9 @@ LogicalResult ProgramOp::verifyRegions() {
       return reject(assign, "is the second one to this argument");
   for (CountOp count : body().getOps<CountOp>())
     if (usesSymbol(&body().back(), count.getSymbol()) && !llvm::is_contained(yielded(), count.getTotal()))
-      return reject(&body().back(), "gives a tensor whose shape uses the count {}, so it must give that count's i64[] too", count.getSymbol().str());
+      return reject(&body().back(),
+                    "gives a tensor whose shape uses the count {}, so it must give that count's i64[] too",
+                    count.getSymbol().str());
   return verifySymbols(*this);
 }
 
@@ -192,9 +202,13 @@ LogicalResult MapOp::verifyRegions() {
   return verifyBodyOps(body(), [](mlir::Operation*) { return false; });
 }
 
-LogicalResult ReduceOp::verifyRegions() { return success(succeeded(verifyAxes(*this)) && succeeded(verifyCombiner(*this))); }
+LogicalResult ReduceOp::verifyRegions() {
+  return success(succeeded(verifyAxes(*this)) && succeeded(verifyCombiner(*this)));
+}
 
-LogicalResult ScanOp::verifyRegions() { return success(succeeded(verifyAxes(*this)) && succeeded(verifyCombiner(*this))); }
+LogicalResult ScanOp::verifyRegions() {
+  return success(succeeded(verifyAxes(*this)) && succeeded(verifyCombiner(*this)));
+}
 
 LogicalResult SortOp::verify() {
   if (failed(verifyAxes(*this)))
@@ -208,7 +222,8 @@ LogicalResult SortOp::verify() {
 LogicalResult SearchOp::verify() {
   const Shape& sorted = shapeOf(getSorted());
   if (sorted.empty() || !startsWith(shapeOf(getKeys()), llvm::ArrayRef(sorted).drop_back()))
-    return reject(*this, "looks along the last axis of {}, so the keys {} must start with its other axes", toString(sorted), toString(shapeOf(getKeys())));
+    return reject(*this, "looks along the last axis of {}, so the keys {} must start with its other axes",
+                  toString(sorted), toString(shapeOf(getKeys())));
   if (isComplex(dtypeOf(getKeys())) || dtypeOf(getKeys()) != dtypeOf(getSorted()))
     return reject(*this, "needs one real dtype, not {} and {}", dtypeOf(getSorted()), dtypeOf(getKeys()));
   for (mlir::Value end : getRange())
@@ -229,7 +244,8 @@ LogicalResult CountOp::verify() {
 
 LogicalResult CheckOp::verify() {
   if (dtypeOf(getCondition()) != DType::Bool || shapeOf(getCondition()) != shapeOf(getSource()))
-    return reject(*this, "needs a condition of bool{}, not {}", toString(shapeOf(getSource())), shortType(getCondition().getType()));
+    return reject(*this, "needs a condition of bool{}, not {}", toString(shapeOf(getSource())),
+                  shortType(getCondition().getType()));
   return success();
 }
 
@@ -249,11 +265,12 @@ LogicalResult ScatterOp::verifyRegions() {
   if (failed(verifyIndexing(*this)))
     return mlir::failure();
   Indexing indexing = *Indexing::of(*this);
- Shape axes = IndexMap::axes(indexing.domain.size());
+  Shape axes = IndexMap::axes(indexing.domain.size());
   for (const Size& size : llvm::concat<const Size>(indexing.map.coordinates, indexing.map.provided))
     for (const Size& axis : llvm::drop_begin(axes, indexing.entryRank()))
       if (!getUnique() && indexing.usesEntry(size) && size.uses(toString(axis)))
-        return reject(*this, "mixes an index with an axis that the indices lack; give them that axis, or promise `unique`");
+        return reject(*this,
+                      "mixes an index with an axis that the indices lack; give them that axis, or promise `unique`");
   return getCombiner().empty() ? success() : verifyCombiner(*this);
 }
 

@@ -12,7 +12,8 @@ void Guards::addSymbol(const std::string& symbol, std::int64_t example, std::opt
 
 void Guards::addCount(const std::string& symbol, const Size& bound) {
   Size limit = countBounds_[symbol] = most(bound);
-  addSymbol(symbol, limit.anySymbol([&](const std::string& name) { return !example_.contains(name); }) ? 0 : example(limit), 0);
+  addSymbol(symbol,
+            limit.anySymbol([&](const std::string& name) { return !example_.contains(name); }) ? 0 : example(limit), 0);
 }
 
 bool Guards::usesCount(const Size& size) const {
@@ -35,7 +36,8 @@ Shape Guards::most(Shape shape) const {
 
 bool Guards::holds(const Condition& condition) {
   if (usesCount(condition.value))
-    return facts_.proves(condition) || (condition.test == Condition::Test::NonNegative && holds({least(condition.value)}));
+    return facts_.proves(condition) ||
+           (condition.test == Condition::Test::NonNegative && holds({least(condition.value)}));
   bool answer = condition.passes(example(condition.value));
   assume(answer ? condition : condition.negated());
   return answer;

@@ -126,7 +126,9 @@ Program Builder::finish(const std::vector<Tensor>& results) {
     values.push_back(ops::read(trace, result));
   }
   for (const auto& [name, total] : trace.counts_) {
-    auto uses = [&](mlir::Value value) { return llvm::any_of(shapeOf(value), [&](const Size& size) { return size.uses(name); }); };
+    auto uses = [&](mlir::Value value) {
+      return llvm::any_of(shapeOf(value), [&](const Size& size) { return size.uses(name); });
+    };
     if (llvm::any_of(values, uses) && !llvm::is_contained(values, total)) {
       names.push_back(trace.builder_.getStringAttr(name));
       values.push_back(total);

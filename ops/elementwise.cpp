@@ -126,7 +126,8 @@ Tensor check(const Operand& x, const Tensor& condition, std::string_view message
   Scope trace("check", x);
   std::vector<Tensor> both = broadcast_arrays({x, astype(condition, DType::Bool)});
   mlir::Value source = read(*trace, both[0]);
-  return trace->wrap(CheckOp::create(trace->builder(), trace->location(), source.getType(), source, read(*trace, both[1]), llvm::StringRef(message)));
+  return trace->wrap(CheckOp::create(trace->builder(), trace->location(), source.getType(), source,
+                                     read(*trace, both[1]), llvm::StringRef(message)));
 }
 
 DType result_type(const std::vector<Tensor>& operands) { return promoteAll(*Scope("result_type"), operands, true); }

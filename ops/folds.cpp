@@ -76,9 +76,9 @@ State addFold(Trace& trace, const State& xs, const Combiner& combine, Fold fold,
   for (const Tensor& x : broadcast_arrays(xs)) {
     inputs.push_back(read(trace, x));
     types.push_back(trace.type(x.dtype(), reduces ? reducedShape(x.shape(), fold, ends) : x.shape()));
- }
- if (ends)
- inputs.push_back(ends);
+  }
+  if (ends)
+    inputs.push_back(ends);
   auto attribute = FoldAttr::get(trace.context(), fold);
   mlir::Operation* op =
       reduces ? ReduceOp::create(trace.builder(), trace.location(), types, inputs, attribute, SizeAttr()).getOperation()

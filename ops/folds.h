@@ -9,7 +9,8 @@
 namespace weft::ops {
 
 /// Adds a reduce if the fold has an identity, and otherwise a scan. The inputs are broadcast to one shape.
-State addFold(Trace& trace, const State& xs, const Combiner& combine, dialect::Fold fold, const std::optional<Tensor>& offsets = {});
+State addFold(Trace& trace, const State& xs, const Combiner& combine, dialect::Fold fold,
+              const std::optional<Tensor>& offsets = {});
 /// Fills an empty block with the combiner, traced on scalars.
 void traceCombiner(Trace& trace, mlir::Block& body, const State& xs, const Combiner& combine);
 /// Checks that a tensor can be offsets.
@@ -32,7 +33,9 @@ Combiner memberwise(ScalarOp op);
 /// What sums and products of this tensor are taken in.
 Tensor widened(const Tensor& x);
 /// The narrowest dtype that counts to a size.
-inline DType counterFor(Trace& trace, const Size& size) { return trace.isCertain(below(size, INT32_MAX)) ? DType::I32 : DType::I64; }
+inline DType counterFor(Trace& trace, const Size& size) {
+  return trace.isCertain(below(size, INT32_MAX)) ? DType::I32 : DType::I64;
+}
 /// Bools and integers become f32.
 Tensor inexact(const Tensor& x);
 

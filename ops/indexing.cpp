@@ -87,8 +87,8 @@ class Subscript {
 public:
   Subscript(Trace& trace, const Tensor& x, const std::vector<Index>& indices)
       : trace_(trace), x_(x), sizes_(x.shape()), entries_(expandMasks(trace, x, expandEllipsis(trace, x, indices))) {
- resolve();
-}
+    resolve();
+  }
 
   bool isView() const {
     return llvm::none_of(entries_,
@@ -103,7 +103,9 @@ public:
   }
 
   /// The whole tensor with a value stored.
-  Tensor written(const Tensor& value) { return scatterAt(trace_, x_, value, step_.shape, static_cast<int>(first_), broadcast_arrays(tensors_), step_.map); }
+  Tensor written(const Tensor& value) {
+    return scatterAt(trace_, x_, value, step_.shape, static_cast<int>(first_), broadcast_arrays(tensors_), step_.map);
+  }
 
 private:
   void resolve() {
@@ -162,9 +164,9 @@ private:
   Shape sizes_;
   std::vector<Index> entries_;
   Step step_;
- std::vector<Tensor> tensors_;
- /// Where the index tensors' axes stand in the result.
- std::size_t first_ = 0;
+  std::vector<Tensor> tensors_;
+  /// Where the index tensors' axes stand in the result.
+  std::size_t first_ = 0;
 };
 
 } // namespace

@@ -35,11 +35,14 @@ public:
     if (!offsets_)
       return count();
     Tensor ends = astype(*offsets_, DType::I64);
-    return alongAxis(trace_, index(ends, {Slice{1}}) - index(ends, {Slice{0, -1}}), axes_[0], static_cast<int>(shape_.size()));
+    return alongAxis(trace_, index(ends, {Slice{1}}) - index(ends, {Slice{0, -1}}), axes_[0],
+                     static_cast<int>(shape_.size()));
   }
 
   /// Gives each element the result that covers it.
-  Tensor back(const Tensor& result) const { return offsets_ ? gather(result, expand(*offsets_, count()).segment, axes_[0], {Boundary::Edge}) : result; }
+  Tensor back(const Tensor& result) const {
+    return offsets_ ? gather(result, expand(*offsets_, count()).segment, axes_[0], {Boundary::Edge}) : result;
+  }
 
   /// A result that has no value if it covers no element.
   Tensor needingElements(const Tensor& result, bool evenSegments = false) const {
@@ -68,8 +71,8 @@ public:
     for (auto [value, x] : llvm::zip(identity, xs))
       value = value.cast(computeType(x.dtype()));
     State results = addFold(trace_, xs, combine, {axes_, identity, commutative}, offsets_);
- for (Tensor& result : results)
- for (int axis : offsets_ ? std::vector<int>() : axes_)
+    for (Tensor& result : results)
+      for (int axis : offsets_ ? std::vector<int>() : axes_)
         result = expand_dims(result, axis);
     return results;
   }
@@ -85,7 +88,9 @@ public:
     return sum(square(isComplex(x.dtype()) ? abs(centred) : centred)) / maximum(subtract(lengths(), correction), 0);
   }
 
-  Tensor finish(const Tensor& result, bool keepdims) const { return keepdims || offsets_ ? result : squeeze(result, axes_); }
+  Tensor finish(const Tensor& result, bool keepdims) const {
+    return keepdims || offsets_ ? result : squeeze(result, axes_);
+  }
 
   /// The lowest or the highest value of a tensor's dtype.
   static Scalar bound(const Tensor& x, int sign) {
@@ -96,7 +101,7 @@ private:
   Trace& trace_;
   Shape shape_;
   std::vector<int> axes_;
- std::optional<Tensor> offsets_;
+  std::optional<Tensor> offsets_;
 };
 
 /// f16 and bf16 become f32, so that a statistic that has to be stored between kernels is not rounded.
@@ -107,7 +112,9 @@ Tensor restored(const Tensor& result, const Tensor& x) {
 
 Tensor extreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
   Over over(trace, x, axes);
-  return over.finish(over.needingElements(over.fold(x, sign > 0 ? ScalarOp::Maximum : ScalarOp::Minimum, Over::bound(x, -sign))), keepdims);
+  return over.finish(
+      over.needingElements(over.fold(x, sign > 0 ? ScalarOp::Maximum : ScalarOp::Minimum, Over::bound(x, -sign))),
+      keepdims);
 }
 
 Tensor positionOfExtreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
@@ -121,7 +128,8 @@ Tensor positionOfExtreme(Trace& trace, const Tensor& x, const Axes& axes, bool k
   DType counter = counterFor(trace, over.count());
   Tensor positions = astype(over.positions(), counter);
   Tensor best = over.fold({x, positions}, better, {Over::bound(x, -sign), Over::bound(positions, 1)})[1];
-  return over.finish(over.needingElements(astype(axes.offsets ? where(over.lengths() > 0, best, -1) : best, DType::I64)), keepdims);
+  return over.finish(
+      over.needingElements(astype(axes.offsets ? where(over.lengths() > 0, best, -1) : best, DType::I64)), keepdims);
 }
 
 Tensor logSumExp(const Over& over, const Tensor& x) {
@@ -138,7 +146,7 @@ State reduce(const State& xs, const Combiner& combine, const std::optional<State
     trace->refuse("needs at least one tensor");
   State state = broadcast_arrays(xs);
   Over over(*trace, state[0], axes);
-  
+
   // A flag that says whether the state holds anything gives any combiner an identity.
   auto flagged = [&](State a, State b) {
     Tensor hasA = a.back(), hasB = b.back();
@@ -159,7 +167,7 @@ State reduce(const State& xs, const Combiner& combine, const std::optional<State
   }
   results.pop_back();
   for (Tensor& result : results)
- result = over.finish(initial ? result : over.needingElements(result, true), keepdims);
+    result = over.finish(initial ? result : over.needingElements(result, true), keepdims);
   return results;
 }
 
@@ -226,28 +234,28 @@ Tensor softmax(const Operand& x, const Axes& axes) {
   Scope trace("softmax", x);
   Over over(*trace, x, axes);
   Tensor wide = precise(x), weights = exp(wide - over.back(over.max(wide)));
- return restored(weights / over.back(over.sum(weights)), x);
+  return restored(weights / over.back(over.sum(weights)), x);
 }
 
 Tensor log_softmax(const Operand& x, const Axes& axes) {
   Scope trace("log_softmax", x);
   Over over(*trace, x, axes);
   Tensor wide = precise(x), shifted = wide - over.back(over.max(wide));
- return restored(shifted - over.back(log(over.sum(exp(shifted)))), x);
+  return restored(shifted - over.back(log(over.sum(exp(shifted)))), x);
 }
 
 Tensor layer_norm(const Operand& x, const std::optional<Tensor>& weight, const std::optional<Tensor>& bias,
                   const Tensor& eps, const Axes& axes) {
   Scope trace("layer_norm", x);
   Over over(*trace, x, axes);
- Tensor wide = precise(x), scaled = rms_norm(wide - over.back(over.mean(wide)), weight, eps, axes);
+  Tensor wide = precise(x), scaled = rms_norm(wide - over.back(over.mean(wide)), weight, eps, axes);
   return restored(bias ? scaled + *bias : scaled, x);
 }
 
 Tensor rms_norm(const Operand& x, const std::optional<Tensor>& weight, const Tensor& eps, const Axes& axes) {
   Scope trace("rms_norm", x);
   Over over(*trace, x, axes);
- Tensor wide = precise(x), unit = wide * over.back(rsqrt(over.mean(square(wide)) + eps));
+  Tensor wide = precise(x), unit = wide * over.back(rsqrt(over.mean(square(wide)) + eps));
   return restored(weight ? unit * *weight : unit, x);
 }
 

@@ -28,7 +28,8 @@ State broadcastState(Trace& trace, const State& xs) {
   return broadcast_arrays(xs);
 }
 
-State scanAlong(const State& xs, const Combiner& combine, std::optional<int> axis, bool reverse, const std::optional<Tensor>& offsets) {
+State scanAlong(const State& xs, const Combiner& combine, std::optional<int> axis, bool reverse,
+                const std::optional<Tensor>& offsets) {
   State state = xs;
   for (Tensor& x : state)
     x = axis ? x : reshape(x, {-1});
@@ -36,7 +37,8 @@ State scanAlong(const State& xs, const Combiner& combine, std::optional<int> axi
 }
 
 /// The heads are where runs start in the scan's own direction.
-State scanRuns(Trace& trace, const State& values, const Tensor& heads, const Combiner& combine, const std::optional<State>& initial, int axis, bool reverse) {
+State scanRuns(Trace& trace, const State& values, const Tensor& heads, const Combiner& combine,
+               const std::optional<State>& initial, int axis, bool reverse) {
   State state = values;
   state.push_back(heads);
   state = broadcastState(trace, state);
@@ -53,14 +55,17 @@ State scanRuns(Trace& trace, const State& values, const Tensor& heads, const Com
 
 } // namespace
 
-State scan(const State& xs, const Combiner& combine, int axis, bool reverse, const std::optional<State>& initial, const std::optional<Tensor>& offsets) {
+State scan(const State& xs, const Combiner& combine, int axis, bool reverse, const std::optional<State>& initial,
+           const std::optional<Tensor>& offsets) {
   Scope trace("scan");
   State state = broadcastState(*trace, xs);
   axis = normaliseAxis(*trace, axis, state[0].rank());
   if (offsets) {
     Size count = state[0].shape()[axis];
     Expanded entries = expand(*offsets, count);
-    Tensor heads = reverse ? equal(astype(gather(*offsets, entries.segment + 1, 0, {Boundary::Edge}), DType::I64), arange(1, count + 1)) : equal(entries.position, 0);
+    Tensor heads = reverse ? equal(astype(gather(*offsets, entries.segment + 1, 0, {Boundary::Edge}), DType::I64),
+                                   arange(1, count + 1))
+                           : equal(entries.position, 0);
     return scanRuns(*trace, state, alongAxis(*trace, heads, axis, state[0].rank()), combine, initial, axis, reverse);
   }
   if (initial)
@@ -68,13 +73,13 @@ State scan(const State& xs, const Combiner& combine, int axis, bool reverse, con
   return addFold(*trace, state, combine, {.axes = {axis}, .reverse = reverse});
 }
 
-State scan_by_heads(const State& values, const Operand& heads, const Combiner& combine, const std::optional<State>& initial) {
+State scan_by_heads(const State& values, const Operand& heads, const Combiner& combine,
+                    const std::optional<State>& initial) {
   Scope trace("scan_by_heads", heads);
   return scanRuns(*trace, values, astype(heads, DType::Bool), combine, initial, -1, false);
 }
 
-State scan_by_key(const Operand& keys, const State& values, const Combiner& combine,
-                  const Binary& equal,
+State scan_by_key(const Operand& keys, const State& values, const Combiner& combine, const Binary& equal,
                   const std::optional<State>& initial) {
   Scope trace("scan_by_key", keys);
   return scan_by_heads(values, logical_not(equal(previous(keys, normaliseAxis(*trace, -1, keys.rank())), keys)),

@@ -22,8 +22,11 @@ bool sameValue(mlir::Value a, mlir::Value b, llvm::DenseSet<std::pair<mlir::Valu
   if (a == b || known.contains({a, b}))
     return true;
   return a.getDefiningOp() && b.getDefiningOp() &&
-    Equivalence::isEquivalentTo(a.getDefiningOp(), b.getDefiningOp(), [&](mlir::Value x, mlir::Value y) { return mlir::success(sameValue(x, y, known)); },
-                                [&](mlir::Value x, mlir::Value y) { known.insert({x, y}); }, Equivalence::IgnoreLocations) && known.contains({a, b});
+         Equivalence::isEquivalentTo(
+             a.getDefiningOp(), b.getDefiningOp(),
+             [&](mlir::Value x, mlir::Value y) { return mlir::success(sameValue(x, y, known)); },
+             [&](mlir::Value x, mlir::Value y) { known.insert({x, y}); }, Equivalence::IgnoreLocations) &&
+         known.contains({a, b});
 }
 
 /// The last of a line of running counts, as a size.
@@ -37,8 +40,8 @@ Size countOf(Trace& trace, const Tensor& upTo) {
 Selection selectionOf(Trace& trace, const Tensor& mask) {
   mlir::Value value = read(trace, mask);
   if (!trace.selections().empty())
- trace.settle();
- for (const Selection& earlier : trace.selections())
+    trace.settle();
+  for (const Selection& earlier : trace.selections())
     if (llvm::DenseSet<std::pair<mlir::Value, mlir::Value>> known; sameValue(earlier.mask, value, known))
       return earlier;
   Tensor upTo = scan({astype(trace.wrap(value), counterFor(trace, mask.shape()[0]))}, memberwise(ScalarOp::Add))[0];
@@ -46,12 +49,17 @@ Selection selectionOf(Trace& trace, const Tensor& mask) {
 }
 
 Tensor keep(Trace& trace, const Tensor& line, const Selection& selection) {
-  IndexMap map{.coordinates = {IndexMap::operand(0) - 1}, .boundary = Boundary::Unchecked, .provided = {IndexMap::operand(1) - 1}};
-  Tensor padded = addScatter(trace, empty(line.shape(), line.dtype()), line, {selection.upTo, astype(trace.wrap(selection.mask), DType::U8)}, map, {}, true);
+  IndexMap map{.coordinates = {IndexMap::operand(0) - 1},
+               .boundary = Boundary::Unchecked,
+               .provided = {IndexMap::operand(1) - 1}};
+  Tensor padded = addScatter(trace, empty(line.shape(), line.dtype()), line,
+                             {selection.upTo, astype(trace.wrap(selection.mask), DType::U8)}, map, {}, true);
   return detach(trace, alias(trace, padded, {selection.count}, IndexMap::axes(1)));
 }
 
-Tensor headsOf(const Tensor& line, const Binary& same) { return logical_not(same(previous(line, 0), line)) | isFirst(line.shape(), 0); }
+Tensor headsOf(const Tensor& line, const Binary& same) {
+  return logical_not(same(previous(line, 0), line)) | isFirst(line.shape(), 0);
+}
 
 Tensor lengthsOf(Trace& trace, const Selection& heads) {
   Size length = heads.upTo.shape()[0];
@@ -65,7 +73,8 @@ Tensor select(const Operand& x, const Tensor& mask) {
   Scope trace("select", x);
   Shape shape = x.shape(), leading = mask.shape();
   if (mask.dtype() != DType::Bool || leading.size() > shape.size() ||
-      !std::ranges::equal(leading, std::span(shape).first(leading.size()), [&](const Size& a, const Size& b) { return trace->decide(same(a, b)); }))
+      !std::ranges::equal(leading, std::span(shape).first(leading.size()),
+                          [&](const Size& a, const Size& b) { return trace->decide(same(a, b)); }))
     trace->refuse("needs a bool mask with the leading axes of {}, not {}", trace->describe(x), trace->describe(mask));
   shape.erase(shape.begin(), shape.begin() + mask.rank());
   shape.insert(shape.begin(), product(leading));
@@ -73,7 +82,8 @@ Tensor select(const Operand& x, const Tensor& mask) {
   if (shape.size() == 1)
     return keep(*trace, reshape(x, shape), selection);
   // Rows that are not kept are then never read.
-  return gather(reshape(x, shape), keep(*trace, iota({shape[0]}, 0, selection.upTo.dtype()), selection), 0, {Boundary::Unchecked});
+  return gather(reshape(x, shape), keep(*trace, iota({shape[0]}, 0, selection.upTo.dtype()), selection), 0,
+                {Boundary::Unchecked});
 }
 
 std::vector<Tensor> nonzero(const Operand& x) {
@@ -86,7 +96,8 @@ std::vector<Tensor> nonzero(const Operand& x) {
   return coordinates;
 }
 
-std::vector<Tensor> reduce_by_key(const Operand& keys, const State& values, const Combiner& combine, const Binary& equal) {
+std::vector<Tensor> reduce_by_key(const Operand& keys, const State& values, const Combiner& combine,
+                                  const Binary& equal) {
   Scope trace("reduce_by_key", keys);
   if (keys.rank() != 1 || values.empty())
     trace->refuse("needs keys with one axis, and values, not {} and {} tensors", trace->describe(keys), values.size());
@@ -122,10 +133,13 @@ Unique unique(const Operand& x) {
   Scope trace("unique", x);
   Tensor line = reshape(x, {-1});
   std::vector<Tensor> sorted = sort_by_key(line, {iota(line.shape(), 0, counterFor(*trace, line.shape()[0]))});
-  Selection heads = selectionOf(*trace, headsOf(sorted[0], [](const Tensor& a, const Tensor& b) { return equal(a, b) | (isnan(a) & isnan(b)); }));
+  Selection heads = selectionOf(
+      *trace, headsOf(sorted[0], [](const Tensor& a, const Tensor& b) { return equal(a, b) | (isnan(a) & isnan(b)); }));
   IndexMap back{.coordinates = delinearise(IndexMap::operand(0), x.shape()), .boundary = Boundary::Unchecked};
-  Tensor inverse = addScatter(*trace, empty(x.shape(), DType::I64), astype(heads.upTo, DType::I64) - 1, {sorted[1]}, back, {}, true);
-  return {keep(*trace, sorted[0], heads), keep(*trace, astype(sorted[1], DType::I64), heads), inverse, lengthsOf(*trace, heads)};
+  Tensor inverse =
+      addScatter(*trace, empty(x.shape(), DType::I64), astype(heads.upTo, DType::I64) - 1, {sorted[1]}, back, {}, true);
+  return {keep(*trace, sorted[0], heads), keep(*trace, astype(sorted[1], DType::I64), heads), inverse,
+          lengthsOf(*trace, heads)};
 }
 
 } // namespace weft

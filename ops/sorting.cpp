@@ -19,7 +19,8 @@ std::vector<Tensor> sort_by_key(const Operand& keys, const std::vector<Tensor>& 
   llvm::SmallVector<mlir::Value> operands{read(*trace, keys)};
   for (const Tensor& value : values)
     operands.push_back(read(*trace, broadcast_to(value, keys.shape())));
-  auto op = dialect::SortOp::create(trace->builder(), trace->location(), mlir::ValueRange(operands).getTypes(), operands, dialect::FoldAttr::get(trace->context(), fold), dialect::SizeAttr());
+  auto op = dialect::SortOp::create(trace->builder(), trace->location(), mlir::ValueRange(operands).getTypes(),
+                                    operands, dialect::FoldAttr::get(trace->context(), fold), dialect::SizeAttr());
   std::vector<Tensor> results;
   for (mlir::Value result : op.getResults())
     results.push_back(trace->wrap(result));
@@ -37,7 +38,8 @@ Tensor argsort(const Operand& x, int axis, bool descending) {
   return astype(sort_by_key(x, {positions}, axis, descending)[1], DType::I64);
 }
 
-Tensor search(const Operand& sorted, const Tensor& keys, bool right, const std::optional<Tensor>& low, const std::optional<Tensor>& high) {
+Tensor search(const Operand& sorted, const Tensor& keys, bool right, const std::optional<Tensor>& low,
+              const std::optional<Tensor>& high) {
   Scope trace("search", sorted);
   std::vector<Tensor> given{keys};
   Shape shape = sorted.shape();
@@ -59,10 +61,12 @@ Tensor search(const Operand& sorted, const Tensor& keys, bool right, const std::
   Shape wanted = given[0].shape();
   for (std::size_t k = 0; k + 1 < shape.size(); ++k)
     if (k >= wanted.size() || !trace->decide(same(shape[k], wanted[k])))
-      trace->refuse("the keys {} must start with the leading axes of {}", trace->describe(wanted), trace->describe(sorted));
+      trace->refuse("the keys {} must start with the leading axes of {}", trace->describe(wanted),
+                    trace->describe(sorted));
   auto operands = llvm::map_to_vector(given, [&](const Tensor& tensor) { return read(*trace, tensor); });
   mlir::Value source = read(*trace, sorted.dtype() == dtype ? Tensor(sorted) : astype(sorted, dtype));
-  return trace->wrap(dialect::SearchOp::create(trace->builder(), trace->location(), trace->type(DType::I64, wanted), source, operands[0], llvm::ArrayRef(operands).drop_front(), right));
+  return trace->wrap(dialect::SearchOp::create(trace->builder(), trace->location(), trace->type(DType::I64, wanted),
+                                               source, operands[0], llvm::ArrayRef(operands).drop_front(), right));
 }
 
 } // namespace weft

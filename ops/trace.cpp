@@ -98,7 +98,9 @@ bool Trace::decide(const Condition& condition, bool otherwise) {
   Condition asked{resolve(condition.value), condition.test};
   if (usesCount(asked.value)) {
     if (!facts().proves(asked.negated()) && !isCertain(asked))
-      refuse("cannot tell whether {}, because that depends on how many elements a mask kept; tensors that must agree in size need the same mask", asked);
+      refuse("cannot tell whether {}, because that depends on how many elements a mask kept; tensors that must agree "
+             "in size need the same mask",
+             asked);
     return !facts().proves(asked.negated());
   }
   std::optional<std::int64_t> value = example(asked.value);

@@ -77,8 +77,8 @@ public:
   /// Applies what has been learned about equal sizes.
   Size resolve(const Size& size) const { return size.substitute(solved_); }
   /// Applies it to the ops so far too.
- void settle() { dialect::substituteSizes(*program_, solved_); }
- /// Refuses a condition whose truth depends on a count.
+  void settle() { dialect::substituteSizes(*program_, solved_); }
+  /// Refuses a condition whose truth depends on a count.
   bool decide(const Condition& condition, bool otherwise = true);
   /// Whether a condition holds whatever the counts turn out to be.
   bool isCertain(const Condition& condition);
@@ -126,8 +126,8 @@ private:
   std::set<std::string> names_, withoutExample_;
   std::vector<std::string> dimensions_;
   Size::Substitution solved_;
- std::vector<std::pair<std::string, mlir::Value>> counts_;
- std::vector<ops::Selection> selections_;
+  std::vector<std::pair<std::string, mlir::Value>> counts_;
+  std::vector<ops::Selection> selections_;
   std::vector<std::shared_ptr<ops::Cell>> cells_;
 };
 

@@ -8,7 +8,9 @@ namespace weft::passes {
 
 using namespace dialect;
 
-mlir::Value Composer::iota(const Shape& shape, const Size& value) { return create<IotaOp>(type(DType::I64, shape), attribute<SizeAttr>(value)); }
+mlir::Value Composer::iota(const Shape& shape, const Size& value) {
+  return create<IotaOp>(type(DType::I64, shape), attribute<SizeAttr>(value));
+}
 
 mlir::Value Composer::read(mlir::Value source, const Shape& shape, IndexMap map, mlir::ValueRange indices) {
   map.fill = map.fill.cast(dtypeOf(source));
@@ -17,7 +19,9 @@ mlir::Value Composer::read(mlir::Value source, const Shape& shape, IndexMap map,
   return create<GatherOp>(type(dtypeOf(source), shape), source, indices, attribute<IndexMapAttr>(map));
 }
 
-mlir::Value Composer::spread(mlir::Value line, const Shape& shape, int axis) { return read(line, shape, {{IndexMap::axis(axis)}, Boundary::Unchecked}); }
+mlir::Value Composer::spread(mlir::Value line, const Shape& shape, int axis) {
+  return read(line, shape, {{IndexMap::axis(axis)}, Boundary::Unchecked});
+}
 
 mlir::Value Composer::search(mlir::Value sorted, mlir::Value keys, bool right, mlir::ValueRange range) {
   return create<SearchOp>(type(DType::I64, shapeOf(keys)), sorted, keys, range, right);
@@ -30,14 +34,20 @@ mlir::Value Composer::check(mlir::Value source, mlir::Value condition, const std
 }
 
 mlir::Value Composer::evaluate(const Size& size, mlir::ValueRange operands) {
-  auto isOperand = [&, names = IndexMap::at({}, Shape(operands.size()))](const std::string& name) { return names.contains(name); };
+  auto isOperand = [&, names = IndexMap::at({}, Shape(operands.size()))](const std::string& name) {
+    return names.contains(name);
+  };
   if (!size.anySymbol(isOperand))
     return create<SizeOp>(builder_.getI64Type(), attribute<SizeAttr>(size));
   for (auto [k, operand] : llvm::enumerate(operands))
     if (size == IndexMap::operand(static_cast<int>(k)))
-      return cast(dtypeOf(operand) == DType::U64 ? apply(ScalarOp::Minimum, {operand, constant(std::uint64_t{INT64_MAX})}) : operand, DType::I64);
+      return cast(dtypeOf(operand) == DType::U64
+                      ? apply(ScalarOp::Minimum, {operand, constant(std::uint64_t{INT64_MAX})})
+                      : operand,
+                  DType::I64);
   if (Size::AtomRef atom = size.asAtom()) {
-    static constexpr std::array ops{ScalarOp::Cast, ScalarOp::FloorDivide, ScalarOp::Remainder, ScalarOp::Minimum, ScalarOp::Maximum};
+    static constexpr std::array ops{ScalarOp::Cast, ScalarOp::FloorDivide, ScalarOp::Remainder, ScalarOp::Minimum,
+                                    ScalarOp::Maximum};
     return apply(ops[static_cast<int>(atom->kind)], {evaluate(atom->left, operands), evaluate(atom->right, operands)});
   }
   mlir::Value sum = constant(size.constant());
@@ -51,20 +61,23 @@ mlir::Value Composer::evaluate(const Size& size, mlir::ValueRange operands) {
 }
 
 mlir::Value Composer::compute(mlir::ValueRange operands, const Size& value, DType dtype) {
-  return map(shapeOf(operands[0]), operands, dtype, [&](mlir::ValueRange elements) { return Values{cast(evaluate(value, elements), dtype)}; })[0];
+  return map(shapeOf(operands[0]), operands, dtype,
+             [&](mlir::ValueRange elements) { return Values{cast(evaluate(value, elements), dtype)}; })[0];
 }
 
 mlir::Value Composer::holds(mlir::ValueRange operands, const Shape& conditions) {
   return map(shapeOf(operands[0]), operands, DType::Bool, [&](mlir::ValueRange elements) {
     mlir::Value all = constant(true);
     for (const Size& condition : conditions)
-      all = apply(ScalarOp::And, {all, apply(ScalarOp::GreaterEqual, {evaluate(condition, elements), constant(std::int64_t{0})})});
+      all = apply(ScalarOp::And,
+                  {all, apply(ScalarOp::GreaterEqual, {evaluate(condition, elements), constant(std::int64_t{0})})});
     return Values{all};
   })[0];
 }
 
 Values Composer::map(const Shape& shape, mlir::ValueRange inputs, llvm::ArrayRef<DType> results, Body body) {
-  MapOp op = createMap(builder_, replaced_->getLoc(), inputs, llvm::map_to_vector(results, [&](DType dtype) -> mlir::Type { return type(dtype, shape); }));
+  MapOp op = createMap(builder_, replaced_->getLoc(), inputs,
+                       llvm::map_to_vector(results, [&](DType dtype) -> mlir::Type { return type(dtype, shape); }));
   mlir::OpBuilder::InsertionGuard guard(builder_);
   builder_.setInsertionPointToEnd(&op.body());
   create<YieldOp>(body(op.body().getArguments()));
@@ -89,16 +102,20 @@ Composer::Combine Composer::combinerOf(mlir::Region& region) {
       mapping.map(argument, (argument.getArgNumber() % 2 ? later : earlier)[argument.getArgNumber() / 2]);
     for (mlir::Operation& op : body.without_terminator())
       builder_.clone(op, mapping);
-    return llvm::map_to_vector(body.back().getOperands(), [&](mlir::Value value) { return mapping.lookupOrDefault(value); });
+    return llvm::map_to_vector(body.back().getOperands(),
+                               [&](mlir::Value value) { return mapping.lookupOrDefault(value); });
   };
 }
 
 mlir::Value Composer::constant(const Scalar& value) { return createConstant(builder_, replaced_->getLoc(), value); }
 
 mlir::Value Composer::apply(ScalarOp op, mlir::ValueRange operands) {
-  return createScalarOp(builder_, replaced_->getLoc(), op, operands, op == ScalarOp::GreaterEqual ? DType::Bool : dtypeOf(operands.back()));
+  return createScalarOp(builder_, replaced_->getLoc(), op, operands,
+                        op == ScalarOp::GreaterEqual ? DType::Bool : dtypeOf(operands.back()));
 }
 
-mlir::Value Composer::cast(mlir::Value scalar, DType dtype) { return createScalarOp(builder_, replaced_->getLoc(), ScalarOp::Cast, scalar, dtype); }
+mlir::Value Composer::cast(mlir::Value scalar, DType dtype) {
+  return createScalarOp(builder_, replaced_->getLoc(), ScalarOp::Cast, scalar, dtype);
+}
 
 } // namespace weft::passes

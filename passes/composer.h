@@ -13,9 +13,15 @@ public:
   /// New ops go before `op`, and take its location.
   explicit Composer(mlir::Operation* op) : builder_(op), replaced_(op) {}
 
-  template <class Op, class... Args> Op create(Args&&... args) { return Op::create(builder_, replaced_->getLoc(), std::forward<Args>(args)...); }
-  template <class Attribute, class Value> Attribute attribute(const Value& value) { return Attribute::get(builder_.getContext(), value); }
-  dialect::TensorType type(DType dtype, const Shape& shape) { return dialect::TensorType::get(builder_.getContext(), dtype, shape); }
+  template <class Op, class... Args> Op create(Args&&... args) {
+    return Op::create(builder_, replaced_->getLoc(), std::forward<Args>(args)...);
+  }
+  template <class Attribute, class Value> Attribute attribute(const Value& value) {
+    return Attribute::get(builder_.getContext(), value);
+  }
+  dialect::TensorType type(DType dtype, const Shape& shape) {
+    return dialect::TensorType::get(builder_.getContext(), dtype, shape);
+  }
 
   mlir::Value iota(const Shape& shape, const Size& value);
   /// A view, or with indices a gather.

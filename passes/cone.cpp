@@ -10,7 +10,7 @@ constexpr std::int64_t maxCost = 10000, searchCost = 150;
 
 std::int64_t ownCost(mlir::Operation* op) {
   std::int64_t cost = llvm::isa<SearchOp>(op) ? searchCost : 0;
- op->walk([&](mlir::Operation* inner) {
+  op->walk([&](mlir::Operation* inner) {
     if (std::optional<ScalarOp> row = scalarOpOf(inner))
       cost += instructionCost(*row, dtypeOf(inner->getOperand(0)));
   });
@@ -37,7 +37,8 @@ bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
 
 bool mustStore(mlir::Operation* op) {
   return isWrite(op) || llvm::any_of(op->getUses(), [](mlir::OpOperand& use) {
-           return llvm::isa<ReturnOp, AssignOp, CountOp>(use.getOwner()) || (llvm::isa<UpdateOp, ScatterOp, SearchOp>(use.getOwner()) && use.getOperandNumber() == 0);
+           return llvm::isa<ReturnOp, AssignOp, CountOp>(use.getOwner()) ||
+                  (llvm::isa<UpdateOp, ScatterOp, SearchOp>(use.getOwner()) && use.getOperandNumber() == 0);
          });
 }
 

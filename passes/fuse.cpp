@@ -26,7 +26,7 @@ constexpr std::size_t maxCopies = 256;
 constexpr std::int64_t maxRepeatedCost = 600;
 constexpr int maxNesting = 4;
 
-constexpr int longRow = 32768, manyRows = 128, longColumn = 1024, manyColumns = 65536;
+
 
 // The model that weighs recomputing against storing, in instructions.
 constexpr std::int64_t costOfByte = 8;
@@ -55,9 +55,6 @@ struct Demand {
   /// How many index maps on the way divide or fold their coordinates, each of which multiplies the size of the
   /// expressions.
   int nesting = 0;
-  /// The way leads through a reduce, which has to wait for this op.
-  bool feedsFold = false;
-
   bool sameElement(const Demand& other) const { return group == other.group && position == other.position; }
 };
 
@@ -111,9 +108,8 @@ private:
     if (!llvm::isa<EmptyOp>(op))
       latestOfShape_[toString(group->shape)] = group;
     group->collides |= collides(op);
-    add(op, {.group = group,
-             .feedsFold = llvm::any_of(demands, [&](const Demand& d) { return d.group == group && d.feedsFold; })});
-    for (mlir::Value result : op->getResults())
+    add(op, {group});
+for (mlir::Value result : op->getResults())
       if (llvm::any_of(result.getUsers(), [&](mlir::Operation* user) { return !onlyIn(user, group); }))
         group->stored.push_back(result);
     if (!llvm::isa<EmptyOp>(op) && llvm::any_of(demands, [&](const Demand& demand) { return demand.group != group; }))
@@ -121,7 +117,8 @@ private:
   }
 
   static bool isWrittenTo(mlir::Value value) {
-    return llvm::any_of(value.getUsers(), [&](mlir::Operation* user) { return isWrite(user) && user->getOperand(0) == value; });
+    return llvm::any_of(value.getUsers(),
+                        [&](mlir::Operation* user) { return isWrite(user) && user->getOperand(0) == value; });
   }
   static bool collides(mlir::Operation* op) { return llvm::isa<ScatterOp>(op) && !op->hasAttr("unique"); }
 
@@ -143,7 +140,7 @@ private:
       group.inputs.erase(result);
     Demand inner = demand;
     if (foldOf(op))
-      std::tie(inner.position, inner.feedsFold) = std::pair(*group.axes.enter(op, demand.position), true);
+      inner.position = *group.axes.enter(op, demand.position);
     if (auto reduce = llvm::dyn_cast<ReduceOp>(op); reduce && reduce.getValue())
       group.work = product(group.shape) * reduce.getValueAttr().getValue();
     for (mlir::OpOperand& use : op->getOpOperands()) {
@@ -152,12 +149,9 @@ private:
         continue;
       Demand next = follow(foldOf(op) && use.getOperandNumber() >= op->getNumResults() ? demand : inner, use);
       std::vector<Demand>& list = demands_[use.get().getDefiningOp()];
-      auto known = llvm::find_if(list, [&](const Demand& other) { return other.sameElement(next); });
-      if (known == list.end())
-        list.push_back(next);
-      else
-        known->feedsFold |= next.feedsFold;
-    }
+      if (llvm::none_of(list, [&](const Demand& other) { return other.sameElement(next); }))
+ list.push_back(next);
+}
   }
 
   /// The demand on an operand that follows from one on its op.
@@ -254,27 +248,14 @@ private:
     return "recomputing it for every reader would cost more than storing it";
   }
 
-  std::string whyNotFold(mlir::Operation* op, const Demand& demand) {
+  static std::string whyNotFold(mlir::Operation* op, const Demand& demand) {
     KernelAxes axes = demand.group->axes;
     if (!axes.enter(op, demand.position))
       return "its consumer's kernel does not run along the same rows";
-    if (demand.group->collides)
-      return "its consumer is a scatter whose elements may collide";
-    if (!llvm::isa<ReduceOp>(op) || (!demand.feedsFold && !axes.writesAlongFold()))
-      return {};
-    // Its readers wait for the whole row, so one block takes each row. That needs short rows, or many.
-    Shape shape = guards_.most(shapeOf(op->getOperand(0))); const std::vector<int>& folded = foldOf(op)->axes;
-    Size rows = product(withoutAxes(shape, folded)), length = 1;
-    for (int axis : folded)
-      length = length * shape[axis];
-    bool innermost = llvm::is_contained(folded, std::ssize(shape) - 1);
-    if (guards_.holds(atLeast(innermost ? longRow : longColumn, length)) ||
-        guards_.holds(atLeast(rows, innermost ? manyRows : manyColumns)))
-      return {};
-    return "it has too few rows, and too long ones, for a block to take each whole";
-  }
+    return demand.group->collides ? "its consumer is a scatter whose elements may collide" : "";
+ }
 
-  Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
+Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
     auto found = latestOfShape_.find(toString(iterationShape(op)));
     if (found == latestOfShape_.end() || llvm::isa<EmptyOp>(op) || (collides(op) && found->second->axes.folds()))
       return nullptr;
@@ -284,7 +265,7 @@ private:
       if (demand.group == group ? !demand.sameElement(own) || isWrite(op) || llvm::any_of(op->getResults(), isWrittenTo)
                                 : demand.group->order > group->order)
         return nullptr;
-      own.feedsFold |= demand.group == group && demand.feedsFold;
+      
     }
     return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) && (!foldOf(op) || whyNotFold(op, own).empty())
                ? group

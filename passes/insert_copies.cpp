@@ -14,7 +14,9 @@ void isolate(CountOp count) {
   if (first.getDefiningOp() && llvm::none_of(total.getUsers(), llvm::IsaPred<UpdateOp, ScatterOp, AssignOp>))
     return;
   mlir::OpBuilder builder(count);
-  total.replaceUsesWithIf(createCopy(builder, count.getLoc(), total), [&](mlir::OpOperand& use) { return use.getOwner() == count || llvm::isa<ReturnOp>(use.getOwner()); });
+  total.replaceUsesWithIf(createCopy(builder, count.getLoc(), total), [&](mlir::OpOperand& use) {
+    return use.getOwner() == count || llvm::isa<ReturnOp>(use.getOwner());
+  });
 }
 
 } // namespace

@@ -15,8 +15,11 @@ std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& positio
   const Shape &input = shapeOf(op->getOperand(0)), &result = shapeOf(op->getResult(0));
   const std::vector<int>& along = foldOf(op)->axes;
   bool scans = !llvm::isa<ReduceOp>(op);
-  auto lengthsOf = [](mlir::Operation* fold) { return foldOf(fold)->rows == Fold::Rows::Lengths ? fold->getOperands().back() : nullptr; };
-  if (position.size() != result.size() || (first_ && first_ != op && (scans || !llvm::isa<ReduceOp>(first_) || lengthsOf(op) != lengthsOf(first_))))
+  auto lengthsOf = [](mlir::Operation* fold) {
+    return foldOf(fold)->rows == Fold::Rows::Lengths ? fold->getOperands().back() : nullptr;
+  };
+  if (position.size() != result.size() ||
+      (first_ && first_ != op && (scans || !llvm::isa<ReduceOp>(first_) || lengthsOf(op) != lengthsOf(first_))))
     return std::nullopt;
 
   // Each coordinate must be an axis of its own; the kernel's other axes are those left over.
@@ -54,7 +57,7 @@ std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& positio
   extents_ = extents;
   folded_ = folded;
   if (!first_)
- std::tie(first_, firstPosition_) = std::pair(op, position);
+    std::tie(first_, firstPosition_) = std::pair(op, position);
 
   Shape inner = tidy(position, result);
   for (std::size_t next = 0; int axis : scans ? std::vector<int>() : along)

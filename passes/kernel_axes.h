@@ -17,11 +17,11 @@ public:
 
   /// If the kernel can compute a reduce or a scan whose result it reads at `position`, takes on its axes and returns
   /// the position of its inputs. All of a kernel's reductions run along the same axes, and as far; a scan or a sort has
- /// its kernel to itself.
+  /// its kernel to itself.
   std::optional<Shape> enter(mlir::Operation* op, const Shape& position);
 
   bool folds() const { return first_ != nullptr; }
- const Shape& extents() const { return extents_; }
+  const Shape& extents() const { return extents_; }
   const std::vector<int>& folded() const { return folded_; }
   /// Whether what is stored has the folded axes too, as a softmax does and a sum does not.
   bool writesAlongFold() const { return !folded_.empty() && std::cmp_less(folded_[0], storedRank_); }
@@ -31,7 +31,7 @@ private:
   std::size_t storedRank_;
   std::vector<int> folded_;
   mlir::Operation* first_ = nullptr;
- Shape firstPosition_;
+  Shape firstPosition_;
 };
 
 } // namespace weft::passes

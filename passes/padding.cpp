@@ -10,7 +10,8 @@ llvm::SmallVector<mlir::Type> padResults(ProgramOp program, const Guards& guards
   llvm::SmallVector<mlir::Type> types(program.yielded().getTypes());
   for (mlir::OpOperand& use : program.body().back().getOpOperands()) {
     auto view = use.get().getDefiningOp<ViewOp>();
-    if (!view || view.getMap().getValue().boundary != Boundary::Unchecked || view.getMap().getValue().coordinates != IndexMap::axes(shapeOf(view).size()) ||
+    if (!view || view.getMap().getValue().boundary != Boundary::Unchecked ||
+        view.getMap().getValue().coordinates != IndexMap::axes(shapeOf(view).size()) ||
         guards.most(shapeOf(view)) != guards.most(shapeOf(view.getSource())))
       continue;
     use.set(view.getSource());

@@ -69,7 +69,8 @@ private:
     for (mlir::Value value : chains_[owner])
       for (mlir::Operation* user : value.getUsers()) {
         // Any later kernel may read a count.
-        mlir::Operation* kernel = llvm::isa<CountOp>(user) ? &body_.back() : user->getParentOfType<KernelOp>().getOperation();
+        mlir::Operation* kernel =
+            llvm::isa<CountOp>(user) ? &body_.back() : user->getParentOfType<KernelOp>().getOperation();
         if (kernel && (!last || last->isBeforeInBlock(kernel)))
           last = kernel;
       }
@@ -113,7 +114,7 @@ private:
   }
 
   mlir::Block& body_;
- const Guards& guards_;
+  const Guards& guards_;
   llvm::DenseMap<mlir::Value, mlir::Value> owners_;
   llvm::DenseMap<mlir::Value, Chain> chains_;
   llvm::DenseMap<mlir::Value, Place> places_;

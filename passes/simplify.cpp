@@ -107,7 +107,8 @@ bool isDead(mlir::Operation& op) {
   auto count = llvm::dyn_cast<CountOp>(op);
   if (!count)
     return op.getNumResults() > 0 && op.use_empty();
-  return std::none_of(std::next(op.getIterator()), op.getBlock()->end(), [&](mlir::Operation& later) { return usesSymbol(&later, count.getSymbol()); });
+  return std::none_of(std::next(op.getIterator()), op.getBlock()->end(),
+                      [&](mlir::Operation& later) { return usesSymbol(&later, count.getSymbol()); });
 }
 
 void eraseDead(mlir::Block& block) {
@@ -125,12 +126,15 @@ void eraseUnusedInputs(MapOp map) {
 }
 
 void eraseUnusedPayloads(SortOp sort) {
-  auto used = llvm::filter_to_vector(sort.getResults(), [](mlir::OpResult result) { return result.getResultNumber() == 0 || !result.use_empty(); });
+  auto used = llvm::filter_to_vector(
+      sort.getResults(), [](mlir::OpResult result) { return result.getResultNumber() == 0 || !result.use_empty(); });
   if (used.size() == sort.getNumResults())
     return;
-  auto operands = llvm::map_to_vector(used, [&](mlir::OpResult result) -> mlir::Value { return sort.getOperand(result.getResultNumber()); });
+  auto operands = llvm::map_to_vector(
+      used, [&](mlir::OpResult result) -> mlir::Value { return sort.getOperand(result.getResultNumber()); });
   mlir::OpBuilder builder(sort);
-  auto lighter = SortOp::create(builder, sort.getLoc(), mlir::ValueRange(operands).getTypes(), operands, sort.getFold(), sort.getValueAttr());
+  auto lighter = SortOp::create(builder, sort.getLoc(), mlir::ValueRange(operands).getTypes(), operands, sort.getFold(),
+                                sort.getValueAttr());
   for (auto [old, now] : llvm::zip(used, lighter.getResults()))
     old.replaceAllUsesWith(now);
 }

@@ -22,7 +22,8 @@ class Sorter {
 public:
   Sorter(ScatterOp scatter, Guards& guards, const Target& target)
       : scatter_(scatter), indexing_(*Indexing::of(scatter)), guards_(guards), target_(target), c_(scatter),
-        rank_(indexing_.entryRank()), entryShape_(llvm::ArrayRef(indexing_.domain).take_front(rank_)), count_(product(entryShape_)) {
+        rank_(indexing_.entryRank()), entryShape_(llvm::ArrayRef(indexing_.domain).take_front(rank_)),
+        count_(product(entryShape_)) {
     for (auto [coordinate, size] : llvm::zip(indexing_.map.coordinates, shapeOf(indexing_.target)))
       if (indexing_.usesEntry(coordinate)) {
         placeCoordinates_.push_back(coordinate);
@@ -35,20 +36,25 @@ public:
   void run() {
     Size entry = IndexMap::axis(0), own = IndexMap::operand(0), next = IndexMap::operand(1);
     Values unsorted{keys(), c_.compute(c_.iota({count_}, entry), own, keyType_)};
-    auto sort = c_.create<SortOp>(mlir::ValueRange(unsorted).getTypes(), unsorted, c_.attribute<FoldAttr>(Fold{{0}}), c_.attribute<SizeAttr>(places_ + 1));
+    auto sort = c_.create<SortOp>(mlir::ValueRange(unsorted).getTypes(), unsorted, c_.attribute<FoldAttr>(Fold{{0}}),
+                                  c_.attribute<SizeAttr>(places_ + 1));
     mlir::Value sorted = sort.getResult(0), order = sort.getResult(1);
 
     // There is a slot for each place, or if the entries are fewer, for each of those: the last of a run takes it all.
     bool byPlace = guards_.holds(atLeast(guards_.most(count_), guards_.most(places_)));
     Size slots = byPlace ? places_ + 1 : count_;
-    mlir::Value wanted = byPlace ? c_.compute(c_.iota({slots + 1}, entry), own, keyType_)
-                                 : c_.read(sorted, {slots + 1}, {{entry}, Boundary::Constant, Scalar::fromReal(keyType_, HUGE_VAL)});
+    mlir::Value wanted =
+        byPlace ? c_.compute(c_.iota({slots + 1}, entry), own, keyType_)
+                : c_.read(sorted, {slots + 1}, {{entry}, Boundary::Constant, Scalar::fromReal(keyType_, HUGE_VAL)});
     mlir::Value offsets = c_.search(sorted, wanted, false);
-    auto ofSlot = [&](mlir::Value line, int step) { return c_.read(line, {slots}, {{entry + step}, Boundary::Unchecked}); };
+    auto ofSlot = [&](mlir::Value line, int step) {
+      return c_.read(line, {slots}, {{entry + step}, Boundary::Unchecked});
+    };
 
     mlir::Value values = valuesAt(order, Boundary::Unchecked);
     if (scatter_.getCombiner().empty())
-      values = valuesAt(c_.read(order, {slots}, {{own - 1}, Boundary::Constant}, ofSlot(offsets, 1)), Boundary::Constant);
+      values =
+          valuesAt(c_.read(order, {slots}, {{own - 1}, Boundary::Constant}, ofSlot(offsets, 1)), Boundary::Constant);
     else
       values = totals(values, offsets);
 
@@ -79,7 +85,8 @@ private:
     Shape position = delinearise(IndexMap::axis(0), entryShape_), axes;
     Values operands;
     for (mlir::Value index : indexing_.indices)
-      operands.push_back(c_.read(index, {count_}, {llvm::ArrayRef(position).take_front(shapeOf(index).size()), Boundary::Unchecked}));
+      operands.push_back(
+          c_.read(index, {count_}, {llvm::ArrayRef(position).take_front(shapeOf(index).size()), Boundary::Unchecked}));
     for (const Size& coordinate : position) {
       axes.push_back(IndexMap::operand(static_cast<int>(operands.size())));
       operands.push_back(c_.iota({count_}, coordinate));
@@ -111,14 +118,17 @@ private:
     Composer::Combine combine = c_.combinerOf(scatter_.getCombiner());
     DType dtype = computeType(dtypeOf(values));
     if (std::optional<ScalarOp> op = plainOpOf(scatter_.getCombiner()))
-      return reduceSegments(c_, values, {offsets, offsets}, {{0}, {*identityOf(*op, dtype)}, true}, combine, guards_, target_)[0];
+      return reduceSegments(c_, values, {offsets, offsets}, {{0}, {*identityOf(*op, dtype)}, true}, combine, guards_,
+                            target_)[0];
     // A flag that says whether the state holds anything gives any combiner an identity.
-    mlir::Value present = c_.map(shapeOf(values), {}, DType::Bool, [&](mlir::ValueRange) { return Values{c_.constant(true)}; })[0];
+    mlir::Value present =
+        c_.map(shapeOf(values), {}, DType::Bool, [&](mlir::ValueRange) { return Values{c_.constant(true)}; })[0];
     auto flagged = [&](mlir::ValueRange a, mlir::ValueRange b) {
       mlir::Value both = c_.apply(ScalarOp::Where, {b[1], combine(a[0], b[0])[0], a[0]});
       return Values{c_.apply(ScalarOp::Where, {a[1], both, b[0]}), c_.apply(ScalarOp::Or, {a[1], b[1]})};
     };
-    return reduceSegments(c_, {values, present}, {offsets, offsets}, {{0}, {Scalar(0).cast(dtype), false}}, flagged, guards_, target_)[0];
+    return reduceSegments(c_, {values, present}, {offsets, offsets}, {{0}, {Scalar(0).cast(dtype), false}}, flagged,
+                          guards_, target_)[0];
   }
 
   ScatterOp scatter_;
@@ -140,7 +150,8 @@ bool sortScatters(ProgramOp program, Guards& guards, const Target& target) {
     if (scatter.getUnique() || combinesInPlace(scatter, target))
       continue;
     Indexing indexing = *Indexing::of(scatter);
-    if (guards.holds(atLeast(guards.most(product(llvm::ArrayRef(indexing.domain).take_front(indexing.entryRank()))), 2))) {
+    if (guards.holds(
+            atLeast(guards.most(product(llvm::ArrayRef(indexing.domain).take_front(indexing.entryRank()))), 2))) {
       Sorter(scatter, guards, target).run();
       changed = true;
     }

@@ -31,7 +31,8 @@ bool staysInside(const Indexing& indexing, const Facts& facts, Guards& guards) {
     std::optional<Facts::Range> range = facts.range(coordinate);
     if (range && guards.holds(atLeast(range->low, 0)) && guards.holds(below(range->high, size)))
       continue;
-    if (range && isLinear(coordinate, facts) && indexing.map.provided.empty() && !llvm::any_of(sizesOf(indexing.op), [&](const Size& s) { return guards.usesCount(s); }))
+    if (range && isLinear(coordinate, facts) && indexing.map.provided.empty() &&
+        !llvm::any_of(sizesOf(indexing.op), [&](const Size& s) { return guards.usesCount(s); }))
       refuse(indexing.op, "indices {} to {} are out of range for an axis of {} elements", guards.example(range->low),
              guards.example(range->high), guards.example(size));
     inside = false;
@@ -107,7 +108,9 @@ void specialiseIndexing(const Indexing& indexing, Guards& guards) {
 /// A reduction of nothing is its identity, so schedules never meet one.
 void replaceIfEmpty(ReduceOp reduce, Guards& guards) {
   const Fold& fold = *foldOf(reduce);
-  if (llvm::all_of(fold.axes, [&](int axis) { return guards.holds(atLeast(guards.most(shapeOf(reduce.getOperand(0))[axis]), 1)); }))
+  if (llvm::all_of(fold.axes, [&](int axis) {
+        return guards.holds(atLeast(guards.most(shapeOf(reduce.getOperand(0))[axis]), 1));
+      }))
     return;
   mlir::OpBuilder builder(reduce);
   MapOp map = createMap(builder, reduce.getLoc(), {}, reduce.getResultTypes());
@@ -128,7 +131,7 @@ void specialise(ProgramOp program, Guards& guards) {
       if (auto symbol = size.asSymbol(); symbol && !guards.holds(atLeast(size, 1)))
         empty[*symbol] = 0;
   substituteSizes(program, empty);
- addCounts(program, guards);
+  addCounts(program, guards);
 
   llvm::DenseSet<mlir::Type> checked;
   program.walk([&](mlir::Operation* op) {
@@ -136,7 +139,8 @@ void specialise(ProgramOp program, Guards& guards) {
       if (isTensor(result) && checked.insert(result.getType()).second)
         for (const Size& size : shapeOf(result))
           if (!guards.holds(atLeast(size, 0)))
-            refuse(op, "the size {} {} {}, but a size cannot be negative", size, guards.usesCount(size) ? "may be" : "is", guards.example(guards.least(size)));
+            refuse(op, "the size {} {} {}, but a size cannot be negative", size,
+                   guards.usesCount(size) ? "may be" : "is", guards.example(guards.least(size)));
     if (llvm::isa<ExpandOp>(op) && !guards.holds(atLeast(shapeOf(op->getOperand(0))[0], 1)))
       refuse(op, "needs at least one offset");
     if (auto indexing = Indexing::of(op))

@@ -169,8 +169,8 @@ Inputs::Inputs(const Function& function, const Options& options, bool withData) 
       std::ranges::transform(parameter.shape, std::back_inserter(shape), valueOf);
       keep(i, withData ? allocate(parameter.dtype, shape) : Array{Buffer::dense(nullptr, parameter.dtype, shape), {}});
       if (withData && parameter.isOffsets)
- fillOffsets(memory_.back(), random, *below);
- else if (withData)
+        fillOffsets(memory_.back(), random, *below);
+      else if (withData)
         fillRandomly(memory_.back(), random, below);
     } else if (!withData) {
       std::get<Buffer>(arguments_[i]).data = nullptr;

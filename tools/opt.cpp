@@ -6,8 +6,8 @@
 #include "passes/insert_copies.h"
 #include "passes/lower_ragged.h"
 #include "passes/plan_buffers.h"
-#include "passes/sort_scatters.h"
 #include "passes/simplify.h"
+#include "passes/sort_scatters.h"
 #include "passes/specialise.h"
 
 #include <mlir/Pass/Pass.h>
@@ -25,8 +25,8 @@ Guards exampleGuards(ProgramOp program) {
   for (const std::string& symbol : signature.symbols())
     signature.exampleSizes.emplace(symbol, Signature::defaultSize);
   Guards guards(signature.exampleSizes);
- dialect::addCounts(program, guards);
- return guards;
+  dialect::addCounts(program, guards);
+  return guards;
 }
 
 class ProgramPass : public mlir::PassWrapper<ProgramPass, mlir::OperationPass<mlir::ModuleOp>> {
@@ -90,8 +90,10 @@ void planBuffers(ProgramOp program) {
 int main(int count, char** words) {
   weft::add("weft-specialise", "Settle what the example sizes decide", weft::specialise);
   weft::add("weft-simplify", "Fold constants; remove dead and repeated ops", weft::passes::simplify);
-  weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place", weft::lowerForGpu<weft::passes::sortScatters>);
-  weft::add("weft-lower-ragged", "Rewrite expand and reduces over segments for a GPU", weft::lowerForGpu<weft::passes::lowerRagged>);
+  weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place",
+            weft::lowerForGpu<weft::passes::sortScatters>);
+  weft::add("weft-lower-ragged", "Rewrite expand and reduces over segments for a GPU",
+            weft::lowerForGpu<weft::passes::lowerRagged>);
   weft::add("weft-insert-copies", "Simplify, then copy what one buffer cannot serve", weft::insertCopies);
   weft::add("weft-fuse", "Insert copies, then gather ops into kernels", weft::fuse);
   weft::add("weft-plan-buffers", "Fuse, then place each stored tensor", weft::planBuffers);

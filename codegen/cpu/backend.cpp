@@ -45,9 +45,11 @@ public:
             schedule.wideIndices};
   }
 
-  SortLimits sortLimits(Space& /*space*/) override { return {.counted = 256, .resident = 0, .part = 65536, .combinesInOrder = true}; }
+  SortLimits sortLimits(Space& /*space*/) override {
+    return {.counted = 256, .resident = 0, .part = 65536, .combinesInOrder = true};
+  }
 
- FoldSchedule scheduleFold(Space& space) override { return cpu::scheduleFold(space, cpu::vectorBytesOf(target_)); }
+  FoldSchedule scheduleFold(Space& space) override { return cpu::scheduleFold(space, cpu::vectorBytesOf(target_)); }
 
   Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
                    const std::function<int(const Size&)>& /*zeroed*/) override {

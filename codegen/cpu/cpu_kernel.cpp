@@ -41,7 +41,8 @@ mlir::Value CpuKernel::allocateLocal(int /*id*/, std::int64_t bytes) {
 
 void CpuKernel::forEachTask(Indices& indices, const Size& tasks, llvm::function_ref<void(Val)> body) {
   auto argument = [&](int number) { return Val(*this, function().front().getArgument(number), DType::I64); };
-  loop(argument(1), indices.space().usesCount(tasks) ? minimum(argument(2), indices.exact(tasks)) : argument(2), 1, body);
+  loop(argument(1), indices.space().usesCount(tasks) ? minimum(argument(2), indices.exact(tasks)) : argument(2), 1,
+       body);
 }
 
 Val CpuKernel::library(std::string_view name, llvm::ArrayRef<Val> operands) {

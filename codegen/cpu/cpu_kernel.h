@@ -27,7 +27,7 @@ private:
 
   mlir::Value allocateLocal(int id, std::int64_t bytes) override;
 
- int vectorBytes_;
+  int vectorBytes_;
   bool hasF16c_;
 };
 

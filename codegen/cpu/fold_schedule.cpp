@@ -7,8 +7,11 @@ namespace weft::codegen::cpu {
 FoldSchedule scheduleFold(Space& space, int vectorBytes) {
   constexpr int partElements = 32768, independentChains = 4;
   int inner = space.rank() - 1, lanes = vectorBytes / 4, chains = space.graph.cost() > 100 ? 1 : independentChains;
-  auto isAtLeast = [&](int axis, int size) { return space.reaches(axis == inner ? space.fold->typical.value_or(space.extents()[axis]) : space.extents()[axis], size); };
- bool plainRows = !space.fold->typical && space.fold->bins == 0;
+  auto isAtLeast = [&](int axis, int size) {
+    return space.reaches(axis == inner ? space.fold->typical.value_or(space.extents()[axis]) : space.extents()[axis],
+                         size);
+  };
+  bool plainRows = !space.fold->typical && space.fold->bins == 0;
   FoldSchedule schedule;
   schedule.peelsTail = true;
   schedule.sideAxis = sideBySideAxis(space);
@@ -24,7 +27,7 @@ FoldSchedule scheduleFold(Space& space, int vectorBytes) {
   }
   // Parts give threads work when rows are few, and keep each running sum short enough to stay accurate.
   int partLength = schedule.sideAxis ? 256 : partElements;
-  if (canSplit(space) && isAtLeast(inner, 2 * partLength))
+  if (canSplit(space) && isAtLeast(inner, 2 * partLength) && (sweepsOnce(space, true) || needsSplit(space, schedule.sideAxis.has_value())))
     schedule.partLength = partLength;
   schedule.description = schedule.sideAxis ? fmt::format("{} x {} rows side by side", schedule.depth, lanes)
                                            : fmt::format("{} x {} lanes along a row", schedule.repeat, lanes);

@@ -54,7 +54,7 @@ Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedu
       team.lane = lane;
     }
     RowWalker walker(schedule, indices, memory, team);
- emitFold(walker);
+    emitFold(walker);
   });
   return product(counts);
 }

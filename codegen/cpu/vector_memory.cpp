@@ -149,7 +149,8 @@ Val VectorMemory::combine(Indices& indices, const Access& access, ScalarOp op, V
   Val offsets = indices(access.offset), mask = indices.holds(access.provided);
   Vals olds;
   for (int lane = 0; lane < lanes_; ++lane) {
-    mlir::Value address = k.create<LLVM::SelectOp>(mask[lane].value(), k.advance(k.buffer(access.buffer), access.dtype, offsets[lane]), k.buffer(*spare_));
+    mlir::Value address = k.create<LLVM::SelectOp>(
+        mask[lane].value(), k.advance(k.buffer(access.buffer), access.dtype, offsets[lane]), k.buffer(*spare_));
     olds.push_back(atomic ? k.atomic(op, value[lane], address) : k.load(access.dtype, address));
     if (!atomic)
       k.store(emitReal(op, olds.back(), value[lane]), address);
@@ -166,7 +167,8 @@ void VectorMemory::store(Indices& indices, const Run& run) {
     if (!stride || (stride->step != 1 && stride->step != -1)) {
       auto scatter = [&] {
         for (int part = 0; part < parts; ++part)
-          k.create<LLVM::masked_scatter>(element.part(part).splat(lanes_).value(), partAddresses(indices, run, offset, part, lanes_), mask.value(), anyAlignment);
+          k.create<LLVM::masked_scatter>(element.part(part).splat(lanes_).value(),
+                                         partAddresses(indices, run, offset, part, lanes_), mask.value(), anyAlignment);
       };
       // One place is written from one lane at most, and seldom.
       indices.isVector(run.base) ? scatter() : k.when(any(mask), scatter);

@@ -9,21 +9,21 @@ namespace weft::codegen::cpu {
 class VectorMemory final : public TileMemory {
 public:
   /// With `contended`, other threads may combine into the same elements, except those on the chip.
- explicit VectorMemory(int lanes, bool contended = false) : lanes_(lanes), contended_(contended) {}
+  explicit VectorMemory(int lanes, bool contended = false) : lanes_(lanes), contended_(contended) {}
 
   void load(Indices& indices, Run& run, std::int64_t offset) override;
   void store(Indices& indices, const Run& run) override;
   /// The lanes take turns, lowest first.
- Val combine(Indices& indices, const Access& access, ScalarOp op, Val value) override;
- int bytesAhead() const override { return 0; }
+  Val combine(Indices& indices, const Access& access, ScalarOp op, Val value) override;
+  int bytesAhead() const override { return 0; }
 
 private:
   bool loadTransposed(Indices& indices, Run& run, std::int64_t offset) const;
 
   int lanes_;
- bool contended_;
- /// Where idle lanes combine to.
- std::optional<int> spare_;
+  bool contended_;
+  /// Where idle lanes combine to.
+  std::optional<int> spare_;
 };
 
 } // namespace weft::codegen::cpu

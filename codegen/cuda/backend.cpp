@@ -89,7 +89,7 @@ public:
 
   SortLimits sortLimits(Space& space) override { return cuda::sortLimits(space); }
 
- FoldSchedule scheduleFold(Space& space) override { return cuda::scheduleFold(space, target_); }
+  FoldSchedule scheduleFold(Space& space) override { return cuda::scheduleFold(space, target_); }
 
   Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
                    const std::function<int(const Size&)>& zeroed) override {

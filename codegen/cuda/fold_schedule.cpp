@@ -10,7 +10,10 @@
 namespace weft::codegen::cuda {
 namespace {
 
-int knob(const char* name, int otherwise) { const char* v = getenv(name); return v && *v ? atoi(v) : otherwise; }
+int knob(const char* name, int otherwise) {
+  const char* v = getenv(name);
+  return v && *v ? atoi(v) : otherwise;
+}
 using Kind = Folding::Kind;
 
 constexpr int warp = 32, maxThreads = 1024;
@@ -48,6 +51,7 @@ public:
       sideBySide();
     else if (!shortRows())
       space_.is(Kind::Scan) ? scanRows() : reduceRows();
+    schedule_.votes = schedule_.lanes == warp && schedule_.depth == 1;
     schedule_.description +=
         fmt::format(", {} elements a thread", schedule_.repeat * schedule_.vector * schedule_.depth);
     return schedule_;
@@ -58,11 +62,6 @@ private:
   Size rows() const { return product(std::span(space_.extents()).first(inner_)); }
   bool isAtLeast(const Size& size, std::int64_t bound) { return space_.reaches(size, bound); }
   bool isAtMost(const Size& size, std::int64_t bound) { return space_.holds(atLeast(bound, size), false); }
-  bool sweepsOnce() const {
-    return !hasEpilogueSweep(space_) &&
-           std::ranges::all_of(sweepsOf(space_, false), [](const auto& entry) { return entry.second == 0; });
-  }
-
   void setWarps(int count) { schedule_.warps = schedule_.maxWarps = count; }
   void setPoints(int count) { schedule_.repeat = std::max(std::min(count, points_) / schedule_.vector, 1); }
 
@@ -123,7 +122,7 @@ private:
     schedule_.lanes = warp;
     if (!movesVectors(inner_))
       return false;
-    schedule_.vector = vector_;
+    schedule_.vector = vector_ * knob("K_VEC", 1);
     schedule_.peelsTail = mod(space_.fold->remaining.value_or(length()), vector_) != 0;
     return true;
   }
@@ -143,7 +142,7 @@ private:
   }
 
   void reduceRows() {
-    if (canSplit(space_) && isAtLeast(length(), 2 * partElements) &&
+    if (canSplit(space_) && sweepsOnce(space_, true) && isAtLeast(length(), 2 * partElements) &&
         (!isAtLeast(rows(), 4 * manyBlocks) || isAtLeast(length(), 32 * partElements))) {
       schedule_.partLength = partElements;
       return;
@@ -155,12 +154,14 @@ private:
     // A row that is swept again stays in the registers of a block if it can. If it is also written, a cluster's will
     // do.
     for (auto [blocks, points] : {std::pair(1, 16), {1, 32}, {clusterBlocks, 32}})
-      if (!schedule_.resident && !sweepsOnce() && (blocks == 1 || (isHopper_ && hasEpilogueSweep(space_))) &&
+      if (!schedule_.resident && !space_.fold->remaining && !sweepsOnce(space_, false) && (blocks == 1 || (isHopper_ && hasEpilogueSweep(space_))) &&
           isAtMost(span, blocks * maxThreads * std::min(points, points_))) {
         setPoints(points);
         schedule_.resident = true;
         schedule_.blocks = blocks;
       }
+    if (!schedule_.resident && !sweepsOnce(space_, true) && needsSplit(space_, false))
+      schedule_.partLength = partElements;
     int points = schedule_.repeat * schedule_.vector;
     if (points >= 8 && isAtMost(span, 256) && schedule_.skew == 0) {
       schedule_.lanes = 256 / points;
@@ -170,7 +171,8 @@ private:
     schedule_.maxWarps = maxThreads / warp;
     if (!schedule_.resident)
       schedule_.maxWarps = space_.fold->remaining || isAtLeast(rows(), manyBlocks) ? 8 : 16;
-    schedule_.warps = min(ceilDiv(space_.most(span), schedule_.blocks * warp * points), schedule_.maxWarps) * schedule_.blocks;
+    schedule_.warps =
+        min(ceilDiv(space_.most(span), schedule_.blocks * warp * points), schedule_.maxWarps) * schedule_.blocks;
     schedule_.maxWarps *= schedule_.blocks;
     // The blocks of a cluster all wait at once, which would leave memory idle.
     if (schedule_.blocks > 1)
@@ -183,15 +185,18 @@ private:
   bool countsFlags() const {
     const ElementGraph& graph = space_.graph;
     const Node& operand = graph[graph[graph.find(Node::Kind::Fold)[0]].operands[0]];
-    return space_.fold->combiners[0].plainOp() == ScalarOp::Add && isInteger(operand.dtype) && operand.kind == Node::Kind::Apply &&
-           operand.op == ScalarOp::Cast && graph[operand.operands[0]].dtype == DType::Bool;
+    return space_.fold->combiners[0].plainOp() == ScalarOp::Add && isInteger(operand.dtype) &&
+           operand.kind == Node::Kind::Apply && operand.op == ScalarOp::Cast &&
+           graph[operand.operands[0]].dtype == DType::Bool;
   }
 
   /// The registers that each element takes while its block looks back: its state, and what the epilogue needs again.
   int heldWords() const {
     const ElementGraph& graph = space_.graph;
     int fold = graph.find(Node::Kind::Fold)[0], words = 0;
-    auto wordsOf = [&](int node) { return graph[node].dtype == DType::Bool ? 0 : (bytesOf(graph[node].dtype) + 3) / 4; };
+    auto wordsOf = [&](int node) {
+      return graph[node].dtype == DType::Bool ? 0 : (bytesOf(graph[node].dtype) + 3) / 4;
+    };
     for (int operand : graph[fold].operands)
       words += schedule_.countsFlags ? 0 : wordsOf(operand);
     std::vector<bool> before = graph.needs({&fold, 1}, false), after = graph.needs(graph.find(&Node::hasEffect), false);
@@ -211,7 +216,8 @@ private:
       // Scalar accesses to a few neighbouring elements cost less than the shuffles that they save.
       schedule_.vector = std::min(4, points_);
       // What lies before the row must count for nothing, which needs an identity.
-      if (std::optional<ScalarOp> op = space_.fold->combiners[0].plainOp(); op && !looksBack && stateWords(space_) == 1 && identityOf(*op, DType::I32))
+      if (std::optional<ScalarOp> op = space_.fold->combiners[0].plainOp();
+          op && !looksBack && stateWords(space_) == 1 && identityOf(*op, DType::I32))
         chooseSkew();
     }
     setPoints(16);
@@ -226,7 +232,8 @@ private:
 
     // Larger blocks look back less often, but each thread then has only 64 registers.
     int words = heldWords();
-    bool large = isAtLeast(length() * rows(), manyBlocks * 2048), huge = large && words == 1 && isAtLeast(length() * rows(), manyBlocks * partElements / 2);
+    bool large = isAtLeast(length() * rows(), manyBlocks * 2048),
+         huge = large && words == 1 && isAtLeast(length() * rows(), manyBlocks * partElements / 2);
     setWarps(knob("K_WARPS", huge ? maxThreads / warp : 8));
     setPoints(knob("K_POINTS", !large ? 8 : words <= 2 ? 32 : 16));
     schedule_.residentBlocks = knob("K_RES", huge ? 1 : words == 1 ? 4 : 0);
@@ -265,7 +272,7 @@ private:
     } else if (!isAtLeast(rows(), manyBlocks * 256 * schedule_.depth)) {
       // With too few rows for a thread each, threads share a row. With fewer still, narrower blocks make more of them.
       int part = std::max(2 * partElements / (schedule_.width * schedule_.depth), 256);
-      if (canSplit(space_) && isAtLeast(length(), 2 * part))
+      if (canSplit(space_) && isAtLeast(length(), 2 * part) && (sweepsOnce(space_, true) || needsSplit(space_, true)))
         schedule_.partLength = part;
       if (wide && !isAtLeast(rows(), manyBlocks * warp * schedule_.depth)) {
         if (scans)
@@ -287,7 +294,8 @@ private:
     schedule_.width = few ? 1 : schedule_.depth > 1 || !isAtLeast(space_.extents()[side], 9) ? 8 : 16;
     schedule_.lanes = warp / schedule_.width;
     setWarps(knob("K_WARPS", std::max(schedule_.width, 8)));
-    int each = std::max(points_ / stateWords(space_) / static_cast<int>(std::bit_ceil(static_cast<unsigned>(schedule_.depth))), 1);
+    int each = std::max(
+        points_ / stateWords(space_) / static_cast<int>(std::bit_ceil(static_cast<unsigned>(schedule_.depth))), 1);
     schedule_.vector = std::min(each, few ? vector_ : 8);
     schedule_.repeat = knob("K_REPEAT", each / schedule_.vector);
     schedule_.peelsTail = few.has_value();
@@ -303,7 +311,8 @@ private:
       while (schedule_.width < warp && isAtLeast(space_.extents()[*side], schedule_.width * schedule_.depth + 1))
         schedule_.width *= 2;
     }
-    while (schedule_.lanes * schedule_.width < warp && isAtLeast(*space_.fold->typical, knob("K_RAG", 3) * schedule_.lanes))
+    while (schedule_.lanes * schedule_.width < warp &&
+           isAtLeast(*space_.fold->typical, knob("K_RAG", 3) * schedule_.lanes))
       schedule_.lanes *= 2;
     schedule_.description = fmt::format("{} x {} lanes a row, as far as its limit", schedule_.lanes, schedule_.width);
   }
@@ -325,7 +334,7 @@ private:
     if (space_.is(Kind::Partition)) {
       schedule_.peelsTail = isAtLeast(rows(), manyBlocks);
       schedule_.residentBlocks = knob("K_SRES", 2);
- schedule_.prefetchRows = knob("K_SAHEAD", 0);
+      schedule_.prefetchRows = knob("K_SAHEAD", 0);
     }
     schedule_.description = "a block a row";
   }
@@ -349,7 +358,10 @@ int stateWords(const Space& space) {
 SortLimits sortLimits(Space& space) {
   // Larger parts write longer runs of each digit, but a small sort needs all the blocks that it can get.
   int most = 16 * warp * sortPoints;
-  return {.counted = 48, .resident = most, .part = knob("K_PART", space.reaches(product(space.extents()), manyBlocks * most / 2) ? most : most / 4), .combinesInOrder = false};
+  return {.counted = 48,
+          .resident = most,
+          .part = knob("K_PART", space.reaches(product(space.extents()), manyBlocks * most / 2) ? most : most / 4),
+          .combinesInOrder = false};
 }
 
 FoldSchedule scheduleFold(Space& space, const Target& target) { return Chooser(space, target).run(); }

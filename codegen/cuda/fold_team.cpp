@@ -40,7 +40,7 @@ public:
     if (schedule.lookBackLevels) {
       step = row[0];
       row.erase(row.begin());
- teamRow_ = linearise(row, {grid.counts.begin() + 1, grid.counts.end()});
+      teamRow_ = linearise(row, {grid.counts.begin() + 1, grid.counts.end()});
     }
     rows.assign(schedule.depth, row);
     int side = schedule.sideAxis.value_or(0);
@@ -54,7 +54,7 @@ public:
     if (from == From::Last)
       return fromLane(state, k_.threadIndex() | (schedule_.width * (schedule_.lanes - 1)));
     return k_.shuffle(from == From::Partner ? Shuffle::Partner : Shuffle::Below, state,
-                   k_.constant(distance * schedule_.width));
+                      k_.constant(distance * schedule_.width));
   }
 
   State fromLane(const State& state, Val number) override { return k_.shuffle(Shuffle::Lane, state, number); }
@@ -62,9 +62,9 @@ public:
   Val inAnyTeam(Val condition) override { return k_.ballot(condition).to(DType::Bool); }
   void barrier() override { k_.barrier(); }
 
-  std::pair<Val, Val> countLanes(Val flag) override {
-    Val votes = k_.ballot(flag);
-    return {countBits(votes & (k_.lanesBelow() * 2 + 1)), countBits(votes)};
+  Votes vote(Val flag) override {
+    Val all = k_.ballot(flag);
+    return {all << (~k_.threadIndex() & (warpSize - 1)), all};
   }
 
   std::function<State(const Size&)> share(Indices& indices, const State& state) override {
@@ -75,10 +75,12 @@ public:
   /// Warp `w` looks back for the lanes of column `w`.
   Prefix lookBack(Indices& indices, const Combine& combine, const State& total) override {
     Board board{board_, grid_.counts[0], schedule_.lookBackLevels};
-    Val looks = indices.holds({schedule_.width - 1 - warp}), ownColumn = indices.holds({-lane, column_ - warp, warp - column_});
+    Val looks = indices.holds({schedule_.width - 1 - warp}),
+        ownColumn = indices.holds({-lane, column_ - warp, warp - column_});
     auto look = [&] {
       State own = schedule_.width > 1 ? fromLane(total, Indices(indices)(warp)) : total;
-      return board.lookBack(k_, indices, teamRow_ * schedule_.width + (schedule_.width > 1 ? warp : 0), step, lane * schedule_.width + column_, combine, own);
+      return board.lookBack(k_, indices, teamRow_ * schedule_.width + (schedule_.width > 1 ? warp : 0), step,
+                            lane * schedule_.width + column_, combine, own);
     };
     State found = k_.choose(looks, look, [&] { return total; });
     return {indices(step) > 0, shareFrom(indices, found, looks & ownColumn, 1)(0)};
@@ -105,9 +107,7 @@ private:
     });
     schedule_.blocks > 1 ? k_.clusterBarrier() : k_.barrier();
     return [=, this](const Size& owner) {
-      auto load = [&](std::size_t word) {
-        return k_.load(DType::U32, address(owner, word));
-      };
+      auto load = [&](std::size_t word) { return k_.load(DType::U32, address(owner, word)); };
       return fromWords(llvm::map_to_vector(llvm::seq(words.size()), load), state);
     };
   }
@@ -115,8 +115,8 @@ private:
   /// Blocks number themselves in the order in which they start, so a block only ever waits for one that is running.
   Val takeTicket(Indices& indices) {
     Val first = equal(k_.threadIndex(), 0), zero = k_.word(0);
-    State ticket =
-        k_.choose(first, [&] { return Vals{k_.atomic(ScalarOp::Add, zero + 1, k_.buffer(board_))}; }, [&] { return Vals{zero}; });
+    State ticket = k_.choose(
+        first, [&] { return Vals{k_.atomic(ScalarOp::Add, zero + 1, k_.buffer(board_))}; }, [&] { return Vals{zero}; });
     return shareFrom(indices, ticket, first, 1)(0)[0];
   }
 
@@ -141,7 +141,8 @@ FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule)
     counts[*schedule.sideAxis] = ceilDiv(counts[*schedule.sideAxis], schedule.width * schedule.depth);
   if (schedule.lookBackLevels) {
     Size steps = ceilDiv(space.extents().back(), schedule.step());
-    boardWords = Board{0, steps, schedule.lookBackLevels}.words(product(counts) * schedule.width, stateWords(space) * schedule.depth);
+    boardWords = Board{0, steps, schedule.lookBackLevels}.words(product(counts) * schedule.width,
+                                                                stateWords(space) * schedule.depth);
     counts.insert(counts.begin(), steps);
   }
   blocks = ceilDiv(product(counts), teamsPerBlock) * schedule.blocks;

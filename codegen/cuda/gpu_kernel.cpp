@@ -75,17 +75,21 @@ mlir::Value GpuKernel::allocateLocal(int id, std::int64_t bytes) {
   auto module = function()->getParentOfType<mlir::ModuleOp>();
   auto variable = module.lookupSymbol<LLVM::GlobalOp>(name);
   if (mlir::OpBuilder outside(function()); !variable)
-    variable = LLVM::GlobalOp::create(outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes), false, LLVM::Linkage::Internal,
-                                      name, mlir::Attribute(), Layout::vectorBytes, static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+    variable =
+        LLVM::GlobalOp::create(outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes),
+                               false, LLVM::Linkage::Internal, name, mlir::Attribute(), Layout::vectorBytes,
+                               static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
   return create<LLVM::AddressOfOp>(variable);
 }
 
 Vals GpuKernel::shuffle(Shuffle mode, const Vals& values, Val operand) {
-  return fromWords(llvm::map_to_vector(toWords(values), [&](Val word) { return shuffle(mode, word, operand); }), values);
+  return fromWords(llvm::map_to_vector(toWords(values), [&](Val word) { return shuffle(mode, word, operand); }),
+                   values);
 }
 
 Val GpuKernel::ballot(Val flag) {
-  auto vote = create<LLVM::CallIntrinsicOp>(typeOf(DType::U32), builder().getStringAttr("llvm.nvvm.vote.ballot.sync"), mlir::ValueRange{word(~0U).value(), flag.value()});
+  auto vote = create<LLVM::CallIntrinsicOp>(typeOf(DType::U32), builder().getStringAttr("llvm.nvvm.vote.ballot.sync"),
+                                            mlir::ValueRange{word(~0U).value(), flag.value()});
   return {*this, vote.getResult(0), DType::U32};
 }
 
@@ -94,15 +98,20 @@ Val GpuKernel::ballot(Val flag) {
 Val GpuKernel::lanesWithSameByte(Val value) {
   std::string code = "// same byte\n\t{ .reg .pred set; .reg .b32 bit, votes; mov.b32 $0, -1;";
   int hw = getenv("K_MATCH") ? atoi(getenv("K_MATCH")) : 0;
-  if (hw) code += fmt::format(" and.b32 bit, $1, {}; match.any.sync.b32 $0, bit, -1;", 255 - (255 >> hw));
+  if (hw)
+    code += fmt::format(" and.b32 bit, $1, {}; match.any.sync.b32 $0, bit, -1;", 255 - (255 >> hw));
   for (int bit = 0; bit < 8 - hw; ++bit)
-    code += fmt::format("\n\tand.b32 bit, $1, {}; setp.ne.u32 set, bit, 0; vote.sync.ballot.b32 votes, set, -1; @!set not.b32 votes, votes; and.b32 $0, $0, votes;", 1 << bit);
+    code += fmt::format("\n\tand.b32 bit, $1, {}; setp.ne.u32 set, bit, 0; vote.sync.ballot.b32 votes, set, -1; @!set "
+                        "not.b32 votes, votes; and.b32 $0, $0, votes;",
+                        1 << bit);
   return assembly(code + " }", "=&r,r", value).as(DType::U32);
 }
 
 Val GpuKernel::lanesBelow() { return (word(1U) << (threadIndex() & (warpSize - 1))) - 1; }
 
-void GpuKernel::warpBarrier() { create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.bar.warp.sync"), word(~0U).value()); }
+void GpuKernel::warpBarrier() {
+  create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.bar.warp.sync"), word(~0U).value());
+}
 
 Val GpuKernel::shuffle(Shuffle mode, Val word, Val operand) {
   static constexpr std::array kinds{NVVM::ShflKind::bfly, NVVM::ShflKind::up, NVVM::ShflKind::idx};

@@ -14,13 +14,12 @@ inline constexpr int warpSize = 32;
 Vals toWords(const Vals& values);
 Vals fromWords(llvm::ArrayRef<Val> words, const Vals& like);
 
-
 class GpuKernel final : public Kernel {
 public:
   GpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target, int threads);
 
   Val word(std::uint32_t value) { return constant(Scalar::fromBits(DType::U32, value)); }
- Val threadIndex();
+  Val threadIndex();
   Val blockIndex();
   /// Waits for every thread of the block.
   void barrier();
@@ -40,8 +39,8 @@ public:
   /// A bit for each lane of the warp whose flag is set.
   Val ballot(Val flag);
   /// A bit for each lane whose value, from 0 to 255, is this lane's.
- Val lanesWithSameByte(Val value);
- /// The bits of the lanes below this one.
+  Val lanesWithSameByte(Val value);
+  /// The bits of the lanes below this one.
   Val lanesBelow();
   /// Orders the warp's accesses to memory.
   void warpBarrier();
@@ -49,7 +48,6 @@ public:
   // Accesses that other blocks may race with. Each is whole, and orders nothing else.
   Val loadRelaxed(DType dtype, mlir::Value address);
   void storeRelaxed(Val value, mlir::Value address);
-  
 
   Val library(std::string_view name, llvm::ArrayRef<Val> operands) override;
   Val fast(Fast function, Val x) override;
@@ -61,7 +59,7 @@ private:
 
   mlir::Value allocateLocal(int id, std::int64_t bytes) override;
 
- int sm_;
+  int sm_;
 };
 
 } // namespace weft::codegen::cuda

@@ -10,7 +10,7 @@ public:
   void load(Indices& indices, Run& run, std::int64_t offset) override;
   void store(Indices& indices, const Run& run) override;
   Val combine(Indices& indices, const Access& access, ScalarOp op, Val value) override;
- void prefetch(Indices& indices, const Run& run) override;
+  void prefetch(Indices& indices, const Run& run) override;
   bool masksElements() const override { return true; }
   int bytesAhead() const override { return 384; }
 };

@@ -20,7 +20,8 @@ struct Board {
   /// The 8-byte words that this many rows need, with a state of so many 32-bit words.
   Size words(const Size& rows, int stateWords) const;
   /// A whole warp posts one row's total for a step, and returns the combination of the earlier steps', if any.
-  State lookBack(GpuKernel& k, Indices indices, const Size& row, const Size& step, const Size& lane, const Combine& combine, const State& total) const;
+  State lookBack(GpuKernel& k, Indices indices, const Size& row, const Size& step, const Size& lane,
+                 const Combine& combine, const State& total) const;
 };
 
 } // namespace weft::codegen::cuda

@@ -97,12 +97,12 @@ void emitMapKernel(GpuKernel& k, const Space& space, const MapSchedule& schedule
   Size thread = indices.bind("thread", k.threadIndex().to(indices.dtype()), Facts::Range{0, schedule.threads - 1});
   Size block = indices.bind("block", k.blockIndex().to(indices.dtype()), Facts::Range{0, schedule.blocks - 1});
   indices.ifLaunched(k.blockIndex(), schedule.blocks, [&] {
- for (const Sweep& sweep : schedule.sweeps) {
-    if (&sweep != &schedule.sweeps.front())
-      k.barrier();
-    emitSweep(k, indices, sweep, block * schedule.threads + thread);
-  }
- });
+    for (const Sweep& sweep : schedule.sweeps) {
+      if (&sweep != &schedule.sweeps.front())
+        k.barrier();
+      emitSweep(k, indices, sweep, block * schedule.threads + thread);
+    }
+  });
 }
 
 } // namespace weft::codegen::cuda

@@ -1,5 +1,6 @@
 // A block orders its elements by one digit. Each warp counts its own digits, which gives each element a rank among the
-// warp's; a scan over digits and warps turns those into places in the block; the elements go there through shared memory.
+// warp's; a scan over digits and warps turns those into places in the block; the elements go there through shared
+// memory.
 
 #include "codegen/cuda/sort_emitter.h"
 
@@ -11,8 +12,9 @@ constexpr int digits = Folding::digits;
 class SortEmitter {
 public:
   SortEmitter(GpuKernel& kernel, RowWalker& walker)
-      : k_(kernel), w_(walker), warps_(w_.schedule.maxWarps), fold_(w_.graph.find(Node::Kind::Fold)[0]), partitions_(w_.space.is(Folding::Kind::Partition)),
-        counters_(k_.addLocal(2L * digits * warps_)), exchange_(k_.addLocal(4 * w_.schedule.step().constant())) {}
+      : k_(kernel), w_(walker), warps_(w_.schedule.maxWarps), fold_(w_.graph.find(Node::Kind::Fold)[0]),
+        partitions_(w_.space.is(Folding::Kind::Partition)), counters_(k_.addLocal(2L * digits * warps_)),
+        exchange_(k_.addLocal(4 * w_.schedule.step().constant())) {}
 
   void run() {
     w_.forEachStep({}, [&](TileValues& tile, Indices& indices, const Vals&) {
@@ -65,14 +67,19 @@ private:
           value = all.consume_front();
       return all.front();
     };
-    unflatten(k_.repeatWhile(flatten(indices(0)), [&](const Vals& now) { return now.back() < w_.space.fold->bitCount; }, [&](const Vals& now) {
-      Indices inside = indices;
-      Val shift = unflatten(now);
-      elements = move(inside, elements, placesOf(tile, inside, llvm::map_to_vector<4>(elements, [](const State& element) { return element[0]; }), shift, [] {}));
-      return flatten(shift + Folding::digitBits);
-    }));
- w_.finish(tile, fold_, 8, [&](std::size_t point) { return elements[point]; });
- }
+    unflatten(k_.repeatWhile(
+        flatten(indices(0)), [&](const Vals& now) { return now.back() < w_.space.fold->bitCount; },
+        [&](const Vals& now) {
+          Indices inside = indices;
+          Val shift = unflatten(now);
+          elements = move(inside, elements,
+                          placesOf(tile, inside,
+                                   llvm::map_to_vector<4>(elements, [](const State& element) { return element[0]; }),
+                                   shift, [] {}));
+          return flatten(shift + Folding::digitBits);
+        }));
+    w_.finish(tile, fold_, 8, [&](std::size_t point) { return elements[point]; });
+  }
 
   Val digitOf(Indices& indices, Val key, Val shift) {
     Val bits = emitCombiner(indices, w_.combinerOf(fold_).graph, Element{key})[0].re;
@@ -82,9 +89,12 @@ private:
 
   DType binType() const { return w_.space.buffers.at(Folding::binBuffer).dtype; }
   mlir::Value bin(Val digit) { return k_.advance(k_.buffer(Folding::binBuffer), binType(), digit); }
-  mlir::Value counter(Val warp, Val digit) { return k_.advance(k_.buffer(counters_), DType::U16, warp.to(DType::I32) * digits + digit); }
+  mlir::Value counter(Val warp, Val digit) {
+    return k_.advance(k_.buffer(counters_), DType::U16, warp.to(DType::I32) * digits + digit);
+  }
 
-  /// Where in the block each key goes. Positions past the end of the row take the last digit, and so stay where they are.
+  /// Where in the block each key goes. Positions past the end of the row take the last digit, and so stay where they
+  /// are.
   Vals placesOf(TileValues& tile, Indices& indices, const Vals& keys, Val shift, llvm::function_ref<void()> meanwhile) {
     Val warp = indices(w_.team.warp), lane = indices(w_.team.lane).to(DType::I32), below = k_.lanesBelow();
     for (int word = 0; word < digits / 2; word += warpSize)
@@ -106,14 +116,16 @@ private:
     scanCounters(indices);
     k_.barrier();
     return llvm::map_to_vector<4>(packed, [&](Val both) {
-      return k_.load(DType::U16, counter(warp, (both & (digits - 1)).as(DType::I32))).to(DType::U32) + (both >> Folding::digitBits);
+      return k_.load(DType::U16, counter(warp, (both & (digits - 1)).as(DType::I32))).to(DType::U32) +
+             (both >> Folding::digitBits);
     });
   }
 
   /// Makes each counter the place of the first element that it counted, and each bin relative to those places.
   void scanCounters(Indices& indices) {
     int each = std::max(digits / (warps_ * warpSize), 1);
-    Val first = indices(w_.team.warp * warpSize + w_.team.lane).to(DType::I32) * each, zero = k_.word(0U), works = first < digits;
+    Val first = indices(w_.team.warp * warpSize + w_.team.lane).to(DType::I32) * each, zero = k_.word(0U),
+        works = first < digits;
     auto sweep = [&](Val sum, bool writes) {
       for (int next = 0; next < each; ++next) {
         if (writes && partitions_)
@@ -131,7 +143,8 @@ private:
     Combine add = [](const State& a, const State& b) { return State{a[0] + b[0]}; };
     State own = k_.choose(works, [&] { return sweep(zero, false); }, [&] { return Vals{zero}; });
     State scanned = w_.team.scanLanes(indices, add, own, warpSize);
-    Prefix earlier = w_.team.scanWarps(indices, add, w_.team.exchange(scanned, Team::From::Last, 0), warps_, true).first;
+    Prefix earlier =
+        w_.team.scanWarps(indices, add, w_.team.exchange(scanned, Team::From::Last, 0), warps_, true).first;
     k_.when(works, [&] { sweep(scanned[0] - own[0] + select(earlier.exists, earlier.state[0], 0), true); });
   }
 

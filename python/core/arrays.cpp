@@ -244,10 +244,13 @@ void bindArrays(nb::module_& module) {
            [](const Array& array) {
              return numpyFramework().wrap(array.device.isCuda() ? copyTo(array, Device::cpu()) : array);
            })
-      .def("start", [](Array array, const std::vector<std::int64_t>& shape) {
-        std::ranges::transform(shape, array.shape(), array.sizes.begin(), [](std::int64_t wanted, std::int64_t size) { return std::clamp<std::int64_t>(wanted, 0, size); });
-        return array;
-      })
+      .def("start",
+           [](Array array, const std::vector<std::int64_t>& shape) {
+             std::ranges::transform(
+                 shape, array.shape(), array.sizes.begin(),
+                 [](std::int64_t wanted, std::int64_t size) { return std::clamp<std::int64_t>(wanted, 0, size); });
+             return array;
+           })
       .def("capsule", &dlpack::toCapsule);
   module.def("empty", [](const std::vector<std::int64_t>& shape, const std::string& dtype, const std::string& device) {
     return allocate(parseDType(dtype).value(), shape, Device::parse(device));

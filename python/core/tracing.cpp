@@ -166,7 +166,10 @@ void bindOps(nb::module_& module) {
 }
 
 void bindFolds(nb::module_& module) {
-  nb::class_<Axes>(module, "Axes").def(nb::init<>()).def(nb::init<std::vector<int>>()).def(nb::init<int, const Tensor&>());
+  nb::class_<Axes>(module, "Axes")
+      .def(nb::init<>())
+      .def(nb::init<std::vector<int>>())
+      .def(nb::init<int, const Tensor&>());
   module.def("min", [](const Tensor& x, const Axes& axes, bool keepdims) { return min(x, axes, keepdims); });
   module.def("max", [](const Tensor& x, const Axes& axes, bool keepdims) { return max(x, axes, keepdims); });
   WEFT_BIND(reduce), WEFT_BIND(sum), WEFT_BIND(prod), WEFT_BIND(argmin), WEFT_BIND(argmax), WEFT_BIND(any),
@@ -181,26 +184,34 @@ void bindFolds(nb::module_& module) {
 void bindGrouping(nb::module_& module) {
   using Tensors = std::vector<Tensor>;
   using Range = std::optional<std::pair<Tensor, Tensor>>;
-  WEFT_BIND(sort_by_key), WEFT_BIND(sort), WEFT_BIND(argsort), WEFT_BIND(search),  WEFT_BIND(nonzero);
+  WEFT_BIND(sort_by_key), WEFT_BIND(sort), WEFT_BIND(argsort), WEFT_BIND(search), WEFT_BIND(nonzero);
   WEFT_BIND(reduce_by_key), WEFT_BIND(offsets_of), WEFT_BIND(check);
   module.def("unspecified", &empty);
- module.def("select", [](const Tensor& x, const Tensor& mask) { return weft::select(x, mask); });
+  module.def("select", [](const Tensor& x, const Tensor& mask) { return weft::select(x, mask); });
   auto pair = [](const auto& both) {
     auto [first, second] = both;
     return Tensors{first, second};
   };
   module.def("expand", [=](const Tensor& offsets, const Size& size) { return pair(expand(offsets, size)); });
-  module.def("expand_counts", [=](const Tensor& counts, const Size& limit) { return pair(expand_counts(counts, limit)); });
+  module.def("expand_counts",
+             [=](const Tensor& counts, const Size& limit) { return pair(expand_counts(counts, limit)); });
   module.def("run_length_encode", [=](const Tensor& x) { return pair(run_length_encode(x)); });
-  module.def("histogram", [=](const Tensor& x, const Size& bins, const Range& range, const std::optional<Tensor>& weights) { return pair(histogram(x, bins, range, weights)); });
-  module.def("histogram", [=](const Tensor& x, const Tensor& edges, const std::optional<Tensor>& weights) { return pair(histogram(x, edges, weights)); });
+  module.def("histogram",
+             [=](const Tensor& x, const Size& bins, const Range& range, const std::optional<Tensor>& weights) {
+               return pair(histogram(x, bins, range, weights));
+             });
+  module.def("histogram", [=](const Tensor& x, const Tensor& edges, const std::optional<Tensor>& weights) {
+    return pair(histogram(x, edges, weights));
+  });
   module.def("unique", [](const Tensor& x) {
     Unique all = unique(x);
     return Tensors{all.values, all.indices, all.inverse, all.counts};
   });
-  module.def("scatter", [](const Tensor& x, const Tensor& indices, const Tensor& values, const std::optional<Binary>& combine, int axis, Boundary boundary, const std::optional<Tensor>& mask, bool distinct) {
-    return scatter(x, indices, values, combine.value_or(nullptr), axis, {boundary, mask, distinct});
-  });
+  module.def("scatter",
+             [](const Tensor& x, const Tensor& indices, const Tensor& values, const std::optional<Binary>& combine,
+                int axis, Boundary boundary, const std::optional<Tensor>& mask, bool distinct) {
+               return scatter(x, indices, values, combine.value_or(nullptr), axis, {boundary, mask, distinct});
+             });
 }
 
 } // namespace
@@ -209,7 +220,7 @@ void bindTracing(nb::module_& module) {
   bindValues(module);
   bindOps(module);
   bindFolds(module);
- bindGrouping(module);
+  bindGrouping(module);
 }
 
 } // namespace weft::python

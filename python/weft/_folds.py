@@ -18,7 +18,6 @@ __all__ = [
 ]  # fmt: skip
 
 
-
 def _axes(axis: Any, offsets: Any = None) -> _core.Axes:
     if offsets is not None:
         return _core.Axes(operator.index(0 if axis is None else axis), to_handle(offsets))
@@ -26,7 +25,9 @@ def _axes(axis: Any, offsets: Any = None) -> _core.Axes:
 
 
 @op
-def reduce(xs: Any, combine: Function, init: Any = None, axis: Any = None, offsets: Any = None, *, keepdims: bool = False) -> Any:
+def reduce(
+    xs: Any, combine: Function, init: Any = None, axis: Any = None, offsets: Any = None, *, keepdims: bool = False
+) -> Any:
     """Combines `init` with the elements along the axes, in row-major order.
 
     `xs` is an array or a tuple of arrays, and `combine(earlier, later)` takes and returns scalars in the same form.
@@ -40,7 +41,9 @@ def reduce(xs: Any, combine: Function, init: Any = None, axis: Any = None, offse
 
 
 @op
-def scan(xs: Any, combine: Function, axis: int = -1, reverse: bool = False, initial: Any = None, offsets: Any = None) -> Any:
+def scan(
+    xs: Any, combine: Function, axis: int = -1, reverse: bool = False, initial: Any = None, offsets: Any = None
+) -> Any:
     """Combines each element with all before it; see `reduce` for `xs` and `combine`.
 
     With `initial` the scan is exclusive: it starts from that state, and leaves each element itself out. With
@@ -48,7 +51,14 @@ def scan(xs: Any, combine: Function, axis: int = -1, reverse: bool = False, init
     """
     state = State(xs)
     return state.rebuild(
-        _core.scan(state.flatten(xs), state.combiner(combine), operator.index(axis), reverse, state.seed(initial), optional(offsets))
+        _core.scan(
+            state.flatten(xs),
+            state.combiner(combine),
+            operator.index(axis),
+            reverse,
+            state.seed(initial),
+            optional(offsets),
+        )
     )
 
 
@@ -68,7 +78,9 @@ def scan_by_key(
     """A scan along the last axis that starts afresh wherever `equal(previous key, key)` is false."""
     state = State(values)
     return state.rebuild(
-        _core.scan_by_key(to_handle(keys), state.flatten(values), state.combiner(combine), binary(equal), state.seed(initial))
+        _core.scan_by_key(
+            to_handle(keys), state.flatten(values), state.combiner(combine), binary(equal), state.seed(initial)
+        )
     )
 
 
@@ -100,14 +112,27 @@ def _accumulation(name: str, doc: str) -> Function:
 
 
 def _spread(name: str, native: Function, doc: str) -> Function:
-    def function(x: Any, /, axis: Any = None, *, correction: Any = 0, ddof: Any = None, keepdims: bool = False, offsets: Any = None) -> Any:
-        return Tensor(native(to_handle(x), _axes(axis, offsets), keepdims, to_handle(correction if ddof is None else ddof)))
+    def function(
+        x: Any,
+        /,
+        axis: Any = None,
+        *,
+        correction: Any = 0,
+        ddof: Any = None,
+        keepdims: bool = False,
+        offsets: Any = None,
+    ) -> Any:
+        return Tensor(
+            native(to_handle(x), _axes(axis, offsets), keepdims, to_handle(correction if ddof is None else ddof))
+        )
 
     return _publish(function, name, doc + " The divisor is the count less `correction`, which NumPy calls `ddof`.")
 
 
 def _running(name: str, doc: str) -> Function:
-    def function(x: Any, /, axis: int | None = None, dtype: Any = None, *, reverse: bool = False, offsets: Any = None) -> Any:
+    def function(
+        x: Any, /, axis: int | None = None, dtype: Any = None, *, reverse: bool = False, offsets: Any = None
+    ) -> Any:
         along = None if axis is None else operator.index(axis)
         return _converting(dtype, x, lambda handle: getattr(_core, name)(handle, along, reverse, optional(offsets)))
 

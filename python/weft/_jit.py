@@ -165,8 +165,8 @@ def jit(function: Callable[..., Any] | None = None, /, *, static: str | Iterable
     not compile again. The parameters named in `static` reach the function as plain Python values, and each new value
     is traced afresh, as is each new value of anything that is not an array or a number.
 
-    A result whose size depends on data, such as `x[x > 0]`, makes the call wait for that size. With `trim=False` it does
-    not: the result has the largest size that it could have, and only its start is set. Return its `shape[0]` too.
+    A result whose size depends on data, such as `x[x > 0]`, makes the call wait for that size. With `trim=False` it
+    does not: the result has its largest possible size, and only its start is set. Return its `shape[0]` too.
     """
     if function is None:
         return functools.partial(jit, static=static, trim=trim)

@@ -39,5 +39,3 @@ class State:
 
     def combiner(self, combine: Function) -> Callable[..., Handles]:
         return lambda earlier, later: self.flatten(combine(self.rebuild(earlier), self.rebuild(later)))
-
-

@@ -65,7 +65,9 @@ def view(x: Any, shape: Any, index_map: Callable[..., Any], boundary: str = "che
     """The general view: element `(i, j, ...)` is `x[index_map(i, j, ...)]`. The map may use + - * // and %."""
     sizes = to_shape(shape)
     coordinates = to_shape(index_map(*(Size(_core.Size.axis(k)) for k in range(len(sizes)))))
-    return Tensor(_core.view(to_handle(x), sizes, coordinates, to_boundary("view: boundary", boundary), to_handle(value)))
+    return Tensor(
+        _core.view(to_handle(x), sizes, coordinates, to_boundary("view: boundary", boundary), to_handle(value))
+    )
 
 
 @op

@@ -58,6 +58,10 @@ std::vector<Array> check(const Jit& jitted, const std::vector<Argument>& argumen
   function.program().interpret(here, references);
   function.run(there, results);
   synchronize(device());
+  function.trim(here, references);
+  function.trim(there, results);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    std::tie(actual[i].sizes, expected[i].sizes) = std::pair(results[i].sizes, references[i].sizes);
   for (std::size_t i = 0; i < actual.size(); ++i) {
     INFO("tensor " << i << " of\n" << function.program().text());
     CHECK(compare(copyTo(actual[i], Device::cpu()), expected[i], Tolerance::of(expected[i].dtype)).message.empty());

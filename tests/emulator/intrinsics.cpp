@@ -66,11 +66,9 @@ template <class Function> Intrinsic waiting(Function function) { return {reinter
 
 std::map<std::string, Intrinsic, std::less<>> makeTable() {
   std::map<std::string, Intrinsic, std::less<>> table{
-      {std::string(checkHook), plain(check)},
-      {std::string(sharedHook), plain(thread::sharedMemory)},
-      {std::string(pauseHook), waiting(thread::pause)},
-      {"__truncsfbf2", plain(narrowToBfloat)},
- {"// same byte", waiting(lanesWithSameByte)},
+      {std::string(checkHook), plain(check)},           {std::string(sharedHook), plain(thread::sharedMemory)},
+      {std::string(pauseHook), waiting(thread::pause)}, {"__truncsfbf2", plain(narrowToBfloat)},
+      {"// same byte", waiting(lanesWithSameByte)},
   };
   auto add = [&](const std::string& name, Intrinsic intrinsic) { table["llvm.nvvm." + name] = intrinsic; };
   add("read.ptx.sreg.tid.x", plain(thread::index));

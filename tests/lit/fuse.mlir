@@ -49,3 +49,36 @@ weft.program @scale_in_place(%x: f32[n]) {
   assign %x = %y : f32[n]
   return
 }
+
+// A reduction joins the kernel that reads it along the same rows.
+// CHECK-LABEL: @centre
+// CHECK-NEXT: kernel @centre_0 -> f32[n, m]
+// CHECK-NOT: kernel
+weft.program @centre(%x: f32[n, m]) {
+  %top = reduce [n, m] (%a, %b = %x : f32 from -inf) over (1) { %0 = maximum %a, %b : f32  yield %0 : f32 }
+  %rows = view %top : f32[n] -> [n, m] (i, j) -> (i) unchecked
+  %y = map [n, m] (%a = %x : f32, %b = %rows : f32) -> f32 { %0 = subtract %a, %b : f32  yield %0 : f32 }
+  return %y : f32[n, m]
+}
+
+// CHECK-LABEL: @two_scans
+// CHECK-NEXT: kernel @two_scans_0
+// CHECK: kernel @two_scans_1
+// WHY: not fused: scan: its consumer's kernel does not run along the same rows
+weft.program @two_scans(%x: f32[n]) {
+  %once = scan [n] (%a, %b = %x : f32) over (0) { %0 = add %a, %b : f32  yield %0 : f32 }
+  %twice = scan [n] (%a, %b = %once : f32) over (0) { %0 = add %a, %b : f32  yield %0 : f32 }
+  return %twice : f32[n]
+}
+
+// A count is stored before any kernel that uses it, even one of its own shape.
+// CHECK-LABEL: @counted
+// CHECK-NEXT: kernel @counted_0 -> i64[]
+// CHECK: count k
+// CHECK: kernel @counted_1 -> i64[]
+weft.program @counted(%x: i64[]) {
+  %total = map [] (%a = %x : i64) -> i64 { %0 = abs %a : i64  yield %0 : i64 }
+  count k = %total : i64[] upto 9
+  %same = iota [] () -> k
+  return %same : i64[]
+}

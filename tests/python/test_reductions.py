@@ -8,8 +8,8 @@ import weft
 
 INF, NAN = math.inf, math.nan
 # One below, at and one above each length at which a schedule changes or a step ends.
-LENGTHS = [1, 3, 4, 5, 15, 16, 17, 37, 63, 64, 65, 255, 256, 257, 511, 512, 513, 1023, 1024, 1025, 4097, 8191, 8192, 8193,
-           16383, 16384, 16385, 32767, 32768, 32769, 65535, 65536, 65537, 100_001]  # fmt: skip
+LENGTHS = [1, 3, 4, 5, 15, 16, 17, 37, 63, 64, 65, 255, 256, 257, 511, 512, 513, 1023, 1024, 1025, 4097, 8191, 8192,
+           8193, 16383, 16384, 16385, 32767, 32768, 32769, 65535, 65536, 65537, 100_001]  # fmt: skip
 
 
 def softmax(x, axis=-1):
@@ -214,6 +214,29 @@ def test_long_sums_stay_accurate_and_repeat(device):
 def test_random_lengths_compile_softmax_at_most_16_times():
     guards = {
         tuple(weft.softmax.explain(np.empty(n, np.float32), target="sm_90").guards)
-        for n in LENGTHS + [1 << 20, 999_999]
+        for n in [*LENGTHS, 1 << 20, 999_999]
     }
     assert len(guards) <= 16
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2, 300_001), 1), ((9000, 36), 0), ((3, 500), 1)], ids=str)
+def test_few_long_rows_that_are_swept_again(device, shape, axis):
+    x, v = random(shape, np.float64) * 5, random(shape, np.float64, 1)
+    np.moveaxis(x, axis, 0)[: shape[axis] // 2, 0] = -INF
+    weights = np.exp(x - x.max(axis, keepdims=True))
+    weights /= weights.sum(axis, keepdims=True)
+    centred = v - v.mean(axis, keepdims=True)
+
+    def f(x, v):
+        weights = weft.softmax(x, axis)
+        return weights, weft.layer_norm(v, eps=0.0, axis=axis)
+
+    check(device, f, x, v, expected=(weights, centred / centred.std(axis, keepdims=True)), ulps=64, floor=0.1)
+    check(device, lambda x, v: (weft.softmax(x, axis) * v).sum(axis), x, v, expected=(weights * v).sum(axis), ulps=64, floor=1)
+
+
+@pytest.mark.parametrize("target", ["cpu", "sm_90"])
+def test_a_softmax_weighted_sum_reads_long_rows_once(target):
+    x = np.zeros((2, 1_000_000), np.float32)
+    report = weft.jit(lambda x, v: (weft.softmax(x) * v).sum(-1)).explain(x, x, target=target)
+    assert sum(kernel.bytes for kernel in report.kernels) < 2.01 * x.nbytes

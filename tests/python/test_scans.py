@@ -31,7 +31,9 @@ def test_look_back_over_three_levels(device):
     assert_close(weft.cumsum(weft.asarray(x, device=device), 0, np.int32), x.cumsum(dtype=np.int32))
 
 
-@pytest.mark.parametrize("shape", [(2, 3, 70), (3, 100, 64), (1, 300, 33), (2, 129, 3), (1, 9000, 2)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(2, 3, 70), (3, 100, 64), (1, 300, 33), (2, 129, 3), (1, 9000, 2), (2, 4097, 7), (1, 4100, 40)], ids=str
+)
 @pytest.mark.parametrize("reverse", [False, True])
 def test_a_recurrence_along_a_middle_axis(device, shape, reverse):
     a, b = random(shape, np.int32) * 2 + 1, random(shape, np.int32, seed=1)

@@ -15,19 +15,37 @@ def at(ufunc, x, key, values):
     return result.astype(x.dtype)
 
 
-@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.int32, np.uint64, np.float16, np.float32, np.complex64], ids=name)
+@pytest.mark.parametrize(
+    "dtype", [np.bool_, np.int8, np.int32, np.uint64, np.float16, np.float32, np.complex64], ids=name
+)
 @pytest.mark.parametrize(("entries", "places"), [(0, 5), (1, 5), (300, 7), (40, 5000)])
 def test_add(device, dtype, entries, places):
     x, ids, values = random(places, dtype), indices(entries, places), random(entries, dtype, 1)
     expected = at(np.add, x, ids, values)
-    check(device, lambda *a: weft.scatter(*a, weft.add), x, ids, values, expected=expected, ulps=2 if dtype == np.float16 else 16, floor=8)
+    check(
+        device,
+        lambda *a: weft.scatter(*a, weft.add),
+        x,
+        ids,
+        values,
+        expected=expected,
+        ulps=2 if dtype == np.float16 else 16,
+        floor=8,
+    )
 
 
 @pytest.mark.parametrize("op", ["minimum", "maximum", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor", "add"])
 @pytest.mark.parametrize("entries", [200, 17000])
 def test_integer_combiners(device, op, entries):
     x, ids, values = random(300, np.int32), indices(entries, 300, np.int16), random(entries, np.int32) * 2 - 99
-    check(device, lambda *a: weft.scatter(*a, getattr(weft, op)), x, ids, values, expected=at(getattr(np, op), x, ids, values))
+    check(
+        device,
+        lambda *a: weft.scatter(*a, getattr(weft, op)),
+        x,
+        ids,
+        values,
+        expected=at(getattr(np, op), x, ids, values),
+    )
 
 
 @pytest.mark.parametrize("entries", [30, 9000])
@@ -52,8 +70,22 @@ def test_slices_along_an_axis(device, axis, dtype):
 def test_modes_and_masks(device, dtype):
     x, ids, values = np.zeros(4, dtype), np.array([-1, 0, 3, 4, 3, 2**40 + 1]), np.arange(1, 7).astype(dtype)
     for mode, expected in {"drop": [2, 0, 0, 8], "clamp": [3, 0, 0, 18], "wrap": [6, 6, 0, 9]}.items():
-        check(device, lambda *a, m=mode: weft.scatter(*a, weft.add, mode=m), x, ids, values, expected=np.array(expected, dtype))
-    check(device, lambda x, i, v: weft.scatter(x, i, v, weft.add, mask=(i >= 0) & (i < 4)), x, ids, values, expected=np.array([2, 0, 0, 8], dtype))
+        check(
+            device,
+            lambda *a, m=mode: weft.scatter(*a, weft.add, mode=m),
+            x,
+            ids,
+            values,
+            expected=np.array(expected, dtype),
+        )
+    check(
+        device,
+        lambda x, i, v: weft.scatter(x, i, v, weft.add, mask=(i >= 0) & (i < 4)),
+        x,
+        ids,
+        values,
+        expected=np.array([2, 0, 0, 8], dtype),
+    )
     with pytest.raises(weft.Error, match=r"scatter: an index is out of range.*test_scatters.py"):
         run(device, lambda *a: weft.scatter(*a, weft.add), x, ids, values)
 
@@ -107,7 +139,15 @@ def test_histogram_ranges_edges_and_weights(device):
     check(device, lambda x: weft.histogram(x, 12, (-1, 2)), x, expected=np.histogram(x, 12, (-1, 2)))
     check(device, weft.histogram, x, edges, expected=np.histogram(x, edges))
     expected = np.histogram(x, 12, (-1, 2), weights=weights)[0]
-    check(device, lambda x, w: weft.histogram(x, 12, (-1, 2), weights=w)[0], x, weights, expected=expected, ulps=16, floor=16)
+    check(
+        device,
+        lambda x, w: weft.histogram(x, 12, (-1, 2), weights=w)[0],
+        x,
+        weights,
+        expected=expected,
+        ulps=16,
+        floor=16,
+    )
     with pytest.raises(weft.Error, match="range must be finite"):
         run(device, weft.histogram, x)
     with pytest.raises(weft.Error, match="edges must not fall"):

@@ -105,7 +105,9 @@ def test_a_gather_and_an_epilogue_fuse_and_siblings_share(device):
     assert count_kernels(f, np.array([0, 9, 20]), ids[:20], weights[:20], table, target="sm_90") == 1
 
 
-@pytest.mark.parametrize("bad", [[1, 3, 5000], [0, 4000, 3000, 5000], [0, 3, 4999], [0, 3, 10**9], [0, -7, 5000]], ids=str)
+@pytest.mark.parametrize(
+    "bad", [[1, 3, 5000], [0, 4000, 3000, 5000], [0, 3, 4999], [0, 3, 10**9], [0, -7, 5000]], ids=str
+)
 @pytest.mark.parametrize("op", ["sum", "cumsum"])
 def test_bad_offsets_are_an_error_and_touch_nothing(device, bad, op):
     with pytest.raises(weft.Error, match=r"offsets must start at 0.*test_segments.py"):

@@ -77,7 +77,9 @@ def test_runs(device, length, chance):
     keys, values = (np.random.default_rng(0).random(length) < chance).cumsum() % 7, random(length, np.int32)
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
     totals = np.add.reduceat(values, starts).astype(np.int32) if length else values
-    check_counted(device, weft.reduce_by_key, keys, values, expected=(keys[starts], totals), kernels=1 if length else None)
+    check_counted(
+        device, weft.reduce_by_key, keys, values, expected=(keys[starts], totals), kernels=1 if length else None
+    )
     check_counted(device, weft.run_length_encode, keys, expected=(keys[starts], np.diff(starts, append=length)))
 
 

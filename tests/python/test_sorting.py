@@ -106,7 +106,9 @@ def test_bits_repeat(device):
     assert all(run(device, weft.sort, x)[0].tobytes() == first.tobytes() for _ in range(REPEATS))
 
 
-@pytest.mark.parametrize("dtype", [np.bool_, np.uint8, np.int32, np.uint64, np.float16, np.float32, np.float64], ids=name)
+@pytest.mark.parametrize(
+    "dtype", [np.bool_, np.uint8, np.int32, np.uint64, np.float16, np.float32, np.float64], ids=name
+)
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_search(device, dtype, side):
     table, keys = spread(301, dtype), spread((7, 23), dtype)
@@ -119,7 +121,14 @@ def test_search_rows_ranges_and_edges(device):
     rows = np.stack([np.searchsorted(t, k) for t, k in zip(table, keys, strict=True)])
     check(device, weft.search, table, keys, expected=rows, kernels=1)
     low = np.arange(4)[:, None] * 50
-    check(device, lambda t, k, low: weft.search(t.ravel(), k, low=low, high=low + 50) - low, table, keys, low, expected=rows)
+    check(
+        device,
+        lambda t, k, low: weft.search(t.ravel(), k, low=low, high=low + 50) - low,
+        table,
+        keys,
+        low,
+        expected=rows,
+    )
     check(device, lambda t, k: weft.search(t, k, low=-5, high=999), table[0], keys[0], expected=rows[0])
     check(device, lambda t, k: weft.search(t[::-1], k), table[0, ::-1], keys[0], expected=rows[0])
     check(device, weft.search, table[0, :0], keys, expected=np.zeros(keys.shape, np.int64))

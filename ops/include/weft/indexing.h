@@ -53,14 +53,17 @@ struct ScatterOptions {
 };
 
 /// A new tensor: `x` with each slice of `values` combined into the slice at its index, in the order of the indices.
-/// `values` broadcasts to the shape that `gather` would give. The combiner must be associative; with none, the last wins.
-Tensor scatter(const Operand& x, const Tensor& indices, const Tensor& values, const Binary& combine = {}, int axis = 0, const ScatterOptions& options = {});
+/// `values` broadcasts to the shape that `gather` would give. The combiner must be associative; with none, the last
+/// wins.
+Tensor scatter(const Operand& x, const Tensor& indices, const Tensor& values, const Binary& combine = {}, int axis = 0,
+               const ScatterOptions& options = {});
 
 struct Histogram {
   Tensor counts, edges;
 };
 /// NumPy's histogram with equal bins over a range, by default that of the data.
-Histogram histogram(const Operand& x, const Size& bins, const std::optional<std::pair<Tensor, Tensor>>& range = {}, const std::optional<Tensor>& weights = {});
+Histogram histogram(const Operand& x, const Size& bins, const std::optional<std::pair<Tensor, Tensor>>& range = {},
+                    const std::optional<Tensor>& weights = {});
 /// The same between rising edges.
 Histogram histogram(const Operand& x, const Located& edges, const std::optional<Tensor>& weights = {});
 

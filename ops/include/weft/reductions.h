@@ -14,8 +14,8 @@ struct Axes {
   Axes(std::vector<int> axes) : list(std::move(axes)) {}
   Axes(std::initializer_list<int> axes) : list(axes) {}
   Axes(int axis, const Tensor& offsets) : list({axis}), offsets(offsets) {}
- std::optional<std::vector<int>> list;
- std::optional<Tensor> offsets;
+  std::optional<std::vector<int>> list;
+  std::optional<Tensor> offsets;
 };
 
 /// A state is one or more scalars.
@@ -37,7 +37,8 @@ Tensor prod(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 /// NaN propagates. An empty axis is an error; an empty segment gives the highest or the lowest value of the dtype.
 Tensor min(const Located& x, const Axes& axes = {}, bool keepdims = false);
 Tensor max(const Located& x, const Axes& axes = {}, bool keepdims = false);
-/// The first extreme, with NaN counting as one. Over several axes, its row-major position among them. In a segment, its position there, or -1 if it is empty.
+/// The first extreme, with NaN counting as one. Over several axes, its row-major position among them. In a segment, its
+/// position there, or -1 if it is empty.
 Tensor argmin(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 Tensor argmax(const Operand& x, const Axes& axes = {}, bool keepdims = false);
 Tensor any(const Operand& x, const Axes& axes = {}, bool keepdims = false);

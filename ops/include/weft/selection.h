@@ -14,7 +14,8 @@ Tensor select(const Operand& x, const Tensor& mask);
 std::vector<Tensor> nonzero(const Operand& x);
 
 /// For each run of neighbouring keys that are `equal`: its first key, and then the combination of its values.
-std::vector<Tensor> reduce_by_key(const Operand& keys, const State& values, const Combiner& combine, const Binary& equal);
+std::vector<Tensor> reduce_by_key(const Operand& keys, const State& values, const Combiner& combine,
+                                  const Binary& equal);
 
 struct Runs {
   Tensor values, lengths;

@@ -8,13 +8,15 @@
 namespace weft {
 
 /// Puts the keys in order along an axis, and moves each of the values with them. Returns the keys, then the values.
-std::vector<Tensor> sort_by_key(const Operand& keys, const std::vector<Tensor>& values, int axis = -1, bool descending = false);
+std::vector<Tensor> sort_by_key(const Operand& keys, const std::vector<Tensor>& values, int axis = -1,
+                                bool descending = false);
 Tensor sort(const Operand& x, int axis = -1, bool descending = false);
 Tensor argsort(const Operand& x, int axis = -1, bool descending = false);
 
 /// Where each key would go in the last axis of `sorted`: before equal elements, or with `right` after them. The keys'
 /// leading axes are the other axes of `sorted`. With `low` or `high`, only that range need be sorted, and is searched.
-Tensor search(const Operand& sorted, const Tensor& keys, bool right = false, const std::optional<Tensor>& low = {}, const std::optional<Tensor>& high = {});
+Tensor search(const Operand& sorted, const Tensor& keys, bool right = false, const std::optional<Tensor>& low = {},
+              const std::optional<Tensor>& high = {});
 
 } // namespace weft
 #pragma GCC visibility pop

@@ -69,7 +69,7 @@ public:
   Tensor scalar(std::string_view name, DType dtype);
 
   /// Ends the program. Arguments that were written to are written by it. Any count that the results' shapes use
- /// becomes one more result.
+  /// becomes one more result.
   Program finish(const std::vector<Tensor>& results);
 
   /// Replaces C++ source lines with those of another language, as `(file, line)`.

@@ -1,0 +1,147 @@
+#include "codegen/split_fold.h"
+
+#include <cmath>
+
+namespace weft::codegen {
+namespace {
+
+using Kind = Node::Kind;
+
+class Splitter {
+public:
+  Splitter(const Space& space, const FoldSchedule& schedule, const AddScratch& addScratch)
+      : space_(space), schedule_(schedule), addScratch_(addScratch), inner_(space.rank() - 1),
+        kept_(space.extents().begin(), space.extents().end() - 1), parts_(ceilDiv(space.extents().back(), *schedule.partLength)) {
+    for (auto [fold, sweep] : sweepsOf(space, true))
+      if (sweep == 0)
+        firstFolds_.insert(space.graph[fold].id);
+      else
+        hasLaterFolds_ = true;
+  }
+
+  std::vector<Pass> run() {
+    std::vector<Pass> passes{{"_parts", parts()}, {"_total", total()}};
+    if (hasRest())
+      passes.push_back({"_rest", rest()});
+    return passes;
+  }
+
+private:
+  enum class Stage : std::uint8_t { Parts, Total, Rest };
+  /// The buffer of each member of each combiner.
+  using States = std::map<std::pair<int, int>, int>;
+
+  bool hasRest() const { return hasLaterFolds_ || hasEpilogueSweep(space_); }
+
+  /// A copy of the space with only the effects of one stage. The others become constants.
+  Space withEffectsOf(Stage stage) const {
+    Space copy = space_;
+    copy.graph = space_.graph.edited([&, number = -1](Node& node, ElementGraph&) mutable {
+      if (++number; !node.hasEffect())
+        return;
+      Stage own = hasLaterFolds_ || movesAlong(space_, number, inner_) ? Stage::Rest : Stage::Total;
+      if (node.kind == Kind::Fault && !waitsForFold(space_.graph, number))
+        own = Stage::Parts;
+      if (own != stage)
+        node = {.kind = Kind::Constant};
+    });
+    return copy;
+  }
+
+  /// The states lie as the input did, rows side by side or not, so the second kernel is scheduled like the first.
+  Size placeOfPart(const Shape& row, const Size& part) const {
+    return schedule_.sideAxis ? part * product(kept_) + linearise(row, kept_) : linearise(row, kept_) * parts_ + part;
+  }
+
+  void storeStates(Space& space, States& states, const Size& count, const Size& place) {
+    Size most = space_.inProgramSymbols(space_.most(count));
+    ElementGraph& graph = space.graph;
+    for (int fold : graph.find([&](const Node& node) { return node.kind == Kind::Fold && firstFolds_.contains(node.id); }))
+      for (int member = 0; member < std::ssize(graph[fold].operands); ++member) {
+        DType dtype = graph[graph[fold].operands[member]].dtype;
+        int id = states[{graph[fold].id, member}] = addScratch_(most * bytesOf(dtype));
+        scratch_[id] = {dtype, {most}, {1}, true};
+        (space.buffers[id] = scratch_[id]).written = true;
+        int value = graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {fold}, .id = member});
+        graph.add({.kind = Kind::Store, .dtype = dtype, .operands = {value}, .id = id, .index = place, .provided = {-IndexMap::axis(space.rank() - 1)}});
+      }
+  }
+
+  Node loadState(Space& space, int id, const Size& place) const {
+    return {.kind = Kind::Load, .dtype = (space.buffers[id] = scratch_.at(id)).dtype, .id = id, .index = place};
+  }
+
+  Space parts() {
+    Space space = withEffectsOf(Stage::Parts);
+    space.cutIntoParts(*schedule_.partLength, 0);
+    Shape row = IndexMap::axes(inner_ + 1);
+    row.erase(row.begin());
+    storeStates(space, ofParts_, product(kept_) * parts_, placeOfPart(row, IndexMap::axis(0)));
+    space.graph = space.graph.pruned();
+    return space;
+  }
+
+  /// A part's sum, had it been taken against the maximum of the whole row. One that is all -inf adds nothing to another.
+  static int rescaled(ElementGraph& graph, int sum, int maximumFold) {
+    using enum ScalarOp;
+    DType dtype = graph[sum].dtype;
+    int own = graph[maximumFold].operands[0], whole = graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {maximumFold}});
+    int isEmpty = graph.apply(Equal, {own, graph.constant(Scalar::fromReal(dtype, -HUGE_VAL))}, DType::Bool);
+    int factor = graph.apply(Exp, {graph.apply(Subtract, {own, whole}, dtype)}, dtype);
+    return graph.apply(Multiply, {graph.apply(Where, {isEmpty, graph.constant(Scalar::fromBits(dtype, 0)), sum}, dtype), factor}, dtype);
+  }
+
+  Space total() {
+    Space space = withEffectsOf(Stage::Total);
+    Shape row = IndexMap::axes(inner_), extents = kept_;
+    space.graph = space.graph.edited([&](Node& node, ElementGraph& into) {
+      if (node.kind != Kind::Fold || !firstFolds_.contains(node.id))
+        return;
+      for (int member = 0; member < std::ssize(node.operands); ++member)
+        node.operands[member] = into.add(loadState(space, ofParts_.at({node.id, member}), placeOfPart(row, IndexMap::axis(inner_))));
+      if (std::optional<int> leader = space.fold->combiners[node.id].follows)
+        node.operands[0] = rescaled(into, node.operands[0], into.find([&](const Node& other) { return other.kind == Kind::Fold && other.id == leader; })[0]);
+    });
+    if (hasRest())
+      storeStates(space, ofRows_, product(kept_), linearise(row, kept_));
+    space.graph = space.graph.pruned();
+    extents.push_back(parts_);
+    space.addAxes(extents);
+    return space;
+  }
+
+  Space rest() const {
+    Space space = withEffectsOf(Stage::Rest);
+    ElementGraph graph = space.graph.edited([&](Node& node, ElementGraph& into) {
+      if (node.kind == Kind::Member && firstFolds_.contains(into[node.operands[0]].id))
+        node = loadState(space, ofRows_.at({into[node.operands[0]].id, node.id}), linearise(IndexMap::axes(inner_), kept_));
+    });
+    space.graph = graph.pruned();
+    for (Combiner& combiner : space.fold->combiners)
+      if (combiner.follows && firstFolds_.contains(*combiner.follows))
+        combiner.follows.reset();
+    if (!hasLaterFolds_)
+      space.fold.reset();
+    return space;
+  }
+
+  const Space& space_;
+  const FoldSchedule& schedule_;
+  const AddScratch& addScratch_;
+  int inner_;
+  Shape kept_;
+  Size parts_;
+  /// By combiner.
+  std::set<int> firstFolds_;
+  bool hasLaterFolds_ = false;
+  States ofParts_, ofRows_;
+  std::map<int, BufferInfo> scratch_;
+};
+
+} // namespace
+
+std::vector<Pass> splitFold(const Space& space, const FoldSchedule& schedule, const AddScratch& addScratch) {
+  return Splitter(space, schedule, addScratch).run();
+}
+
+} // namespace weft::codegen
