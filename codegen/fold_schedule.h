@@ -33,6 +33,8 @@ struct FoldSchedule {
   bool countsFlags = false;
   /// Each step of a scan is another block's, and looks back through this many levels of totals.
   int lookBackLevels = 0;
+ /// How many whole groups of totals before its own a step reads one by one. At least 1.
+ int recentGroups = 1;
   /// How many blocks should fit on a multiprocessor, which limits their registers; 0 leaves that to the assembler.
   int residentBlocks = 0;
   /// How many steps ahead to ask the cache for a scan's inputs, so that memory stays busy while threads wait.

@@ -72,7 +72,7 @@ private:
     Shape extents = space.extents();
     extents.push_back(length_);
     space.addAxes(extents);
-    space.fold = Folding{Folding::Kind::Reduce, {sumOf(DType::I32)}};
+    space.fold = Folding{.combiners = {sumOf(DType::I32)}, .sharesLoads = true};
     Size own = IndexMap::axis(inner_), other = IndexMap::axis(inner_ + 1);
     Nodes members = operandsAt(space, own),
           keys{orderOf(space, operandsAt(space, other)[0]), orderOf(space, members[0])};

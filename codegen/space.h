@@ -36,7 +36,10 @@ struct Folding {
   /// Set if the graph has a limit: a typical one.
   std::optional<Size> typical = {};
 
-  static constexpr int digitBits = 8, digits = 1 << digitBits;
+  /// Neighbouring rows load the same elements, so nothing is gained by spreading a row over lanes.
+ bool sharesLoads = false;
+
+ static constexpr int digitBits = 8, digits = 1 << digitBits;
   /// The bits of that integer that a sort or a partition looks at.
   Size firstBit = 0;
   int bitCount = 0;

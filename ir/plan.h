@@ -53,6 +53,10 @@ struct Launch {
   /// A rough count of operations, from which a CPU launch decides how many threads are worth waking.
   Size work = {};
   std::vector<KernelArgument> arguments = {};
+  /// On a GPU: the bytes of shared memory that are asked for at the launch.
+  std::int64_t sharedBytes = 0;
+  /// The blocks take work until there is none, so no more are launched than the device runs at once.
+  bool persistent = false;
 };
 
 /// Machine code that can be placed at any address.

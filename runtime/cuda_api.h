@@ -16,7 +16,7 @@ inline constexpr Status success = 0, outOfMemory = 2;
 using Attribute = int;
 inline constexpr Attribute multiprocessorCount = 16, capabilityMajor = 75, capabilityMinor = 76;
 inline constexpr int jitErrorLog = 5, jitErrorLogBytes = 6, jitInputPtx = 1;
-inline constexpr int poolReleaseThreshold = 4;
+inline constexpr int poolReleaseThreshold = 4, functionSharedLimit = 8;
 inline constexpr unsigned hostPortableAndMapped = 3;
 
 struct PoolProperties {
@@ -68,6 +68,8 @@ struct LaunchConfig {
   X(loadModule, cuModuleLoadData, Handle*, const void*) \
   X(unloadModule, cuModuleUnload, Handle) \
   X(findFunction, cuModuleGetFunction, Handle*, Handle, const char*) \
+  X(setFunctionAttribute, cuFuncSetAttribute, Handle, int, int) \
+  X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, Handle, int, std::size_t) \
   X(launch, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)
 
 } // namespace weft::runtime::cu

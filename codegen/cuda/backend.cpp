@@ -42,7 +42,7 @@ std::vector<KernelArgument> finish(Kernel& kernel) {
 /// LLVM stores the low part of a register by naming the whole register. If that was last written as a float, ptxas
 /// converts the number instead of taking its bits, so the low part is first masked out as an integer.
 std::string maskNarrowStores(llvm::StringRef ptx) {
-  static const llvm::Regex store(R"(^.(st\.[a-z0-9.]+\.b(8|16|32)[[:space:]]+\[.*\]), (\{?%(rs|r|rd)[0-9].*);$)");
+  static const llvm::Regex store(R"(^.(st\.[a-z0-9.:]+\.b(8|16|32)[[:space:]]+\[.*\]), (\{?%(rs|r|rd)[0-9].*);$)");
   std::string result;
   for (llvm::StringRef line : llvm::split(ptx, '\n')) {
     llvm::SmallVector<llvm::StringRef> parts, sources;
@@ -98,7 +98,7 @@ public:
     bool wide = space.needsWideIndices(grid.blocks * grid.teamsPerBlock);
     cuda::GpuKernel kernel(module, name, target_, grid.maxThreads);
     cuda::emitFoldKernel(kernel, space, schedule, grid, board, wide);
-    return {{name, grid.blocks, grid.threads, 0, finish(kernel)}, schedule.description, wide};
+    return {{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes(), schedule.lookBackLevels > 0 && !getenv("K_ONCE")}, schedule.description, wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

@@ -47,6 +47,8 @@ public:
       tally();
     else if (space_.fold->typical)
       limitedRows();
+ else if (space_.fold->sharesLoads)
+ threadRows();
     else if (schedule_.sideAxis)
       sideBySide();
     else if (!shortRows())
@@ -150,10 +152,10 @@ private:
     if (!chooseVector())
       chooseSkew();
     Size span = length() + (schedule_.skew == 0 ? 0 : vector_ - 1);
-    setPoints(std::max(16, 4 * schedule_.vector));
+    setPoints(knob("K_POINTS", std::max(16, 4 * schedule_.vector)));
     // A row that is swept again stays in the registers of a block if it can. If it is also written, a cluster's will
     // do.
-    for (auto [blocks, points] : {std::pair(1, 16), {1, 32}, {clusterBlocks, 32}})
+    for (auto [blocks, points] : {std::pair(1, 16), {1, 32}, {knob("K_CL", clusterBlocks), 32}})
       if (!schedule_.resident && !space_.fold->remaining && !sweepsOnce(space_, false) && (blocks == 1 || (isHopper_ && hasEpilogueSweep(space_))) &&
           isAtMost(span, blocks * maxThreads * std::min(points, points_))) {
         setPoints(points);
@@ -170,13 +172,13 @@ private:
     }
     schedule_.maxWarps = maxThreads / warp;
     if (!schedule_.resident)
-      schedule_.maxWarps = space_.fold->remaining || isAtLeast(rows(), manyBlocks) ? 8 : 16;
+      schedule_.maxWarps = knob("K_SW", space_.fold->remaining || isAtLeast(rows(), manyBlocks) ? 8 : 16);
     schedule_.warps =
         min(ceilDiv(space_.most(span), schedule_.blocks * warp * points), schedule_.maxWarps) * schedule_.blocks;
     schedule_.maxWarps *= schedule_.blocks;
     // The blocks of a cluster all wait at once, which would leave memory idle.
     if (schedule_.blocks > 1)
-      schedule_.prefetchRows = ceilDiv(2 * bytesAhead / loadedBytes(), space_.most(length()));
+      schedule_.prefetchRows = ceilDiv(knob("K_AHEAD", 2 * bytesAhead) / loadedBytes(), space_.most(length()));
     schedule_.description = fmt::format("a {} a row{}", schedule_.blocks > 1 ? "cluster" : "block",
                                         schedule_.resident ? ", kept in registers" : "");
   }
@@ -217,7 +219,7 @@ private:
       schedule_.vector = std::min(4, points_);
       // What lies before the row must count for nothing, which needs an identity.
       if (std::optional<ScalarOp> op = space_.fold->combiners[0].plainOp();
-          op && !looksBack && stateWords(space_) == 1 && identityOf(*op, DType::I32))
+          op && !looksBack && !isComplex(space_.fold->combiners[0].graph[0].dtype) && identityOf(*op, DType::I32))
         chooseSkew();
     }
     setPoints(16);
@@ -245,7 +247,8 @@ private:
     std::int64_t step = schedule_.step().constant();
     if (isHopper_ && knob("K_AHEAD", 1))
       schedule_.prefetchSteps = ceilDiv(knob("K_AHEAD", bytesAhead) / loadedBytes(), space_.most(rows()) * step);
-    schedule_.lookBackLevels = isAtMost(length(), step * lookBackRadix * lookBackRadix * lookBackRadix) ? 3 : 6;
+    schedule_.recentGroups = knob("K_RECENT", std::clamp(schedule_.maxWarps / schedule_.width - 3, 1, 4));
+ schedule_.lookBackLevels = isAtMost(length(), step * lookBackRadix * lookBackRadix * lookBackRadix) ? 3 : 6;
   }
 
   /// Where there are enough rows side by side, a thread takes a vector of them.
@@ -289,14 +292,15 @@ private:
 
   /// A few columns go to each thread whole. More are spread over lanes, and each warp looks back for one lane's.
   void scanLongColumns(int side) {
-    std::optional<int> few = stateWords(space_) <= 2 ? space_.learnExtent(side, 4) : std::nullopt;
+    std::optional<int> few = knob("K_FEW", 1) && stateWords(space_) <= 2 ? space_.learnExtent(side, 4) : std::nullopt;
     schedule_.depth = few.value_or(schedule_.depth);
-    schedule_.width = few ? 1 : schedule_.depth > 1 || !isAtLeast(space_.extents()[side], 9) ? 8 : 16;
+    schedule_.width = few ? 1 : !isAtLeast(space_.extents()[side], 5) ? 4 : schedule_.depth > 1 || !isAtLeast(space_.extents()[side], 9) ? 8 : 16;
     schedule_.lanes = warp / schedule_.width;
     setWarps(knob("K_WARPS", std::max(schedule_.width, 8)));
     int each = std::max(
         points_ / stateWords(space_) / static_cast<int>(std::bit_ceil(static_cast<unsigned>(schedule_.depth))), 1);
-    schedule_.vector = std::min(each, few ? vector_ : 8);
+    schedule_.vector = knob("K_VEC", std::min(each, few ? vector_ : 8));
+ schedule_.residentBlocks = knob("K_RES", 0);
     schedule_.repeat = knob("K_REPEAT", each / schedule_.vector);
     schedule_.peelsTail = few.has_value();
     lookBack();
@@ -305,16 +309,22 @@ private:
 
   /// As few lanes take a row as keep a typical one short.
   void limitedRows() {
-    schedule_.repeat = std::min(points_, 4);
-    if (std::optional<int> side = schedule_.sideAxis) {
+    schedule_.repeat = std::min(points_, knob("K_REPEAT", 4)); if (std::optional<int> side = schedule_.sideAxis) {
       chooseDepth(*side);
       while (schedule_.width < warp && isAtLeast(space_.extents()[*side], schedule_.width * schedule_.depth + 1))
         schedule_.width *= 2;
     }
-    while (schedule_.lanes * schedule_.width < warp &&
-           isAtLeast(*space_.fold->typical, knob("K_RAG", 3) * schedule_.lanes))
+    while (schedule_.lanes < knob("K_LANES", 8) && schedule_.lanes * schedule_.width < warp &&
+           isAtLeast(*space_.fold->typical, knob("K_RAG", 12) * schedule_.lanes))
       schedule_.lanes *= 2;
     schedule_.description = fmt::format("{} x {} lanes a row, as far as its limit", schedule_.lanes, schedule_.width);
+  }
+
+  void threadRows() {
+    schedule_.sideAxis.reset();
+    schedule_.repeat = std::min(points_, 4);
+    schedule_.peelsTail = true;
+    schedule_.description = "a thread a row";
   }
 
   void tally() {
@@ -332,8 +342,8 @@ private:
     for (setWarps(1); !isAtMost(length(), schedule_.step().constant());)
       setWarps(2 * schedule_.maxWarps);
     if (space_.is(Kind::Partition)) {
-      schedule_.peelsTail = isAtLeast(rows(), manyBlocks);
-      schedule_.residentBlocks = knob("K_SRES", 2);
+      schedule_.peelsTail = knob("K_PEEL", 1) && isAtLeast(rows(), manyBlocks);
+      schedule_.residentBlocks = knob("K_SRES", 1);
       schedule_.prefetchRows = knob("K_SAHEAD", 0);
     }
     schedule_.description = "a block a row";

@@ -11,14 +11,14 @@ using Shuffle = GpuKernel::Shuffle;
 
 class BlockTeam final : public Team {
 public:
-  BlockTeam(GpuKernel& kernel, Indices& indices, const FoldSchedule& schedule, const FoldGrid& grid, int board)
-      : k_(kernel), schedule_(schedule), grid_(grid), board_(board) {
+  BlockTeam(GpuKernel& kernel, Indices& indices, const FoldSchedule& schedule, const FoldGrid& grid, Val number, Board* board)
+      : k_(kernel), schedule_(schedule), board_(board) {
     auto bind = [&](const std::string& name, const Size& value, const Size& count) {
       return count == 1 ? Size(0)
                         : indices.bind(name, indices(indices.facts().simplify(value)), Facts::Range{0, count - 1});
     };
     Size thread = indices.bind("thread", k_.threadIndex().to(indices.dtype()), Facts::Range{0, grid.maxThreads - 1});
-    Val number = schedule.lookBackLevels ? takeTicket(indices) : k_.blockIndex();
+    
     Size block = indices.bind("block", number.to(indices.dtype()), Facts::Range{0, grid.blocks - 1});
     column_ = bind("column", mod(thread, schedule.width), schedule.width);
     lane = bind("lane", mod(floorDiv(thread, schedule.width), schedule.lanes), schedule.lanes);
@@ -67,27 +67,12 @@ public:
     return {all << (~k_.threadIndex() & (warpSize - 1)), all};
   }
 
-  std::function<State(const Size&)> share(Indices& indices, const State& state) override {
-    // In a cluster, lane b writes to block b.
-    return shareFrom(indices, state, indices.holds({schedule_.blocks - 1 - lane}), schedule_.maxWarps);
-  }
-
-  /// Warp `w` looks back for the lanes of column `w`.
   Prefix lookBack(Indices& indices, const Combine& combine, const State& total) override {
-    Board board{board_, grid_.counts[0], schedule_.lookBackLevels};
-    Val looks = indices.holds({schedule_.width - 1 - warp}),
-        ownColumn = indices.holds({-lane, column_ - warp, warp - column_});
-    auto look = [&] {
-      State own = schedule_.width > 1 ? fromLane(total, Indices(indices)(warp)) : total;
-      return board.lookBack(k_, indices, teamRow_ * schedule_.width + (schedule_.width > 1 ? warp : 0), step,
-                            lane * schedule_.width + column_, combine, own);
-    };
-    State found = k_.choose(looks, look, [&] { return total; });
-    return {indices(step) > 0, shareFrom(indices, found, looks & ownColumn, 1)(0)};
+    return board_->lookBack(indices, teamRow_, indices(step), combine, total);
   }
 
-private:
-  std::function<State(const Size&)> shareFrom(Indices& indices, const State& state, Val writes, int warps) {
+  std::function<State(const Size&)> share(Indices& indices, const State& state) override {
+    int warps = schedule_.maxWarps;
     Vals words = toWords(state);
     int id = k_.addLocal(4 * std::ssize(words) * warps * schedule_.width);
     auto address = [=, this, &indices](const Size& owner, std::size_t word) {
@@ -100,8 +85,9 @@ private:
     if (schedule_.blocks > 1 && !std::exchange(clusterHasStarted_, true))
       k_.clusterBarrier();
     auto targets = llvm::map_to_vector(llvm::seq(words.size()),
-                                       [&](std::size_t word) { return address(warps == 1 ? 0 : warp, word); });
-    k_.when(writes, [&] {
+                                       [&](std::size_t word) { return address(warp, word); });
+    // In a cluster, lane b writes to block b.
+ k_.when(indices.holds({schedule_.blocks - 1 - lane}), [&] {
       for (auto [word, target] : llvm::zip(words, targets))
         k_.store(word, schedule_.blocks > 1 ? k_.inBlock(target, indices(lane)) : target);
     });
@@ -112,18 +98,10 @@ private:
     };
   }
 
-  /// Blocks number themselves in the order in which they start, so a block only ever waits for one that is running.
-  Val takeTicket(Indices& indices) {
-    Val first = equal(k_.threadIndex(), 0), zero = k_.word(0);
-    State ticket = k_.choose(
-        first, [&] { return Vals{k_.atomic(ScalarOp::Add, zero + 1, k_.buffer(board_))}; }, [&] { return Vals{zero}; });
-    return shareFrom(indices, ticket, first, 1)(0)[0];
-  }
-
-  GpuKernel& k_;
+  private:
+GpuKernel& k_;
   const FoldSchedule& schedule_;
-  const FoldGrid& grid_;
-  int board_;
+  Board* board_;
   Size column_, teamRow_;
   bool clusterHasStarted_ = false;
 };
@@ -141,7 +119,7 @@ FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule)
     counts[*schedule.sideAxis] = ceilDiv(counts[*schedule.sideAxis], schedule.width * schedule.depth);
   if (schedule.lookBackLevels) {
     Size steps = ceilDiv(space.extents().back(), schedule.step());
-    boardWords = Board{0, steps, schedule.lookBackLevels}.words(product(counts) * schedule.width,
+    boardWords = Board::words(product(counts) * schedule.width, steps, schedule.lookBackLevels,
                                                                 stateWords(space) * schedule.depth);
     counts.insert(counts.begin(), steps);
   }
@@ -157,15 +135,20 @@ void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& s
   if (auto bins = space.buffers.find(Folding::binBuffer); bins != space.buffers.end())
     kernel.addLocal(bins->second.bytes().constant());
   Indices indices(kernel, space, wideIndices);
-  indices.ifLaunched(kernel.blockIndex(), grid.blocks, [&] {
-    BlockTeam team(kernel, indices, schedule, grid, board);
+  auto emitBlock = [&](Val number, Board* lookBack) {
+    Indices inside = indices;
+    BlockTeam team(kernel, inside, schedule, grid, number, lookBack);
     GpuMemory memory;
-    RowWalker walker(schedule, indices, memory, team);
+    RowWalker walker(schedule, inside, memory, team);
     if (space.is(Folding::Kind::Sort) || space.is(Folding::Kind::Partition))
       emitSort(kernel, walker);
     else
       emitFold(walker);
-  });
+  };
+  if (!schedule.lookBackLevels)
+    return indices.ifLaunched(kernel.blockIndex(), grid.blocks, [&] { emitBlock(kernel.blockIndex(), nullptr); });
+  Board tickets(kernel, schedule, board, grid.counts[0]);
+  tickets.forEachTicket(indices(grid.blocks), [&](Val ticket) { emitBlock(ticket, &tickets); });
 }
 
 } // namespace weft::codegen::cuda

@@ -71,13 +71,17 @@ mlir::Value GpuKernel::inBlock(mlir::Value address, Val block) {
 
 /// Kernels that have an array of the same number and size name the same variable, though each gets memory of its own.
 mlir::Value GpuKernel::allocateLocal(int id, std::int64_t bytes) {
+  constexpr std::int64_t largestDeclared = 36 << 10;
+  if (bytes > largestDeclared && std::exchange(largeBytes_, bytes) != 0)
+    bug("a kernel has two large arrays on the chip");
+  bytes = bytes > largestDeclared ? 0 : bytes;
   std::string name = fmt::format("shared{}_{}", -id, bytes);
   auto module = function()->getParentOfType<mlir::ModuleOp>();
   auto variable = module.lookupSymbol<LLVM::GlobalOp>(name);
   if (mlir::OpBuilder outside(function()); !variable)
     variable =
         LLVM::GlobalOp::create(outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes),
-                               false, LLVM::Linkage::Internal, name, mlir::Attribute(), Layout::vectorBytes,
+                               false, bytes ? LLVM::Linkage::Internal : LLVM::Linkage::External, name, mlir::Attribute(), Layout::vectorBytes,
                                static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
   return create<LLVM::AddressOfOp>(variable);
 }

@@ -9,7 +9,11 @@ namespace {
 
 using Shuffle = GpuKernel::Shuffle;
 
-/// Where each level starts among the totals that one row posts; the last entry is their number.
+constexpr int radixBits = std::countr_zero<unsigned>(lookBackRadix);
+/// Each word of a total is posted together with this, in one 8-byte store, so no fence is needed.
+constexpr std::uint64_t mark = std::uint64_t{1} << 32;
+
+/// Where each level starts among the entries of one row; the last size is their number.
 Shape levelStarts(const Size& steps, int levels) {
   Shape starts{0};
   for (std::int64_t span = 1; std::ssize(starts) <= levels; span *= lookBackRadix)
@@ -19,64 +23,89 @@ Shape levelStarts(const Size& steps, int levels) {
 
 } // namespace
 
-Size Board::words(const Size& rows, int stateWords) const {
-  return rows * levelStarts(steps, levels).back() * stateWords + 1;
+// The first word counts the tickets.
+Size Board::words(const Size& rows, const Size& steps, int levels, int stateWords) { return rows * levelStarts(steps, levels).back() * stateWords + 1; }
+
+Board::Board(GpuKernel& kernel, const FoldSchedule& schedule, int buffer, Size steps)
+    : k_(kernel), schedule_(schedule), buffer_(buffer), ticket_(k_.addLocal(4)), steps_(std::move(steps)) {}
+
+/// The last warp is the least likely to have a duty too.
+void Board::takeTicket() {
+  k_.when(equal(k_.threadIndex(), schedule_.maxWarps * warpSize - 1), [&] { k_.store(k_.atomic(ScalarOp::Add, k_.word(1), k_.buffer(buffer_)), k_.buffer(ticket_)); });
 }
 
-/// Each word of a total is posted together with a mark, in one 8-byte store, so no fence is needed.
-State Board::lookBack(GpuKernel& k, Indices indices, const Size& row, const Size& step, const Size& lane,
-                      const Combine& combine, const State& total) const {
-  constexpr std::uint64_t mark = std::uint64_t{1} << 32;
-  int words = static_cast<int>(toWords(total).size());
-  Shape starts = levelStarts(steps, levels);
-  auto entry = [&](int level, const Size& number) {
-    Size slot = row * starts.back() + starts[level] + number;
-    return llvm::map_to_vector(llvm::seq(words),
-                               [&](int word) { return indices.address(buffer, DType::U64, slot * words + word + 1); });
+void Board::forEachTicket(Val end, llvm::function_ref<void(Val)> step) {
+  auto ticket = [&] { return Vals{k_.load(DType::U32, k_.buffer(ticket_)).to(end.dtype())}; };
+  takeTicket();
+  k_.barrier();
+  if (getenv("K_ONCE")) return step(ticket()[0]);
+  k_.repeatWhile(ticket(), [&](const Vals& now) { return now[0] < end; }, [&](const Vals& now) {
+    step(now[0]);
+    return ticket();
+  });
+}
+
+/// From the latest entries to the earliest: the step's own group, the recent groups, and then a duty for each level.
+Board::Duty Board::dutyOf(Val number, Val step) const {
+  int recent = schedule_.recentGroups, last = lookBackRadix - 1;
+  Val level = maximum(number - recent, 0), shift = level * radixBits;
+  Val lagging = step - minimum(number, recent) * lookBackRadix, own = maximum(lagging, 0) >> shift;
+  Val whole = (number > 0) & equal(level, 0) & (lagging >= 0), count = select(whole, lookBackRadix, own & last);
+  Val startsGroup = (own > 0) & equal(own & last, 0) & equal(own << shift, lagging) & (level > 0);
+  return {level, (own & ~last) - startsGroup.to(step.dtype()) * lookBackRadix, select(startsGroup, lookBackRadix, count), count > 0,
+          startsGroup | (whole & equal(number, 1) & equal(step & last, 0))};
+}
+
+Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine& combine, const State& total) {
+  int width = schedule_.width, duties = schedule_.recentGroups + schedule_.lookBackLevels, words = static_cast<int>(toWords(total).size());
+  DType dtype = indices.dtype();
+  Val thread = k_.threadIndex().to(dtype), lane = thread & (warpSize - 1), warp = thread >> radixBits, column = warp & (width - 1);
+  Shape starts = levelStarts(steps_, schedule_.lookBackLevels);
+  Vals firsts = llvm::map_to_vector<4>(starts, [&](const Size& start) { return indices(start); });
+  Val rowStart = (indices(row) * width + column) * firsts.back();
+  auto entry = [&](Val level, Val number) {
+    Val start = firsts[0];
+    for (int other = 1; other < schedule_.lookBackLevels; ++other)
+      start = select(equal(level, other), firsts[other], start);
+    return llvm::map_to_vector(llvm::seq(words), [&](int word) { return k_.advance(k_.buffer(buffer_), DType::U64, (rowStart + start + number) * words + (word + 1)); });
   };
-  auto post = [&](int level, std::int64_t span, const State& state) {
-    auto targets = entry(level, floorDiv(step, span));
-    k.when(indices.holds({-lane, -mod(step + 1, span)}), [&] {
-      for (auto [word, target] : llvm::zip(toWords(state), targets))
-        k.storeRelaxed(word.to(DType::U64) | mark, target);
+  auto post = [&](Val condition, Val level, Val number, const State& state) {
+    k_.when(condition & equal(lane, 0), [&] {
+      for (auto [word, target] : llvm::zip(toWords(state), entry(level, number)))
+        k_.storeRelaxed(word.to(DType::U64) | mark, target);
     });
   };
-  post(0, 1, total);
+  post(warp < width, indices(0), step, width > 1 ? k_.shuffle(Shuffle::Lane, total, column) : total);
+  if (!getenv("K_ONCE"))
+  takeTicket();
 
-  struct Level {
-    Val before;
-    llvm::SmallVector<mlir::Value> sources;
-    Vals seen;
-  };
-  auto poll = [&](const Level& level) {
-    return llvm::map_to_vector<4>(level.sources, [&](mlir::Value source) { return k.loadRelaxed(DType::U64, source); });
-  };
-  std::vector<Level> pending;
-  for (std::int64_t span = 1; std::ssize(pending) < levels; span *= lookBackRadix) {
-    Size own = floorDiv(step, span), digit = mod(own, lookBackRadix);
-    Level level{indices(digit), entry(static_cast<int>(pending.size()), own - digit + lane), {}};
-    level.seen = k.choose(
-        indices(lane) < level.before, [&] { return poll(level); }, [&] { return Vals(words, k.constant(mark)); });
-    pending.push_back(level);
-  }
-
-  Prefix prefix{k.constant(false), total};
-  std::int64_t span = 1;
-  for (auto [number, level] : llvm::enumerate(pending)) {
-    auto missing = [&](const Vals& seen) {
-      return std::accumulate(seen.begin() + 1, seen.end(), seen[0], [](Val a, Val b) { return a & b; }) < mark;
-    };
-    Vals seen = k.repeatWhile(level.seen, missing, [&](const Vals&) { return poll(level); });
-    State totals = fromWords(llvm::map_to_vector(seen, [](Val v) { return v.to(DType::U32); }), total);
-    State scanned = scanLanes(combine, totals, indices(lane), warpSize, [&](const State& state, int distance) {
-      return k.shuffle(Shuffle::Below, state, k.constant(distance));
+  // What each duty finds for each column, with a last word that says whether it counts.
+  int findings = k_.addLocal(4L * duties * width * (words + 1));
+  auto finding = [&](Val duty, Val ofColumn, int word) { return k_.advance(k_.buffer(findings), DType::U32, (duty * width + ofColumn) * (words + 1) + word); };
+  k_.loop(warp / width, indices(duties), schedule_.maxWarps / width, [&](Val number) {
+    Duty duty = dutyOf(number, step);
+    auto sources = entry(duty.level, duty.first + lane);
+    auto poll = [&](const Vals&) { return llvm::map_to_vector<4>(sources, [&](mlir::Value source) { return k_.loadRelaxed(DType::U64, source); }); };
+    auto missing = [&](const Vals& seen) { return std::accumulate(seen.begin() + 1, seen.end(), seen[0], [](Val a, Val b) { return a & b; }) < mark; };
+    Vals seen = k_.repeatWhile(Vals(words, select(lane < duty.count, k_.constant(0UL), mark)), missing, poll);
+    State scanned = scanLanes(combine, fromWords(llvm::map_to_vector(seen, [](Val v) { return v.to(DType::U32); }), total), lane, warpSize,
+                              [&](const State& state, int distance) { return k_.shuffle(Shuffle::Below, state, k_.constant(distance)); });
+    State found = k_.shuffle(Shuffle::Lane, scanned, duty.count - 1);
+    post(duty.posts, duty.level + 1, duty.first >> radixBits, found);
+    found.push_back(duty.counts);
+    k_.when(equal(lane, 0), [&] {
+      for (auto [word, value] : llvm::enumerate(toWords(found)))
+        k_.store(value, finding(number, column, static_cast<int>(word)));
     });
-    prefix = join(combine, {level.before > 0, k.shuffle(Shuffle::Lane, scanned, level.before - 1)}, prefix);
-    span *= lookBackRadix;
-    if (std::cmp_less(number + 1, levels))
-      post(static_cast<int>(number) + 1, span, combine(prefix.state, total));
+  });
+  k_.barrier();
+
+  Prefix prefix{k_.constant(false), total};
+  for (int duty = 0; duty < duties; ++duty) {
+    auto found = llvm::map_to_vector(llvm::seq(words + 1), [&](int word) { return k_.load(DType::U32, finding(indices(duty), lane & (width - 1), word)); });
+    prefix = join(combine, {found.back().to(DType::Bool), fromWords(found, total)}, prefix);
   }
-  return prefix.state;
+  return prefix;
 }
 
 } // namespace weft::codegen::cuda

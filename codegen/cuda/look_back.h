@@ -1,27 +1,45 @@
 #pragma once
 
-// How the blocks of a one-pass scan learn what came before them.
+// How the blocks of a one-pass scan share out its steps, and learn what came before each.
 //
-// Level 0 of a board holds each step's total, and each entry of a higher level that of a warp's worth of entries below
-// it. A prefix is made of the entries before the step's own at each level. So its bits depend on no timing, and no
-// block waits on a chain of others: every total is posted at most one hop for each level after its data has been read.
+// A block takes a ticket for one step after another, so it only ever waits for a step that a running block has.
+// Level 0 of the board holds each step's total, and each entry of a higher level that of a group of 32 entries below it.
+// Which entries make up a prefix depends only on the step's number, so its bits depend on no timing. The latest groups,
+// which may still be in the making, are read from level 0: a total then reaches its readers in one hop.
 
 #include "codegen/cuda/gpu_kernel.h"
+#include "codegen/fold_schedule.h"
 #include "codegen/team.h"
 
 namespace weft::codegen::cuda {
 
-struct Board {
-  /// A buffer that starts as zeros. Its first word is a counter, for tickets.
-  int buffer;
-  Size steps;
-  int levels;
+class Board {
+public:
+  /// The 8-byte words that a board needs for this many rows, with a state of so many 32-bit words.
+  static Size words(const Size& rows, const Size& steps, int levels, int stateWords);
 
-  /// The 8-byte words that this many rows need, with a state of so many 32-bit words.
-  Size words(const Size& rows, int stateWords) const;
-  /// A whole warp posts one row's total for a step, and returns the combination of the earlier steps', if any.
-  State lookBack(GpuKernel& k, Indices indices, const Size& row, const Size& step, const Size& lane,
-                 const Combine& combine, const State& total) const;
+  /// The buffer starts as zeros.
+  Board(GpuKernel& kernel, const FoldSchedule& schedule, int buffer, Size steps);
+
+  /// Runs `step`, which must call `lookBack` once, for each ticket below `end` that this block gets.
+  void forEachTicket(Val end, llvm::function_ref<void(Val)> step);
+  /// The whole block posts its total for each of its columns, and returns the combination of the earlier steps'.
+  Prefix lookBack(Indices indices, const Size& row, Val step, const Combine& combine, const State& total);
+
+private:
+  /// Some neighbouring entries of one level, which one warp combines.
+  struct Duty {
+    Val level, first, count;
+    /// Whether they are part of the prefix, and whether they are a whole group that this step is the one to post.
+    Val counts, posts;
+  };
+  Duty dutyOf(Val number, Val step) const;
+  void takeTicket();
+
+  GpuKernel& k_;
+  const FoldSchedule& schedule_;
+  int buffer_, ticket_;
+  Size steps_;
 };
 
 } // namespace weft::codegen::cuda

@@ -141,6 +141,9 @@ Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
                                 : refuse(notFound, std::string("no kernel is named ") + name);
 }
 
+Status cuFuncSetAttribute(Handle, int, int) { return success; }
+Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Handle, int, std::size_t) { return give(blocks, 2); }
+
 Status cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** parameters, void**) {
   return inContext([&] {
     if (config->grid[0] == 0 || config->block[0] == 0 || config->block[0] > 1024)
