@@ -168,7 +168,7 @@ private:
   }
 
   /// A running count of flags needs no register for each element until its prefix is known.
-  State count(TileValues& tile, Indices& indices, Prefix earlierSteps) {
+  State count(TileValues& tile, Indices& indices, const Prefix& earlierSteps) {
     const Node& operand = w_.graph[w_.graph[fold_].operands[0]];
     tile.compute(operand.operands);
     std::vector<State> flags;

@@ -19,6 +19,12 @@ Storage::Storage(ProgramOp program, const Guards& guards, std::span<const Layout
       add(value, {.source = Source::Argument, .operands = {static_cast<int>(index)}});
       scalarSymbols_.insert(extra.name);
     }
+  // One that is also a tensor's size has size classes, as any other size has.
+  program.walk([&](mlir::Operation* op) {
+    for (mlir::Value tensor : llvm::concat<mlir::Value>(op->getOperands(), op->getResults()))
+      for (const Size& size : isTensor(tensor) ? llvm::ArrayRef(shapeOf(tensor)) : llvm::ArrayRef<Size>())
+        std::erase_if(scalarSymbols_, [&](const std::string& name) { return size.uses(name); });
+  });
   for (mlir::Operation& op : program.body()) {
     if (!isScalarOp(&op) || !llvm::all_of(op.getOperands(), [&](mlir::Value operand) { return hasLine(operand); }) ||
         llvm::any_of(sizesOf(&op), [&](const Size& size) { return guards.usesCount(size); }))

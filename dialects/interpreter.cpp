@@ -359,8 +359,11 @@ private:
       formulas.evaluate(slots.data());
       llvm::transform(outputs, values.begin(), [&](int slot) { return slots[slot]; });
       visit(i, values);
-      for (std::size_t axis = rank; axis-- > 0 && ++slots[axis] == domain.shape()[axis];)
+      for (std::size_t axis : llvm::reverse(llvm::seq(rank))) {
+        if (++slots[axis] < domain.shape()[axis])
+          break;
         slots[axis] = 0;
+      }
     }
   }
 

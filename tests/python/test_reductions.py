@@ -240,3 +240,8 @@ def test_a_softmax_weighted_sum_reads_long_rows_once(target):
     x = np.zeros((2, 1_000_000), np.float32)
     report = weft.jit(lambda x, v: (weft.softmax(x) * v).sum(-1)).explain(x, x, target=target)
     assert sum(kernel.bytes for kernel in report.kernels) < 2.01 * x.nbytes
+
+
+def test_a_length_that_is_an_argument_is_scheduled_like_any_other(device):
+    x = random(300, np.int64)
+    check(device, lambda v, count: v[:count].sum(), x, 41, expected=True, kernels=1)
