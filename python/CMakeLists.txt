@@ -6,14 +6,15 @@ find_package(nanobind CONFIG REQUIRED)
 # The package is assembled in build/python: the extension, its type stub, and links to the Python sources.
 set(package ${CMAKE_BINARY_DIR}/python/weft)
 nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-                    core/arrays.cpp core/dispatcher.cpp core/dlpack.cpp core/module.cpp core/tracing.cpp core/trees.cpp)
+                    core/arrays.cpp core/dispatcher.cpp core/dlpack.cpp core/module.cpp core/sparse.cpp
+                    core/tracing.cpp core/trees.cpp)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(_core PRIVATE weft Python::NumPy weft_fmt)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
 
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/py.typed)
+file(MAKE_DIRECTORY ${package}/sparse)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/sparse/*.py weft/py.typed)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weft/${source} ${package}/${source} SYMBOLIC)
 endforeach()

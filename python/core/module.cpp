@@ -72,7 +72,8 @@ NB_MODULE(_core, module) { // NOLINT(performance-unnecessary-value-param)
   nb::exception<weft::Error>(module, "Error"); // NOLINT(bugprone-throw-keyword-missing, bugprone-unused-raii)
   weft::python::bindArrays(module);
   weft::python::bindTracing(module);
-  weft::python::bindReports(module);
+  weft::python::bindSparse(module);
+ weft::python::bindReports(module);
   weft::python::bindPrograms(module);
   weft::python::bindDispatcher(module);
   module.def("stats", &weft::stats);

@@ -18,13 +18,6 @@
 namespace weft::python {
 namespace {
 
-/// Python has no `Operand`: its source lines come from the builder's locator.
-template <class T> using Bound = std::conditional_t<std::is_same_v<T, const Operand&>, const Tensor&, T>;
-
-template <class Result, class... Parameters> auto unlocated(Result (*function)(Parameters...)) {
-  return [function](Bound<Parameters>... arguments) { return function(arguments...); };
-}
-
 /// A builder that ends when the `with` block does, not when Python collects it.
 class Session {
 public:

@@ -21,7 +21,9 @@ nb::object mapTree(nb::handle tree, const std::function<nb::object(nb::handle)>&
       copy[key] = inner(tree[key]);
     return copy;
   }
-  if (!PyTuple_Check(raw) && !PyList_Check(raw))
+  if (isRecord(tree))
+ return tree.type().attr("_of")(inner(tree.attr("_parts")));
+ if (!PyTuple_Check(raw) && !PyList_Check(raw))
     return replace(tree);
   nb::list items;
   for (nb::handle item : tree)

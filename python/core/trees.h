@@ -1,6 +1,6 @@
 #pragma once
 
-// Arguments and results are trees: tuples, lists, dicts and slices, nested, with anything else as leaves.
+// Arguments and results are trees: tuples, lists, dicts, slices and records, nested, with anything else as leaves.
 
 #include <nanobind/nanobind.h>
 
@@ -10,6 +10,11 @@ namespace weft::python {
 
 namespace nb = nanobind;
 
+/// The base of Weft's own classes that hold arrays. One has a tuple `_parts`, from which its type's `_of` makes another.
+struct Record {};
+inline nb::handle recordType;
+inline bool isRecord(nb::handle object) { return PyType_IsSubtype(Py_TYPE(object.ptr()), reinterpret_cast<PyTypeObject*>(recordType.ptr())); }
+
 inline constexpr int maxTreeDepth = 64;
 [[noreturn]] void refuseDeepTree();
 
@@ -17,7 +22,8 @@ inline constexpr int maxTreeDepth = 64;
 template <class OnShape, class OnLeaf> void walkTree(nb::handle tree, OnShape& onShape, OnLeaf& onLeaf, int depth = 0) {
   PyObject* raw = tree.ptr();
   bool isDict = PyDict_Check(raw), isSlice = PySlice_Check(raw);
-  if (!isDict && !isSlice && !PyTuple_Check(raw) && !PyList_Check(raw))
+  bool isSequence = PyTuple_Check(raw) || PyList_Check(raw);
+  if (!isDict && !isSlice && !isSequence && !isRecord(tree))
     return onLeaf(tree);
   if (depth > maxTreeDepth)
     refuseDeepTree();
@@ -25,7 +31,9 @@ template <class OnShape, class OnLeaf> void walkTree(nb::handle tree, OnShape& o
   if (isSlice) {
     for (const char* field : {"start", "stop", "step"})
       walkTree(tree.attr(field), onShape, onLeaf, depth + 1);
-  } else {
+ } else if (!isDict && !isSequence) {
+ walkTree(tree.attr("_parts"), onShape, onLeaf, depth + 1);
+ } else {
     for (nb::handle item : tree) {
       if (isDict)
         onShape(item);

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from . import _core, _elementwise
+from . import sparse as sparse
 from ._array import asarray as asarray
 from ._core import Array as Array
 from ._core import DType as DType

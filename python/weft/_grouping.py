@@ -40,10 +40,14 @@ def argsort(x: Any, /, axis: int | None = -1, *, descending: bool = False, stabl
 
 
 @op
-def sort_by_key(keys: Any, values: Any, axis: int = -1, *, descending: bool = False) -> Any:
-    """The sorted keys, and `values`, an array or a tuple of them, moved with the keys."""
+def sort_by_key(keys: Any, values: Any, axis: int = -1, *, descending: bool = False, below: Any = None) -> Any:
+    """The sorted keys, and `values`, an array or a tuple of them, moved with the keys.
+
+    `below` promises that the keys are integers from 0 to just below it, which spares passes.
+    """
     state = State(values)
-    first, *rest = _core.sort_by_key(to_handle(keys), state.flatten(values), operator.index(axis), descending)
+    bound = None if below is None else to_size(below)
+    first, *rest = _core.sort_by_key(to_handle(keys), state.flatten(values), operator.index(axis), descending, bound)
     return Tensor(first), state.rebuild(rest)
 
 

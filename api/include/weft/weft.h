@@ -9,10 +9,12 @@
 #include <weft/function.h>
 #include <weft/indexing.h>
 #include <weft/jit.h>
+#include <weft/matrix_market.h>
 #include <weft/npy.h>
 #include <weft/reductions.h>
 #include <weft/scans.h>
 #include <weft/segments.h>
 #include <weft/selection.h>
 #include <weft/sorting.h>
+#include <weft/sparse.h>
 #include <weft/views.h>
