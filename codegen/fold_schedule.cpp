@@ -72,6 +72,13 @@ bool hasEpilogueSweep(const Space& space) {
   });
 }
 
+std::vector<int> heldLoads(const ElementGraph& graph) {
+  std::vector<bool> before = graph.needs(graph.find(Kind::Fold), false), after = graph.needs(graph.find(&Node::hasEffect), false);
+  std::vector<int> loads = graph.find(Kind::Load);
+  std::erase_if(loads, [&](int load) { return !before[load] || !after[load]; });
+  return loads;
+}
+
 bool sweepsOnce(const Space& space, bool merged) {
   return !hasEpilogueSweep(space) && std::ranges::all_of(sweepsOf(space, merged), [](const auto& entry) { return entry.second == 0; });
 }

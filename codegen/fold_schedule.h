@@ -33,6 +33,9 @@ struct FoldSchedule {
   bool countsFlags = false;
   /// Each step of a scan is another block's, and looks back through this many levels of totals.
   int lookBackLevels = 0;
+  /// With look-back, a warp takes its share of the step in this many rounds, and leaves each on the chip until the
+  /// prefix is known. A block can then hold more than its registers do.
+  int rounds = 1;
  /// How many whole groups of totals before its own a step reads one by one. At least 1.
  int recentGroups = 1;
   /// How many blocks should fit on a multiprocessor, which limits their registers; 0 leaves that to the assembler.
@@ -46,7 +49,7 @@ struct FoldSchedule {
 
   std::string description;
 
-  Size step() const { return warps * (repeat * lanes * vector); }
+  Size step() const { return warps * (rounds * repeat * lanes * vector); }
 };
 
 /// An outer axis along which most of a fold's loads are contiguous, if they are not along the fold itself. Where
@@ -63,6 +66,9 @@ bool waitsForFold(const ElementGraph& graph, int node);
 
 /// Whether a reduction's kernel stores, or checks an index, at every position after its last sweep.
 bool hasEpilogueSweep(const Space& space);
+/// The loads that both a scan and its epilogue need.
+std::vector<int> heldLoads(const ElementGraph& graph);
+
 /// Whether one sweep does it all.
 bool sweepsOnce(const Space& space, bool merged);
 /// Whether the rows can be cut into parts.

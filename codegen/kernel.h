@@ -112,7 +112,8 @@ public:
   /// `base + offset` elements. A vector of offsets gives a vector of addresses.
   mlir::Value advance(mlir::Value base, DType element, Val offset);
 
-  Val load(DType dtype, mlir::Value address);
+  /// Of a scalar or a vector that is aligned to its whole size.
+ Val load(DType dtype, mlir::Value address, int lanes = 0);
   void store(Val value, mlir::Value address);
   /// Combines an integer into memory that other threads may be combining into too, and returns what was there.
   Val atomic(ScalarOp op, Val value, mlir::Value address);

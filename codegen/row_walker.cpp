@@ -26,6 +26,9 @@ RowWalker::RowWalker(const FoldSchedule& schedule, Indices indices, TileMemory& 
       space(this->indices.space()), graph(space.graph), along(IndexMap::axis(space.rank() - 1)),
       skew_(schedule.skew.substitute(IndexMap::at(team.rows[0]))),
       length_(space.fold->remaining.value_or(space.extents().back())) {
+  bool ordered = llvm::any_of(space.fold->combiners, [](const Combiner& combiner) { return !combiner.commutative; });
+  warpsAreFree_ = schedule.rounds > 1 || space.is(Folding::Kind::Tally) || (space.is(Folding::Kind::Reduce) && !ordered && !schedule.resident);
+  spare_ = space.is(Folding::Kind::Scan) && !graph.find(Kind::Bind).empty() ? 1 : 0;
   for (int limit : graph.find(Kind::Limit))
     readLimit(limit);
 }
@@ -47,7 +50,7 @@ void RowWalker::readLimit(int limit) {
 }
 
 Size RowWalker::offsetOf(int point) const {
-  return ((team.warp * schedule.repeat + point / schedule.vector) * schedule.lanes + team.lane) * schedule.vector +
+  return ((team.warp * schedule.rounds * schedule.repeat + point / schedule.vector) * schedule.lanes + team.lane) * schedule.vector +
          point % schedule.vector;
 }
 
@@ -68,56 +71,68 @@ Tile RowWalker::rowTile() const {
   return tile;
 }
 
+Size RowWalker::rowLength() const {
+  return space.fold->remaining ? min(space.extents().back(), length_.substitute(IndexMap::at(team.rows[0]))) : length_;
+}
+
+Val RowWalker::startOf(Val counter) { return counter * schedule.vector + indices((warpsAreFree_ ? team.warp * schedule.rounds * perWarp() : 0) - skew_); }
+
+Val RowWalker::isWhole(Val counter) {
+  Val fits = startOf(counter) + indices((warpsAreFree_ ? perWarp() : schedule.step()) + spare_) <= indices(rowLength());
+  return skew_ == 0 ? fits : fits & (startOf(counter) >= 0);
+}
+
+Val RowWalker::hasStarted(Val counter) {
+  Val started = startOf(counter) < indices(rowLength());
+  return space.fold->typical && !warpsAreFree_ ? team.inAnyTeam(started) : started;
+}
+
+Vals RowWalker::emitStep(Val counter, bool masked, const Vals& carried, Step step) {
+  Indices inside = indices;
+  Size start = inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, space.extents().back()}) * schedule.vector;
+  Tile positions = tileAt(start - skew_, masked);
+  if (!masked && spare_)
+    positions.known = {rowLength() - 1 - spare_ - along};
+  TileValues tile(graph, positions, inside, memory);
+  for (const auto& [node, element] : hoisted_)
+    tile.set(node, std::vector(tile.size(), element));
+  stepStart_ = start;
+return llvm::map_to_vector<4>(step(tile, inside, carried), [&](Val value) { return team.spread(value); });
+}
+
+Vals RowWalker::emitEitherStep(Val counter, const Vals& carried, Step step) {
+  auto body = [&](bool masked) { return [&, masked] { return emitStep(counter, masked, carried, step); }; };
+  return schedule.peelsTail ? k.choose(isWhole(counter), body(false), body(true)) : body(true)();
+}
+
 Vals RowWalker::forEachStep(const Vals& initial, Step step) {
-  Size length =
-      space.fold->remaining ? min(space.extents().back(), length_.substitute(IndexMap::at(team.rows[0]))) : length_;
-  auto spread = [&](const Vals& values) {
-    return llvm::map_to_vector<4>(values, [&](Val value) { return team.spread(value); });
+  Val stride = indices(floorDiv(schedule.step(), schedule.vector)), first = indices(team.step) * stride;
+  if (schedule.rounds == 1 && (schedule.resident || schedule.lookBackLevels))
+    return emitEitherStep(first, initial, step);
+  // What a loop's test needs is emitted before it, where the code after it can see it too.
+  isWhole(first), hasStarted(first);
+  Vals state = llvm::map_to_vector<4>(initial, [&](Val value) { return team.spread(value); });
+  auto repeat = [&](llvm::function_ref<Val(Val)> test, Val by, llvm::function_ref<Vals(Val, const Vals&)> body) {
+    state.push_back(indices(0));
+    state = k.repeatWhile(state, [&](const Vals& now) { return test(now.back()); }, [&](const Vals& now) {
+      Vals next = body(now.back(), {now.begin(), now.end() - 1});
+      next.push_back(now.back() + by);
+      return next;
+    });
+    return state.pop_back_val();
   };
-  // Steps are counted in vectors, so that the algebra knows their starts to be aligned.
-  int unit = schedule.vector;
-  // A scan leaves its last position to the tail, so that whole steps can drop what is done only there.
-  int spare = space.is(Folding::Kind::Scan) && !graph.find(Kind::Bind).empty() ? 1 : 0;
-  auto run = [&](Val counter, bool masked, const Vals& carried) {
-    Size last = masked || !spare ? space.extents().back() : floorDiv(length - schedule.step() - spare, unit);
-    Indices inside = indices;
-    Size start = inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, last}) * unit;
-    TileValues tile(graph, tileAt(start - skew_, masked), inside, memory);
-    for (const auto& [node, element] : hoisted_)
-      tile.set(node, std::vector(tile.size(), element));
-    if (schedule.prefetchSteps != 0) {
-      tile.compute({graph.find(Kind::Fold)[0]});
-      prefetch(start + schedule.prefetchSteps * schedule.step(), 0, inside);
-    }
-    return spread(step(tile, inside, carried));
-  };
-  Val stride = indices(floorDiv(schedule.step(), unit)), end = indices(length + skew_),
-      reach = indices(schedule.step() + spare);
-  auto isWhole = [&](Val counter) { return counter * unit + reach <= end; };
-  auto hasStarted = [&](Val counter) {
-    bool exchanges = space.fold->typical && llvm::any_of(space.fold->combiners, [](const Combiner& combiner) {
-                       return !combiner.commutative;
-                     });
-    return exchanges ? team.inAnyTeam(counter * unit < end) : counter * unit < end;
-  };
-  if (schedule.resident || schedule.lookBackLevels) {
-    Val counter = indices(team.step) * stride;
-    auto only = [&](bool masked) { return [&, masked] { return run(counter, masked, initial); }; };
-    return schedule.peelsTail ? k.choose(isWhole(counter), only(false), only(true)) : only(true)();
+  if (schedule.rounds > 1) {
+    repeat([&](Val number) { return number < schedule.rounds; }, indices(1), [&](Val number, const Vals& carried) {
+      round = number;
+      return emitEitherStep(first + number * (perWarp() / schedule.vector), carried, step);
+    });
+  } else if (schedule.peelsTail && skew_ == 0) {
+    Val counter = repeat([&](Val at) { return isWhole(at); }, stride, [&](Val at, const Vals& carried) { return emitStep(at, false, carried, step); });
+    return k.choose(hasStarted(counter), [&] { return emitStep(counter, true, state, step); }, [&] { return state; });
+  } else {
+    repeat([&](Val at) { return hasStarted(at); }, stride, [&](Val at, const Vals& carried) { return emitEitherStep(at, carried, step); });
   }
-  Vals state = spread(initial);
-  state.push_back(indices(0));
-  state = k.repeatWhile(
-      state, [&](const Vals& now) { return schedule.peelsTail ? isWhole(now.back()) : hasStarted(now.back()); },
-      [&](const Vals& now) {
-        Vals next = run(now.back(), !schedule.peelsTail, {now.begin(), now.end() - 1});
-        next.push_back(now.back() + stride);
-        return next;
-      });
-  Val counter = state.pop_back_val();
-  return schedule.peelsTail ? k.choose(
-                                  hasStarted(counter), [&] { return run(counter, true, state); }, [&] { return state; })
-                            : state;
+  return state;
 }
 
 void RowWalker::forEachBin(const ElementGraph& each) {
@@ -136,13 +151,18 @@ void RowWalker::prefetch(const Size& start, const Size& rowsAhead, const Indices
   constexpr int sectorBytes = 32;
   int stride = schedule.width > 1 ? 1 : std::max(sectorBytes / space.widestElement() / schedule.depth, 1);
   Tile firsts{{}, tileAt(0, true).mask};
-  int ahead = space.is(Folding::Kind::Partition) ? space.rank() - 2 : 0;
+  
   for (int point = 0; point < points(); point += stride) {
     Shape& position = firsts.positions.emplace_back(team.rows[0]);
-    position[ahead] = position[ahead] + rowsAhead;
-    position.push_back(start + (team.warp * points() + point) * schedule.lanes + team.lane * stride);
+    position[0] = position[0] + rowsAhead;
+    position.push_back(start + (team.warp * schedule.rounds * points() + point) * schedule.lanes + team.lane * stride);
   }
   TileValues(graph, firsts, scope, memory).prefetch({graph.find(Kind::Fold)[0]});
+}
+
+void RowWalker::prefetchLaterStep(const Indices& scope) {
+  if (schedule.prefetchSteps != 0)
+    prefetch(stepStart_ + schedule.prefetchSteps * schedule.step(), 0, scope);
 }
 
 Combine RowWalker::combineOf(int fold) {

@@ -34,12 +34,17 @@ public:
   Tile rowTile() const;
 
   using Step = llvm::function_ref<Vals(TileValues&, Indices&, const Vals&)>;
-  /// Runs `step` along the row, handing what it returns to the next one.
+  /// Runs `step` along the row, handing what it returns to the next one. With look-back, for each round of one step.
   Vals forEachStep(const Vals& initial, Step step);
+ /// The round that is being emitted.
+ Val round;
   /// Runs a graph for each of the row's bins.
   void forEachBin(const ElementGraph& each);
   /// Asks the cache for the inputs of the first fold in another step, or in another row.
   void prefetch(const Size& start, const Size& rowsAhead, const Indices& scope);
+
+  /// Inside a step, does so as far ahead as the schedule says.
+  void prefetchLaterStep(const Indices& scope);
 
   const Combiner& combinerOf(int fold) const { return space.fold->combiners[graph[fold].id]; }
   Combine combineOf(int fold);
@@ -54,13 +59,26 @@ public:
 
 private:
   void readLimit(int limit);
+  /// `counter` is the start of the step, in vectors, so that the algebra knows it to be aligned.
+  Vals emitStep(Val counter, bool masked, const Vals& carried, Step step);
+  /// The same with a body of its own for a warp whose positions all lie in the row.
+  Vals emitEitherStep(Val counter, const Vals& carried, Step step);
+  /// Where this warp's positions start in the row, or the whole team's if its warps must take their steps together.
+  Val startOf(Val counter);
+  Val isWhole(Val counter);
+  Val hasStarted(Val counter);
+  Size rowLength() const;
+  int perWarp() const { return points() * schedule.lanes; }
 
-  Size skew_;
+  Size skew_, stepStart_;
   /// In terms of the axes.
   Size length_;
   /// What the addresses in a row with a limit need, computed once for the row.
   std::map<int, Element> hoisted_;
   int counters_ = 0;
+  bool warpsAreFree_;
+  /// A scan leaves its last position to a masked step, so that whole ones can drop what is done only there.
+  int spare_;
 };
 
 void emitReduce(RowWalker& walker);

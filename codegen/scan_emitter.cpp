@@ -10,40 +10,32 @@ namespace {
 
 using From = Team::From;
 
-/// Bools that have to wait in registers, packed into words.
-class Parked {
-public:
-  explicit Parked(std::vector<State> states) : states_(std::move(states)) {
-    forEachFlag([&](Val& flag, int bit) {
-      Val shifted = flag.to(DType::U32) << bit % 32;
-      if (bit % 32 == 0)
-        words_.push_back(shifted);
-      else
-        words_.back() = words_.back() | shifted;
-    });
-    for (Val& word : words_)
-      word = word.kernel().opaque(word);
-  }
+/// Values that have to wait for a prefix, with the bools among them packed into words at the end.
+Vals packFlags(const Vals& values) {
+  Vals packed, words;
+  for (int bit = 0; Val value : values)
+    if (value.dtype() != DType::Bool)
+      packed.push_back(value);
+    else if (bit++ % 32 == 0)
+      words.push_back(value.to(DType::U32));
+    else
+      words.back() = words.back() | value.to(DType::U32) << (bit - 1) % 32;
+  for (Val word : words)
+    packed.push_back(word.kernel().opaque(word));
+  return packed;
+}
 
-  const Vals& words() const { return words_; }
-
-  std::vector<State> fetch() {
-    forEachFlag([&](Val& flag, int bit) { flag = (words_[bit / 32] & (1U << bit % 32)).to(DType::Bool); });
-    return states_;
-  }
-
-private:
-  void forEachFlag(llvm::function_ref<void(Val&, int)> visit) {
-    int bit = 0;
-    for (State& state : states_)
-      for (Val& value : state)
-        if (value.dtype() == DType::Bool)
-          visit(value, bit++);
-  }
-
-  std::vector<State> states_;
-  Vals words_;
-};
+Vals unpackFlags(llvm::ArrayRef<Val> packed, Vals like) {
+  llvm::ArrayRef<Val> words = packed.drop_front(llvm::count_if(like, [](Val value) { return value.dtype() != DType::Bool; }));
+  for (int bit = 0; Val& value : like)
+    if (value.dtype() == DType::Bool) {
+      value = (words[bit / 32] & (1U << bit % 32)).to(DType::Bool);
+      ++bit;
+    } else {
+      value = packed.consume_front();
+    }
+  return like;
+}
 
 class ScanEmitter {
 public:
@@ -52,19 +44,73 @@ public:
         combine_(w_.combineOf(fold_)), yes_(w_.k.constant(true)) {}
 
   void run() {
-    Vals none = w_.constantState(llvm::map_to_vector(
-        w_.graph[fold_].operands, [&](int operand) { return Scalar::fromBits(w_.graph[operand].dtype, 0); }));
+    Vals none = w_.constantState(llvm::map_to_vector(w_.graph[fold_].operands, [&](int operand) { return Scalar::fromBits(w_.graph[operand].dtype, 0); }));
     none.push_back(w_.k.constant(false));
+    if (schedule_.rounds > 1)
+      return runInRounds(none);
     w_.forEachStep(none, [&](TileValues& tile, Indices& indices, const Vals& carried) {
-      Prefix earlierSteps{carried.back(), {carried.begin(), carried.end() - 1}};
-      State total = schedule_.countsFlags ? count(tile, indices, earlierSteps) : scan(tile, indices, earlierSteps);
-      Vals next = join(combine_, earlierSteps, {yes_, total}).state;
-      next.push_back(yes_);
-      return next;
+      bool waits = schedule_.lookBackLevels > 0;
+      Upwards up = scanUp(tile, indices);
+      Vals own = waits ? handDown(indices, up, asPrefix(none)) : Vals(), packed = packFlags(own);
+      auto [earlierWarps, total] = scanWarps(indices, up.total);
+      Prefix earlier = join(combine_, waits ? team_.lookBack(indices, combine_, total) : asPrefix(carried), earlierWarps);
+      if (waits || schedule_.countsFlags)
+        finish(tile, waits ? unpackFlags(packed, own) : handDown(indices, up, earlier), earlier);
+      else
+        finish(tile, handDown(indices, up, earlier), asPrefix(none));
+      return extended(carried, total);
     });
   }
 
 private:
+  /// What a warp has worked out of its own positions.
+  struct Upwards {
+    /// At each point, the state within the thread's vector; for a running count, just the flag.
+    std::vector<State> own;
+    /// For each vector, what the lanes before this one hold, and what the warp does up to and with it.
+    std::vector<State> earlierLanes = {}, totals = {};
+    State total = {};
+  };
+
+  /// Loops carry a prefix as its state and then whether it exists.
+  static Prefix asPrefix(const Vals& carried) { return {carried.back(), {carried.begin(), carried.end() - 1}}; }
+  Vals extended(const Vals& carried, const State& total) const {
+    Vals next = join(combine_, asPrefix(carried), {yes_, total}).state;
+    next.push_back(yes_);
+    return next;
+  }
+
+  void runInRounds(const Vals& none) {
+    std::vector<int> held = heldLoads(w_.graph);
+    Vals loose, packed;
+    Vals ofWarp = w_.forEachStep(none, [&](TileValues& tile, Indices& indices, const Vals& carried) {
+      Upwards up = scanUp(tile, indices);
+      loose = handDown(indices, up, asPrefix(carried));
+      for (int load : held)
+        for (std::size_t p = 0; p < tile.size(); ++p)
+          for (int part = 0; part < tile.at(load, p).parts(); ++part)
+            loose.push_back(tile.at(load, p).part(part));
+      team_.park(w_.round, packed = packFlags(loose));
+      return extended(carried, up.total);
+    });
+    auto [earlierWarps, total] = scanWarps(w_.indices, asPrefix(ofWarp).state);
+    Prefix ofBlock = join(combine_, team_.lookBack(w_.indices, combine_, total), earlierWarps);
+    Vals initial = ofBlock.state;
+    initial.push_back(ofBlock.exists);
+    w_.forEachStep(schedule_.countsFlags ? initial : Vals(), [&](TileValues& tile, Indices&, const Vals& carried) {
+      Vals values = unpackFlags(team_.unpark(w_.round, packed), loose);
+      for (int load : llvm::reverse(held)) {
+        std::vector<Element> elements(tile.size());
+        for (Element& element : llvm::reverse(elements)) {
+          element.im = isComplex(w_.graph[load].dtype) ? values.pop_back_val() : Val();
+          element.re = values.pop_back_val();
+        }
+        tile.set(load, elements);
+      }
+      return finish(tile, values, schedule_.countsFlags ? asPrefix(carried) : ofBlock);
+    });
+  }
+
   std::pair<Prefix, State> scanWarps(Indices& indices, const State& total) {
     return team_.scanWarps(indices, combine_, total, schedule_.maxWarps, schedule_.width == 1);
   }
@@ -125,77 +171,67 @@ private:
     return choose(indices.holds(tile.maskAlong(w_.along, point)), input, w_.constantState(identity));
   }
 
-  /// Finishes the tile, and returns the step's total.
-  State scan(TileValues& tile, Indices& indices, const Prefix& earlierSteps) {
-    tile.compute({fold_});
-    std::vector<State> own, vectorTotals;
-    std::vector<Prefix> lanePrefixes;
+  const Node& operand() const { return w_.graph[w_.graph[fold_].operands[0]]; }
+
+  Upwards scanUp(TileValues& tile, Indices& indices) {
+    tile.compute({schedule_.countsFlags ? operand().operands[0] : fold_});
+    w_.prefetchLaterStep(indices);
+    if (schedule_.countsFlags)
+      return countUp(tile);
+    Upwards up;
     for (int point = 0; point < w_.points(); ++point) {
       State input = inputAt(tile, indices, point);
-      own.push_back(point % schedule_.vector ? combine_(own.back(), input) : input);
+      up.own.push_back(point % schedule_.vector ? combine_(up.own.back(), input) : input);
       if ((point + 1) % schedule_.vector)
         continue;
-      auto [earlierLanes, total] = scanLanes(indices, own.back());
-      lanePrefixes.push_back({indices(team_.lane) > 0, earlierLanes});
-      vectorTotals.push_back(vectorTotals.empty() ? total : combine_(vectorTotals.back(), total));
+      auto [earlierLanes, total] = scanLanes(indices, up.own.back());
+      up.earlierLanes.push_back(earlierLanes);
+      up.total = up.totals.emplace_back(up.totals.empty() ? total : combine_(up.total, total));
     }
-    auto handDown = [&](const Prefix& ofWarp) {
-      for (int r = 0; r < schedule_.repeat; ++r) {
-        Prefix ofThread =
-            join(combine_, r ? join(combine_, ofWarp, {yes_, vectorTotals[r - 1]}) : ofWarp, lanePrefixes[r]);
-        for (State& state : llvm::MutableArrayRef(own).slice(r * schedule_.vector, schedule_.vector))
-          state = join(combine_, ofThread, {yes_, state}).state;
-      }
-    };
-    State total;
-    if (schedule_.lookBackLevels) {
-      // Finishing the warp's own work first leaves the fewest registers in use during the wait.
-      handDown({w_.k.constant(false), own[0]});
-      Parked waiting(own);
-      Prefix earlierWarps;
-      std::tie(earlierWarps, total) = scanWarps(indices, vectorTotals.back());
-      Prefix earlier = join(combine_, team_.lookBack(indices, combine_, total), earlierWarps);
-      own = waiting.fetch();
-      for (State& state : own)
-        state = join(combine_, earlier, {yes_, state}).state;
-    } else {
-      Prefix earlierWarps;
-      std::tie(earlierWarps, total) = scanWarps(indices, vectorTotals.back());
-      handDown(join(combine_, earlierSteps, earlierWarps));
-    }
-    w_.finish(tile, fold_, w_.points(), [&](std::size_t point) { return own[point]; });
-    return total;
+    return up;
   }
 
-  /// A running count of flags needs no register for each element until its prefix is known.
-  State count(TileValues& tile, Indices& indices, const Prefix& earlierSteps) {
-    const Node& operand = w_.graph[w_.graph[fold_].operands[0]];
-    tile.compute(operand.operands);
-    std::vector<State> flags;
+  /// A running count of flags needs only the warp's total until its prefix is known, and then a vote for each point.
+  Upwards countUp(TileValues& tile) {
+    Upwards up;
+    Val count = w_.k.constant(Scalar::fromBits(operand().dtype, 0));
     for (int point = 0; point < w_.points(); ++point)
-      flags.push_back({tile.at(operand.operands[0], point).re});
-    State ofWarp = w_.constantState(Scalar::fromBits(operand.dtype, 0));
-    Parked waiting(flags);
-    for (Val word : waiting.words())
-      ofWarp[0] = ofWarp[0] + countBits(word).to(operand.dtype);
+      count = count + up.own.emplace_back(1, tile.at(operand().operands[0], point).re)[0].to(count.dtype());
+    up.total = {count};
     for (int distance = 1; distance < schedule_.lanes; distance *= 2)
-      ofWarp = combine_(ofWarp, team_.exchange(ofWarp, From::Partner, distance));
-    auto [earlierWarps, total] = scanWarps(indices, ofWarp);
-    Prefix earlier = join(combine_, schedule_.lookBackLevels ? team_.lookBack(indices, combine_, total) : earlierSteps,
-                          earlierWarps);
+      up.total = combine_(up.total, team_.exchange(up.total, From::Partner, distance));
+    return up;
+  }
+
+  /// Returns each point's state with all that is before it in the warp, and with this prefix. Flags stay as they are.
+  Vals handDown(Indices& indices, const Upwards& up, const Prefix& ofWarp) {
+    Vals all;
+    for (int r = 0; r < schedule_.repeat && schedule_.countsFlags; ++r)
+      all.push_back(up.own[r][0]);
+    for (int r = 0; r < schedule_.repeat && !schedule_.countsFlags; ++r) {
+      Prefix ofThread = join(combine_, r ? join(combine_, ofWarp, {yes_, up.totals[r - 1]}) : ofWarp, {indices(team_.lane) > 0, up.earlierLanes[r]});
+      for (const State& state : llvm::ArrayRef(up.own).slice(r * schedule_.vector, schedule_.vector))
+        llvm::append_range(all, join(combine_, ofThread, {yes_, state}).state);
+    }
+    return all;
+  }
+
+  /// Runs the epilogue on what `handDown` gave, after one more prefix. A running count returns the prefix after it.
+  Vals finish(TileValues& tile, llvm::ArrayRef<Val> own, const Prefix& earlier) {
+    std::size_t size = own.size() / w_.points();
+    if (!schedule_.countsFlags) {
+      w_.finish(tile, fold_, w_.points(), [&](std::size_t point) { return join(combine_, earlier, {yes_, State(own.slice(point * size, size))}).state; });
+      return {};
+    }
+    std::vector<Element> flags;
+    llvm::transform(own, std::back_inserter(flags), [](Val flag) { return Element{flag}; });
+    tile.set(operand().operands[0], flags);
     Val before = select(earlier.exists, earlier.state[0], 0);
-    flags = waiting.fetch();
-    // The epilogue's own uses of the flags are to read the packed ones too.
-    std::vector<Element> unpacked;
-    for (const State& flag : flags)
-      unpacked.push_back({flag[0]});
-    tile.set(operand.operands[0], unpacked);
     w_.finish(tile, fold_, 2, [&](std::size_t point) {
-      auto [upToHere, all] = team_.vote(flags[point][0]);
-      return State{std::exchange(before, before + countBits(all).to(operand.dtype)) +
-                   countBits(upToHere).to(operand.dtype)};
+      auto [upToHere, all] = team_.vote(own[point]);
+      return State{std::exchange(before, before + countBits(all).to(before.dtype())) + countBits(upToHere).to(before.dtype())};
     });
-    return total;
+    return {before, yes_};
   }
 
   RowWalker& w_;

@@ -47,6 +47,10 @@ std::pair<Prefix, State> Team::scanWarps(Indices& indices, const Combine& combin
 
 State Team::fromLane(const State& /*state*/, Val /*number*/) { bug("this target cannot pick a lane"); }
 
+void Team::park(Val /*round*/, const Vals& /*values*/) { bug("this target has no rounds"); }
+
+Vals Team::unpark(Val /*round*/, const Vals& /*like*/) { bug("this target has no rounds"); }
+
 Team::Votes Team::vote(Val /*flag*/) { bug("this target cannot vote"); }
 
 std::function<State(const Size&)> Team::share(Indices& /*indices*/, const State& /*state*/) {

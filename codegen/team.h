@@ -53,6 +53,10 @@ public:
   /// Offers this step's total to later blocks, and returns the combination of all earlier steps.
   virtual Prefix lookBack(Indices& indices, const Combine& combine, const State& total);
 
+  /// Keeps this thread's values of one round on the chip, and gets them back.
+  virtual void park(Val round, const Vals& values);
+  virtual Vals unpark(Val round, const Vals& like);
+
   State scanLanes(Indices& indices, const Combine& combine, const State& state, int lanes);
   /// Takes each warp's total. Returns the combination of the earlier warps', and that of all.
   std::pair<Prefix, State> scanWarps(Indices& indices, const Combine& combine, State total, int warps, bool byLanes);

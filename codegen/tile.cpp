@@ -68,7 +68,7 @@ bool dependsOnData(const Node& node) {
 class TileValues::Emitter {
 public:
   Emitter(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
-      : graph_(graph), mask_(tile.mask), indices_(std::move(indices)), k_(indices_.kernel()), memory_(memory),
+      : graph_(graph), mask_(tile.mask), known_(tile.known), indices_(std::move(indices)), k_(indices_.kernel()), memory_(memory),
         values_(graph.nodes().size()), emitted_(graph.nodes().size()) {
     for (const Shape& position : tile.positions)
       symbols_.push_back(IndexMap::at(position));
@@ -109,7 +109,15 @@ private:
   }
 
   Shape conditionsAt(const Shape& conditions, std::size_t position) const {
-    return tidyConditions(substitute(conditions, symbols_[position]), indices_.facts());
+    Shape open;
+    for (const Size& condition : conditions) {
+      auto follows = [&](const Size& size) { return llvm::any_of(known_, [&](const Size& fact) { return (size - fact).isConstant() && (size - fact).constant() >= 0; }); };
+      if (follows(-condition - 1))
+        return {-1};
+      if (!follows(condition))
+        open.push_back(condition);
+    }
+    return tidyConditions(substitute(open, symbols_[position]), indices_.facts());
   }
 
   /// A load that does not move along an axis is as safe at the idle positions there as at the others.
@@ -266,7 +274,7 @@ private:
   }
 
   const ElementGraph& graph_;
-  Shape mask_;
+  Shape mask_, known_;
   Indices indices_;
   Kernel& k_;
   TileMemory& memory_;
@@ -284,7 +292,7 @@ TileValues::~TileValues() = default;
 
 TileValues TileValues::part(std::size_t first, std::size_t count) const {
   auto part =
-      std::make_unique<Emitter>(emitter_->graph_, Tile{{}, emitter_->mask_}, emitter_->indices_, emitter_->memory_);
+      std::make_unique<Emitter>(emitter_->graph_, Tile{{}, emitter_->mask_, emitter_->known_}, emitter_->indices_, emitter_->memory_);
   part->symbols_ = llvm::ArrayRef(emitter_->symbols_).slice(first, count);
   part->emitted_ = emitter_->emitted_;
   for (auto [own, all] : llvm::zip(part->values_, emitter_->values_))

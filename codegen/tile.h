@@ -16,6 +16,8 @@ struct Tile {
   std::vector<Shape> positions;
   /// In terms of the axes. A position at which one of these is negative is idle: it touches no memory.
   Shape mask = {};
+  /// In the same terms, sizes that are known not to be negative at any position.
+  Shape known = {};
 };
 
 /// One element of a buffer, touched only where the conditions hold.

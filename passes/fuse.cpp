@@ -260,6 +260,9 @@ Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
     if (found == latestOfShape_.end() || llvm::isa<EmptyOp>(op) || (collides(op) && found->second->axes.folds()))
       return nullptr;
     Group* group = found->second;
+    // All of a row's lanes would compute it.
+    if (group->work && !cones_[op].folds)
+      return nullptr;
     Demand own{group};
     for (const Demand& demand : demands) {
       if (demand.group == group ? !demand.sameElement(own) || isWrite(op) || llvm::any_of(op->getResults(), isWrittenTo)

@@ -98,7 +98,7 @@ public:
     bool wide = space.needsWideIndices(grid.blocks * grid.teamsPerBlock);
     cuda::GpuKernel kernel(module, name, target_, grid.maxThreads);
     cuda::emitFoldKernel(kernel, space, schedule, grid, board, wide);
-    return {{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes(), schedule.lookBackLevels > 0 && !getenv("K_ONCE")}, schedule.description, wide};
+    return {{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes(), schedule.lookBackLevels > 0 && getenv("K_LATE")}, schedule.description, wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

@@ -109,8 +109,14 @@ private:
   bool shortRows() {
     for (int lanes : {1, 4, 16})
       if (points_ >= 4 && isAtMost(length(), 4 * lanes)) {
-        schedule_.lanes = lanes;
         (space_.is(Kind::Scan) ? schedule_.vector : schedule_.repeat) = 4;
+        // Vectors take a quarter of the threads, each of which has to work out its row.
+        if (lanes == 16 && !space_.is(Kind::Scan) && points_ >= 16 && vector_ > 1 && space_.learnMultiple(inner_, vector_) && chooseVector()) {
+          schedule_.lanes = 4;
+          setPoints(16);
+        } else {
+          schedule_.lanes = lanes;
+        }
         schedule_.resident = true;
         schedule_.description = "short rows";
         return true;
@@ -137,6 +143,7 @@ private:
           !start.uses(toString(IndexMap::axis(inner_))) && !ElementGraph::usesBound(start) && mod(start, vector_) != 0;
       if (usable && space_.slope(space_.graph[access].index, inner_) == Size(1) && movesVectors(inner_, start)) {
         schedule_.skew = mod(start, vector_);
+ schedule_.peelsTail = knob("K_SKEWPEEL", 1) && !space_.is(Kind::Scan);
         schedule_.vector = vector_;
         return;
       }
@@ -192,18 +199,16 @@ private:
            graph[operand.operands[0]].dtype == DType::Bool;
   }
 
-  /// The registers that each element takes while its block looks back: its state, and what the epilogue needs again.
+  /// The words that each element takes while its block looks back: its state, and what the epilogue needs again.
+  /// Bools are packed, and are left out.
   int heldWords() const {
     const ElementGraph& graph = space_.graph;
-    int fold = graph.find(Node::Kind::Fold)[0], words = 0;
-    auto wordsOf = [&](int node) {
-      return graph[node].dtype == DType::Bool ? 0 : (bytesOf(graph[node].dtype) + 3) / 4;
-    };
-    for (int operand : graph[fold].operands)
-      words += schedule_.countsFlags ? 0 : wordsOf(operand);
-    std::vector<bool> before = graph.needs({&fold, 1}, false), after = graph.needs(graph.find(&Node::hasEffect), false);
-    for (int load : graph.find(Node::Kind::Load))
-      words += before[load] && after[load] ? wordsOf(load) : 0;
+    std::vector<int> nodes = heldLoads(graph);
+    if (!schedule_.countsFlags)
+      std::ranges::copy(graph[graph.find(Node::Kind::Fold)[0]].operands, std::back_inserter(nodes));
+    int words = 0;
+    for (int node : nodes)
+      words += graph[node].dtype == DType::Bool ? 0 : (bytesOf(graph[node].dtype) + 3) / 4;
     return std::max(words, 1);
   }
 
@@ -244,6 +249,7 @@ private:
   }
 
   void lookBack() {
+ schedule_.rounds = knob("K_ROUNDS", 1); if (schedule_.rounds > 1) schedule_.peelsTail = true;
     std::int64_t step = schedule_.step().constant();
     if (isHopper_ && knob("K_AHEAD", 1))
       schedule_.prefetchSteps = ceilDiv(knob("K_AHEAD", bytesAhead) / loadedBytes(), space_.most(rows()) * step);
@@ -292,7 +298,7 @@ private:
 
   /// A few columns go to each thread whole. More are spread over lanes, and each warp looks back for one lane's.
   void scanLongColumns(int side) {
-    std::optional<int> few = knob("K_FEW", 1) && stateWords(space_) <= 2 ? space_.learnExtent(side, 4) : std::nullopt;
+    std::optional<int> few = knob("K_FEW", 0) && stateWords(space_) <= 2 ? space_.learnExtent(side, 4) : std::nullopt;
     schedule_.depth = few.value_or(schedule_.depth);
     schedule_.width = few ? 1 : !isAtLeast(space_.extents()[side], 5) ? 4 : schedule_.depth > 1 || !isAtLeast(space_.extents()[side], 9) ? 8 : 16;
     schedule_.lanes = warp / schedule_.width;
@@ -342,9 +348,9 @@ private:
     for (setWarps(1); !isAtMost(length(), schedule_.step().constant());)
       setWarps(2 * schedule_.maxWarps);
     if (space_.is(Kind::Partition)) {
-      schedule_.peelsTail = knob("K_PEEL", 1) && isAtLeast(rows(), manyBlocks);
+      
       schedule_.residentBlocks = knob("K_SRES", 1);
-      schedule_.prefetchRows = knob("K_SAHEAD", 0);
+      
     }
     schedule_.description = "a block a row";
   }

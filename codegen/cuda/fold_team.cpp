@@ -98,8 +98,38 @@ public:
     };
   }
 
-  private:
-GpuKernel& k_;
+  void park(Val round, const Vals& values) override {
+    Vals words = toWords(values);
+    if (!parking_)
+      parking_ = k_.addLocal(4 * std::ssize(words) * schedule_.rounds * schedule_.maxWarps * warpSize);
+    forEachGroup(round, words.size(), [&](std::size_t first, int count, mlir::Value address) {
+      k_.store(count == 1 ? words[first] : k_.pack(llvm::ArrayRef(words).slice(first, count)), address);
+    });
+  }
+
+  Vals unpark(Val round, const Vals& like) override {
+    Vals words;
+    forEachGroup(round, wordCount(like), [&](std::size_t /*first*/, int count, mlir::Value address) {
+      Val group = k_.load(DType::U32, address, count == 1 ? 0 : count);
+      for (int word = 0; word < count; ++word)
+        words.push_back(group[word]);
+    });
+    return fromWords(words, like);
+  }
+
+private:
+  /// Neighbouring threads' groups of up to four words lie side by side.
+  void forEachGroup(Val round, std::size_t words, llvm::function_ref<void(std::size_t, int, mlir::Value)> visit) {
+    int threads = schedule_.maxWarps * warpSize;
+    for (std::size_t first = 0, count = 0; first < words; first += count) {
+      count = words - first >= 4 ? 4 : 1;
+      Val offset = round.to(DType::U32) * (words * threads) + k_.threadIndex() * count + first * threads;
+      visit(first, static_cast<int>(count), k_.advance(k_.buffer(*parking_), DType::U32, offset));
+    }
+  }
+
+  GpuKernel& k_;
+  std::optional<int> parking_;
   const FoldSchedule& schedule_;
   Board* board_;
   Size column_, teamRow_;

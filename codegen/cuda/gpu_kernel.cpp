@@ -20,6 +20,8 @@ Vals toWords(const Vals& values) {
   return words;
 }
 
+std::size_t wordCount(const Vals& values) { return values.size() + llvm::count_if(values, [](Val value) { return bytesOf(value.dtype()) == 8; }); }
+
 Vals fromWords(llvm::ArrayRef<Val> words, const Vals& like) {
   Vals values;
   for (Val model : like) {
@@ -101,11 +103,8 @@ Val GpuKernel::ballot(Val flag) {
 /// Written like this, ptxas moves all the bits to predicates at once, which LLVM's spelling of the tests prevents.
 Val GpuKernel::lanesWithSameByte(Val value) {
   std::string code = "// same byte\n\t{ .reg .pred set; .reg .b32 bit, votes; mov.b32 $0, -1;";
-  int hw = getenv("K_MATCH") ? atoi(getenv("K_MATCH")) : 0;
-  if (hw)
-    code += fmt::format(" and.b32 bit, $1, {}; match.any.sync.b32 $0, bit, -1;", 255 - (255 >> hw));
-  for (int bit = 0; bit < 8 - hw; ++bit)
-    code += fmt::format("\n\tand.b32 bit, $1, {}; setp.ne.u32 set, bit, 0; vote.sync.ballot.b32 votes, set, -1; @!set "
+  for (int bit = 0; bit < 8; ++bit)
+code += fmt::format("\n\tand.b32 bit, $1, {}; setp.ne.u32 set, bit, 0; vote.sync.ballot.b32 votes, set, -1; @!set "
                         "not.b32 votes, votes; and.b32 $0, $0, votes;",
                         1 << bit);
   return assembly(code + " }", "=&r,r", value).as(DType::U32);

@@ -12,6 +12,7 @@ inline constexpr int warpSize = 32;
 
 /// Threads pass each other 32-bit words.
 Vals toWords(const Vals& values);
+std::size_t wordCount(const Vals& values);
 Vals fromWords(llvm::ArrayRef<Val> words, const Vals& like);
 
 class GpuKernel final : public Kernel {

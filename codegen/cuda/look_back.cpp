@@ -38,10 +38,9 @@ void Board::forEachTicket(Val end, llvm::function_ref<void(Val)> step) {
   auto ticket = [&] { return Vals{k_.load(DType::U32, k_.buffer(ticket_)).to(end.dtype())}; };
   takeTicket();
   k_.barrier();
-  if (getenv("K_ONCE")) return step(ticket()[0]);
+  if (!getenv("K_LATE")) return k_.when(ticket()[0] < end, [&] { step(ticket()[0]); });
   k_.repeatWhile(ticket(), [&](const Vals& now) { return now[0] < end; }, [&](const Vals& now) {
-    step(now[0]);
-    return ticket();
+    step(now[0]); k_.barrier(); return ticket();
   });
 }
 
@@ -57,7 +56,7 @@ Board::Duty Board::dutyOf(Val number, Val step) const {
 }
 
 Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine& combine, const State& total) {
-  int width = schedule_.width, duties = schedule_.recentGroups + schedule_.lookBackLevels, words = static_cast<int>(toWords(total).size());
+  int width = schedule_.width, duties = schedule_.recentGroups + schedule_.lookBackLevels, words = static_cast<int>(wordCount(total));
   DType dtype = indices.dtype();
   Val thread = k_.threadIndex().to(dtype), lane = thread & (warpSize - 1), warp = thread >> radixBits, column = warp & (width - 1);
   Shape starts = levelStarts(steps_, schedule_.lookBackLevels);
@@ -76,8 +75,7 @@ Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine
     });
   };
   post(warp < width, indices(0), step, width > 1 ? k_.shuffle(Shuffle::Lane, total, column) : total);
-  if (!getenv("K_ONCE"))
-  takeTicket();
+  
 
   // What each duty finds for each column, with a last word that says whether it counts.
   int findings = k_.addLocal(4L * duties * width * (words + 1));
@@ -100,7 +98,8 @@ Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine
   });
   k_.barrier();
 
-  Prefix prefix{k_.constant(false), total};
+  if (getenv("K_LATE")) takeTicket();
+ Prefix prefix{k_.constant(false), total};
   for (int duty = 0; duty < duties; ++duty) {
     auto found = llvm::map_to_vector(llvm::seq(words + 1), [&](int word) { return k_.load(DType::U32, finding(indices(duty), lane & (width - 1), word)); });
     prefix = join(combine, {found.back().to(DType::Bool), fromWords(found, total)}, prefix);

@@ -37,8 +37,7 @@ private:
     int key = w_.graph[fold_].operands[0];
     tile.compute({key});
     w_.forEachBin(w_.space.fold->before);
-    if (w_.schedule.prefetchRows != 0)
-      w_.prefetch(0, w_.schedule.prefetchRows, indices);
+    
     Vals keys = llvm::map_to_vector<4>(llvm::seq(w_.points()), [&](int point) { return tile.at(key, point).re; });
     std::vector<State> elements;
     // The other operands load while the block scans.
