@@ -13,7 +13,7 @@ import torch
 
 import weft
 
-for family in ["maps", "reductions", "scans", "grouping"]:
+for family in ["maps", "reductions", "scans", "grouping", "sparse"]:
     importlib.import_module(family)
 
 

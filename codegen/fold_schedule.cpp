@@ -73,22 +73,27 @@ bool hasEpilogueSweep(const Space& space) {
 }
 
 std::vector<int> heldLoads(const ElementGraph& graph) {
-  std::vector<bool> before = graph.needs(graph.find(Kind::Fold), false), after = graph.needs(graph.find(&Node::hasEffect), false);
+  std::vector<bool> before = graph.needs(graph.find(Kind::Fold), false),
+                    after = graph.needs(graph.find(&Node::hasEffect), false);
   std::vector<int> loads = graph.find(Kind::Load);
   std::erase_if(loads, [&](int load) { return !before[load] || !after[load]; });
   return loads;
 }
 
 bool sweepsOnce(const Space& space, bool merged) {
-  return !hasEpilogueSweep(space) && std::ranges::all_of(sweepsOf(space, merged), [](const auto& entry) { return entry.second == 0; });
+  return !hasEpilogueSweep(space) &&
+         std::ranges::all_of(sweepsOf(space, merged), [](const auto& entry) { return entry.second == 0; });
 }
 
-bool canSplit(const Space& space) { return space.is(Folding::Kind::Reduce) && !space.fold->remaining && !space.fold->typical; }
+bool canSplit(const Space& space) {
+  return space.is(Folding::Kind::Reduce) && !space.fold->remaining && !space.fold->typical;
+}
 
 bool needsSplit(Space& space, bool sideBySide) {
   constexpr int longRow = 32768, manyRows = 128, longColumn = 1024, manyColumns = 65536;
   return canSplit(space) && space.reaches(space.extents().back(), (sideBySide ? longColumn : longRow) + 1) &&
-         !space.reaches(product(std::span(space.extents()).first(space.rank() - 1)), sideBySide ? manyColumns : manyRows);
+         !space.reaches(product(std::span(space.extents()).first(space.rank() - 1)),
+                        sideBySide ? manyColumns : manyRows);
 }
 
 } // namespace weft::codegen

@@ -36,8 +36,8 @@ struct FoldSchedule {
   /// With look-back, a warp takes its share of the step in this many rounds, and leaves each on the chip until the
   /// prefix is known. A block can then hold more than its registers do.
   int rounds = 1;
- /// How many whole groups of totals before its own a step reads one by one. At least 1.
- int recentGroups = 1;
+  /// How many whole groups of totals before its own a step reads one by one. At least 1.
+  int recentGroups = 1;
   /// How many blocks should fit on a multiprocessor, which limits their registers; 0 leaves that to the assembler.
   int residentBlocks = 0;
   /// How many steps ahead to ask the cache for a scan's inputs, so that memory stays busy while threads wait.

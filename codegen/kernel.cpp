@@ -108,9 +108,13 @@ mlir::Value Kernel::buffer(int id) {
   return id < 0 ? locals_[-1 - id] : pointer({.kind = KernelArgument::Kind::Buffer, .index = id});
 }
 
-Val Kernel::load(DType dtype, mlir::Value address, int lanes) { return {*this, create<LLVM::LoadOp>(typeOf(dtype, lanes), address, bytesOf(dtype) * std::max(lanes, 1)), dtype}; }
+Val Kernel::load(DType dtype, mlir::Value address, int lanes) {
+  return {*this, create<LLVM::LoadOp>(typeOf(dtype, lanes), address, bytesOf(dtype) * std::max(lanes, 1)), dtype};
+}
 
-void Kernel::store(Val value, mlir::Value address) { create<LLVM::StoreOp>(value.value(), address, bytesOf(value.dtype()) * std::max(value.lanes(), 1)); }
+void Kernel::store(Val value, mlir::Value address) {
+  create<LLVM::StoreOp>(value.value(), address, bytesOf(value.dtype()) * std::max(value.lanes(), 1));
+}
 
 Val Kernel::atomic(ScalarOp op, Val value, mlir::Value address) {
   using Op = LLVM::AtomicBinOp;

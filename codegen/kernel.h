@@ -113,7 +113,7 @@ public:
   mlir::Value advance(mlir::Value base, DType element, Val offset);
 
   /// Of a scalar or a vector that is aligned to its whole size.
- Val load(DType dtype, mlir::Value address, int lanes = 0);
+  Val load(DType dtype, mlir::Value address, int lanes = 0);
   void store(Val value, mlir::Value address);
   /// Combines an integer into memory that other threads may be combining into too, and returns what was there.
   Val atomic(ScalarOp op, Val value, mlir::Value address);

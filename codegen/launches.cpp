@@ -52,7 +52,8 @@ void Launches::add(KernelOp kernel, const Storage& storage) {
   if (!space.fold)
     tallyIfCrowded(space);
   if (space.is(Folding::Kind::Sort))
-    emit(planSort(space, backend_.sortLimits(space), [&](const Size& bytes) { return addScratch(bytes); }), symbolName(kernel), describeOps(kernel));
+    emit(planSort(space, backend_.sortLimits(space), [&](const Size& bytes) { return addScratch(bytes); }),
+         symbolName(kernel), describeOps(kernel));
   else
     emit(space, symbolName(kernel), describeOps(kernel));
 }
@@ -101,7 +102,7 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
     emitted = backend_.emitMap(space, module_, name);
   } else if (FoldSchedule schedule = backend_.scheduleFold(space); schedule.partLength) {
     return emit(splitFold(space, schedule, [&](const Size& bytes) { return addScratch(bytes); }), name, about);
-} else {
+  } else {
     emitted = backend_.emitFold(space, schedule, module_, name, [&](const Size& words) {
       return addZeroed(space.inProgramSymbols(space.most(words)), name);
     });

@@ -21,7 +21,7 @@ public:
 
 private:
   void emit(Space space, const std::string& name, const Report::Kernel& about);
- void emit(const std::vector<Pass>& passes, const std::string& name, const Report::Kernel& about);
+  void emit(const std::vector<Pass>& passes, const std::string& name, const Report::Kernel& about);
   /// Returns the name of an earlier function with the same code, and removes this one, or else returns its own.
   std::string share(const std::string& name);
   int addScratch(const Size& bytes);

@@ -46,7 +46,8 @@ std::optional<std::pair<int, int>> withoutTotal(ElementGraph& graph, const std::
   Node node = graph[term];
   if (is(node, ScalarOp::Divide) && graph[node.operands[1]].kind == Kind::Member) {
     const Node& fold = graph[graph[node.operands[1]].operands[0]];
-    if (isSum(fold, combiners) && fold.operands[0] == node.operands[0] && maximumUnder(graph, combiners, node.operands[0]))
+    if (isSum(fold, combiners) && fold.operands[0] == node.operands[0] &&
+        maximumUnder(graph, combiners, node.operands[0]))
       return std::pair(node.operands[0], node.operands[1]);
   }
   for (int side = 0; side < 2 && is(node, ScalarOp::Multiply); ++side)
@@ -60,12 +61,15 @@ std::optional<std::pair<int, int>> withoutTotal(ElementGraph& graph, const std::
 /// sum(e / total * v) -> sum(e * v) / total
 void moveDivisions(ElementGraph& graph, const std::vector<Combiner>& combiners) {
   std::map<int, int> divisors;
-  graph = graph.edited([&](Node& node, ElementGraph& into) {
-    if (auto moved = isSum(node, combiners) ? withoutTotal(into, combiners, node.operands[0]) : std::nullopt)
-      std::tie(node.operands[0], divisors[node.id]) = *moved;
-    else if (node.kind == Kind::Member && divisors.contains(into[node.operands[0]].id))
-      node = {Kind::Apply, node.dtype, ScalarOp::Divide, {into.add(node), divisors[into[node.operands[0]].id]}};
-  }).pruned();
+  graph =
+      graph
+          .edited([&](Node& node, ElementGraph& into) {
+            if (auto moved = isSum(node, combiners) ? withoutTotal(into, combiners, node.operands[0]) : std::nullopt)
+              std::tie(node.operands[0], divisors[node.id]) = *moved;
+            else if (node.kind == Kind::Member && divisors.contains(into[node.operands[0]].id))
+              node = {Kind::Apply, node.dtype, ScalarOp::Divide, {into.add(node), divisors[into[node.operands[0]].id]}};
+          })
+          .pruned();
 }
 
 } // namespace
@@ -75,7 +79,7 @@ void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners) {
   std::set<int> totals;
   for (const Node& node : graph.nodes()) {
     if (!isSum(node, combiners))
-continue;
+      continue;
     if (std::optional<int> maximum = maximumInProduct(graph, combiners, node.operands[0]))
       combiners[node.id].follows = graph[*maximum].id;
     if (maximumUnder(graph, combiners, node.operands[0]))

@@ -14,6 +14,7 @@
 #include "passes/simplify.h"
 #include "passes/sort_scatters.h"
 #include "passes/specialise.h"
+#include "passes/widen_statistics.h"
 
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <mlir/IR/Verifier.h>
@@ -62,6 +63,7 @@ Compiled compile(const Request& request) {
 
   // Copies go in before fusion so that they fuse with what they copy; buffers are planned after it, when it is known
   // which tensors are stored at all.
+  passes::widenStatistics(*program, guards);
   auto resultTypes = passes::padResults(*program, guards);
   passes::insertCopies(*program);
   result.report.refusals = passes::fuse(*program, guards);

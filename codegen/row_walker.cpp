@@ -27,7 +27,8 @@ RowWalker::RowWalker(const FoldSchedule& schedule, Indices indices, TileMemory& 
       skew_(schedule.skew.substitute(IndexMap::at(team.rows[0]))),
       length_(space.fold->remaining.value_or(space.extents().back())) {
   bool ordered = llvm::any_of(space.fold->combiners, [](const Combiner& combiner) { return !combiner.commutative; });
-  warpsAreFree_ = schedule.rounds > 1 || space.is(Folding::Kind::Tally) || (space.is(Folding::Kind::Reduce) && !ordered && !schedule.resident);
+  warpsAreFree_ = schedule.rounds > 1 || space.is(Folding::Kind::Tally) ||
+                  (space.is(Folding::Kind::Reduce) && !ordered && !schedule.resident);
   spare_ = space.is(Folding::Kind::Scan) && !graph.find(Kind::Bind).empty() ? 1 : 0;
   for (int limit : graph.find(Kind::Limit))
     readLimit(limit);
@@ -50,7 +51,8 @@ void RowWalker::readLimit(int limit) {
 }
 
 Size RowWalker::offsetOf(int point) const {
-  return ((team.warp * schedule.rounds * schedule.repeat + point / schedule.vector) * schedule.lanes + team.lane) * schedule.vector +
+  return ((team.warp * schedule.rounds * schedule.repeat + point / schedule.vector) * schedule.lanes + team.lane) *
+             schedule.vector +
          point % schedule.vector;
 }
 
@@ -75,7 +77,9 @@ Size RowWalker::rowLength() const {
   return space.fold->remaining ? min(space.extents().back(), length_.substitute(IndexMap::at(team.rows[0]))) : length_;
 }
 
-Val RowWalker::startOf(Val counter) { return counter * schedule.vector + indices((warpsAreFree_ ? team.warp * schedule.rounds * perWarp() : 0) - skew_); }
+Val RowWalker::startOf(Val counter) {
+  return counter * schedule.vector + indices((warpsAreFree_ ? team.warp * schedule.rounds * perWarp() : 0) - skew_);
+}
 
 Val RowWalker::isWhole(Val counter) {
   Val fits = startOf(counter) + indices((warpsAreFree_ ? perWarp() : schedule.step()) + spare_) <= indices(rowLength());
@@ -89,7 +93,8 @@ Val RowWalker::hasStarted(Val counter) {
 
 Vals RowWalker::emitStep(Val counter, bool masked, const Vals& carried, Step step) {
   Indices inside = indices;
-  Size start = inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, space.extents().back()}) * schedule.vector;
+  Size start = inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, space.extents().back()}) *
+               schedule.vector;
   Tile positions = tileAt(start - skew_, masked);
   if (!masked && spare_)
     positions.known = {rowLength() - 1 - spare_ - along};
@@ -97,7 +102,7 @@ Vals RowWalker::emitStep(Val counter, bool masked, const Vals& carried, Step ste
   for (const auto& [node, element] : hoisted_)
     tile.set(node, std::vector(tile.size(), element));
   stepStart_ = start;
-return llvm::map_to_vector<4>(step(tile, inside, carried), [&](Val value) { return team.spread(value); });
+  return llvm::map_to_vector<4>(step(tile, inside, carried), [&](Val value) { return team.spread(value); });
 }
 
 Vals RowWalker::emitEitherStep(Val counter, const Vals& carried, Step step) {
@@ -114,23 +119,28 @@ Vals RowWalker::forEachStep(const Vals& initial, Step step) {
   Vals state = llvm::map_to_vector<4>(initial, [&](Val value) { return team.spread(value); });
   auto repeat = [&](llvm::function_ref<Val(Val)> test, Val by, llvm::function_ref<Vals(Val, const Vals&)> body) {
     state.push_back(indices(0));
-    state = k.repeatWhile(state, [&](const Vals& now) { return test(now.back()); }, [&](const Vals& now) {
-      Vals next = body(now.back(), {now.begin(), now.end() - 1});
-      next.push_back(now.back() + by);
-      return next;
-    });
+    state = k.repeatWhile(
+        state, [&](const Vals& now) { return test(now.back()); },
+        [&](const Vals& now) {
+          Vals next = body(now.back(), {now.begin(), now.end() - 1});
+          next.push_back(now.back() + by);
+          return next;
+        });
     return state.pop_back_val();
   };
   if (schedule.rounds > 1) {
-    repeat([&](Val number) { return number < schedule.rounds; }, indices(1), [&](Val number, const Vals& carried) {
-      round = number;
-      return emitEitherStep(first + number * (perWarp() / schedule.vector), carried, step);
-    });
+    repeat([&](Val number) { return number < schedule.rounds; }, indices(1),
+           [&](Val number, const Vals& carried) {
+             round = number;
+             return emitEitherStep(first + number * (perWarp() / schedule.vector), carried, step);
+           });
   } else if (schedule.peelsTail && skew_ == 0) {
-    Val counter = repeat([&](Val at) { return isWhole(at); }, stride, [&](Val at, const Vals& carried) { return emitStep(at, false, carried, step); });
+    Val counter = repeat([&](Val at) { return isWhole(at); }, stride,
+                         [&](Val at, const Vals& carried) { return emitStep(at, false, carried, step); });
     return k.choose(hasStarted(counter), [&] { return emitStep(counter, true, state, step); }, [&] { return state; });
   } else {
-    repeat([&](Val at) { return hasStarted(at); }, stride, [&](Val at, const Vals& carried) { return emitEitherStep(at, carried, step); });
+    repeat([&](Val at) { return hasStarted(at); }, stride,
+           [&](Val at, const Vals& carried) { return emitEitherStep(at, carried, step); });
   }
   return state;
 }
@@ -151,7 +161,7 @@ void RowWalker::prefetch(const Size& start, const Size& rowsAhead, const Indices
   constexpr int sectorBytes = 32;
   int stride = schedule.width > 1 ? 1 : std::max(sectorBytes / space.widestElement() / schedule.depth, 1);
   Tile firsts{{}, tileAt(0, true).mask};
-  
+
   for (int point = 0; point < points(); point += stride) {
     Shape& position = firsts.positions.emplace_back(team.rows[0]);
     position[0] = position[0] + rowsAhead;

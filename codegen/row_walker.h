@@ -36,8 +36,8 @@ public:
   using Step = llvm::function_ref<Vals(TileValues&, Indices&, const Vals&)>;
   /// Runs `step` along the row, handing what it returns to the next one. With look-back, for each round of one step.
   Vals forEachStep(const Vals& initial, Step step);
- /// The round that is being emitted.
- Val round;
+  /// The round that is being emitted.
+  Val round;
   /// Runs a graph for each of the row's bins.
   void forEachBin(const ElementGraph& each);
   /// Asks the cache for the inputs of the first fold in another step, or in another row.

@@ -26,7 +26,8 @@ Vals packFlags(const Vals& values) {
 }
 
 Vals unpackFlags(llvm::ArrayRef<Val> packed, Vals like) {
-  llvm::ArrayRef<Val> words = packed.drop_front(llvm::count_if(like, [](Val value) { return value.dtype() != DType::Bool; }));
+  llvm::ArrayRef<Val> words =
+      packed.drop_front(llvm::count_if(like, [](Val value) { return value.dtype() != DType::Bool; }));
   for (int bit = 0; Val& value : like)
     if (value.dtype() == DType::Bool) {
       value = (words[bit / 32] & (1U << bit % 32)).to(DType::Bool);
@@ -44,7 +45,8 @@ public:
         combine_(w_.combineOf(fold_)), yes_(w_.k.constant(true)) {}
 
   void run() {
-    Vals none = w_.constantState(llvm::map_to_vector(w_.graph[fold_].operands, [&](int operand) { return Scalar::fromBits(w_.graph[operand].dtype, 0); }));
+    Vals none = w_.constantState(llvm::map_to_vector(
+        w_.graph[fold_].operands, [&](int operand) { return Scalar::fromBits(w_.graph[operand].dtype, 0); }));
     none.push_back(w_.k.constant(false));
     if (schedule_.rounds > 1)
       return runInRounds(none);
@@ -53,7 +55,8 @@ public:
       Upwards up = scanUp(tile, indices);
       Vals own = waits ? handDown(indices, up, asPrefix(none)) : Vals(), packed = packFlags(own);
       auto [earlierWarps, total] = scanWarps(indices, up.total);
-      Prefix earlier = join(combine_, waits ? team_.lookBack(indices, combine_, total) : asPrefix(carried), earlierWarps);
+      Prefix earlier =
+          join(combine_, waits ? team_.lookBack(indices, combine_, total) : asPrefix(carried), earlierWarps);
       if (waits || schedule_.countsFlags)
         finish(tile, waits ? unpackFlags(packed, own) : handDown(indices, up, earlier), earlier);
       else
@@ -209,7 +212,8 @@ private:
     for (int r = 0; r < schedule_.repeat && schedule_.countsFlags; ++r)
       all.push_back(up.own[r][0]);
     for (int r = 0; r < schedule_.repeat && !schedule_.countsFlags; ++r) {
-      Prefix ofThread = join(combine_, r ? join(combine_, ofWarp, {yes_, up.totals[r - 1]}) : ofWarp, {indices(team_.lane) > 0, up.earlierLanes[r]});
+      Prefix ofThread = join(combine_, r ? join(combine_, ofWarp, {yes_, up.totals[r - 1]}) : ofWarp,
+                             {indices(team_.lane) > 0, up.earlierLanes[r]});
       for (const State& state : llvm::ArrayRef(up.own).slice(r * schedule_.vector, schedule_.vector))
         llvm::append_range(all, join(combine_, ofThread, {yes_, state}).state);
     }
@@ -220,7 +224,9 @@ private:
   Vals finish(TileValues& tile, llvm::ArrayRef<Val> own, const Prefix& earlier) {
     std::size_t size = own.size() / w_.points();
     if (!schedule_.countsFlags) {
-      w_.finish(tile, fold_, w_.points(), [&](std::size_t point) { return join(combine_, earlier, {yes_, State(own.slice(point * size, size))}).state; });
+      w_.finish(tile, fold_, w_.points(), [&](std::size_t point) {
+        return join(combine_, earlier, {yes_, State(own.slice(point * size, size))}).state;
+      });
       return {};
     }
     std::vector<Element> flags;
@@ -229,7 +235,8 @@ private:
     Val before = select(earlier.exists, earlier.state[0], 0);
     w_.finish(tile, fold_, 2, [&](std::size_t point) {
       auto [upToHere, all] = team_.vote(own[point]);
-      return State{std::exchange(before, before + countBits(all).to(before.dtype())) + countBits(upToHere).to(before.dtype())};
+      return State{std::exchange(before, before + countBits(all).to(before.dtype())) +
+                   countBits(upToHere).to(before.dtype())};
     });
     return {before, yes_};
   }

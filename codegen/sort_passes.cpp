@@ -286,8 +286,7 @@ Combiner keyOrder(DType dtype, bool nonNegative, bool descending) {
   return order;
 }
 
-std::vector<Pass> planSort(Space space, const SortLimits& limits,
-                               const AddScratch& addScratch) {
+std::vector<Pass> planSort(Space space, const SortLimits& limits, const AddScratch& addScratch) {
   return Planner(std::move(space), limits, addScratch).run();
 }
 

@@ -20,7 +20,6 @@ struct SortLimits {
   bool combinesInOrder;
 };
 
-std::vector<Pass> planSort(Space space, const SortLimits& limits,
-                               const AddScratch& addScratch);
+std::vector<Pass> planSort(Space space, const SortLimits& limits, const AddScratch& addScratch);
 
 } // namespace weft::codegen

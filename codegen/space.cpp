@@ -123,7 +123,7 @@ std::optional<Size> Space::slope(const Size& size, int k) const {
 
 std::vector<int> Space::axesByStride(const std::vector<int>& except) const {
   std::vector<int> stores = graph.find(Node::Kind::Store);
- Size address = stores.empty() ? 0 : graph[stores[0]].index;
+  Size address = stores.empty() ? 0 : graph[stores[0]].index;
   // A stride is a multiple of those inside it, so its degree gives the order without a look at any size.
   auto depth = [&](int k) {
     Size step = slope(address, k).value_or(0);
@@ -201,27 +201,6 @@ void Space::cutIntoParts(std::int64_t length, int position) {
   fold->remaining = whole - axis(position) * length;
 }
 
-std::optional<int> Space::learnExtent(int k, int limit) {
-  Size extent = extents_[k];
-  if (!extent.asAtom() || usesCount(extent) || !holds(atLeast(limit, extent), false))
-    return extent.isConstant() && extent.constant() <= limit ? std::optional(extent.constant()) : std::nullopt;
-  for (int value = 1; value <= limit; ++value)
-    if (holds(same(extent, value), false)) {
-      replace(extent, value);
-      return value;
-    }
-  return std::nullopt;
-}
-
-void Space::replace(const Size& atom, const Size& value) {
-  auto rewrite = [&](const Size& size) { return replaceAtom(size, atom, value); };
-  std::ranges::transform(extents_, extents_.begin(), rewrite);
-  if (fold && fold->remaining)
-    fold->remaining = rewrite(*fold->remaining);
-  graph = graph.rewritten(rewrite, Facts());
-  reindex(extents_, {});
-}
-
 /// The factors of a term that the host knows, those that are minor dimensions of buffers first.
 Shape Space::hostAtoms(const Size::Term& term) const {
   Shape atoms;
@@ -246,7 +225,12 @@ bool Space::learnMultiple(const Size& atom, std::int64_t offset, std::int64_t fa
   derived_[name] = floorDiv(inProgramSymbols(atom) + offset, factor);
   if (facts_.nonNegative(atom))
     facts_.setMinimum(name, floorDivide(offset + (facts_.nonNegative(atom - 1) ? 1 : 0) + factor - 1, factor));
-  replace(atom, Size::symbol(name) * factor - offset);
+  auto rewrite = [&](const Size& size) { return replaceAtom(size, atom, Size::symbol(name) * factor - offset); };
+  std::ranges::transform(extents_, extents_.begin(), rewrite);
+  if (fold && fold->remaining)
+    fold->remaining = rewrite(*fold->remaining);
+  graph = graph.rewritten(rewrite, Facts());
+  reindex(extents_, {});
   return true;
 }
 

@@ -37,9 +37,9 @@ struct Folding {
   std::optional<Size> typical = {};
 
   /// Neighbouring rows load the same elements, so nothing is gained by spreading a row over lanes.
- bool sharesLoads = false;
+  bool sharesLoads = false;
 
- static constexpr int digitBits = 8, digits = 1 << digitBits;
+  static constexpr int digitBits = 8, digits = 1 << digitBits;
   /// The bits of that integer that a sort or a partition looks at.
   Size firstBit = 0;
   int bitCount = 0;
@@ -105,9 +105,6 @@ public:
 
   /// Cuts the innermost axis into parts, which lie along a new axis at `position`.
   void cutIntoParts(std::int64_t length, int position);
-  /// If an axis has at most `limit` elements, compiles their number in and returns it.
-  std::optional<int> learnExtent(int axis, int limit);
-
   /// Finds out, with as few guards as it can, whether an axis is a multiple of `factor`, and lets the algebra know.
   bool learnMultiple(int axis, std::int64_t factor);
   /// The same for the strides and offsets of the addresses.
@@ -132,7 +129,7 @@ private:
   std::vector<int> axesByStride(const std::vector<int>& except) const;
   bool tryMerge(int outer);
   bool learnMultiple(const Size& atom, std::int64_t offset, std::int64_t factor);
-  void replace(const Size& atom, const Size& value);
+
   Shape hostAtoms(const Size::Term& term) const;
   Size straighten(const Size& size) const;
 

@@ -11,7 +11,8 @@ class Splitter {
 public:
   Splitter(const Space& space, const FoldSchedule& schedule, const AddScratch& addScratch)
       : space_(space), schedule_(schedule), addScratch_(addScratch), inner_(space.rank() - 1),
-        kept_(space.extents().begin(), space.extents().end() - 1), parts_(ceilDiv(space.extents().back(), *schedule.partLength)) {
+        kept_(space.extents().begin(), space.extents().end() - 1),
+        parts_(ceilDiv(space.extents().back(), *schedule.partLength)) {
     for (auto [fold, sweep] : sweepsOf(space, true))
       if (sweep == 0)
         firstFolds_.insert(space.graph[fold].id);
@@ -56,14 +57,20 @@ private:
   void storeStates(Space& space, States& states, const Size& count, const Size& place) {
     Size most = space_.inProgramSymbols(space_.most(count));
     ElementGraph& graph = space.graph;
-    for (int fold : graph.find([&](const Node& node) { return node.kind == Kind::Fold && firstFolds_.contains(node.id); }))
+    for (int fold :
+         graph.find([&](const Node& node) { return node.kind == Kind::Fold && firstFolds_.contains(node.id); }))
       for (int member = 0; member < std::ssize(graph[fold].operands); ++member) {
         DType dtype = graph[graph[fold].operands[member]].dtype;
         int id = states[{graph[fold].id, member}] = addScratch_(most * bytesOf(dtype));
         scratch_[id] = {dtype, {most}, {1}, true};
         (space.buffers[id] = scratch_[id]).written = true;
         int value = graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {fold}, .id = member});
-        graph.add({.kind = Kind::Store, .dtype = dtype, .operands = {value}, .id = id, .index = place, .provided = {-IndexMap::axis(space.rank() - 1)}});
+        graph.add({.kind = Kind::Store,
+                   .dtype = dtype,
+                   .operands = {value},
+                   .id = id,
+                   .index = place,
+                   .provided = {-IndexMap::axis(space.rank() - 1)}});
       }
   }
 
@@ -81,14 +88,18 @@ private:
     return space;
   }
 
-  /// A part's sum, had it been taken against the maximum of the whole row. One that is all -inf adds nothing to another.
+  /// A part's sum, had it been taken against the maximum of the whole row. One that is all -inf adds nothing to
+  /// another.
   static int rescaled(ElementGraph& graph, int sum, int maximumFold) {
     using enum ScalarOp;
     DType dtype = graph[sum].dtype;
-    int own = graph[maximumFold].operands[0], whole = graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {maximumFold}});
+    int own = graph[maximumFold].operands[0],
+        whole = graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {maximumFold}});
     int isEmpty = graph.apply(Equal, {own, graph.constant(Scalar::fromReal(dtype, -HUGE_VAL))}, DType::Bool);
     int factor = graph.apply(Exp, {graph.apply(Subtract, {own, whole}, dtype)}, dtype);
-    return graph.apply(Multiply, {graph.apply(Where, {isEmpty, graph.constant(Scalar::fromBits(dtype, 0)), sum}, dtype), factor}, dtype);
+    return graph.apply(Multiply,
+                       {graph.apply(Where, {isEmpty, graph.constant(Scalar::fromBits(dtype, 0)), sum}, dtype), factor},
+                       dtype);
   }
 
   Space total() {
@@ -98,9 +109,12 @@ private:
       if (node.kind != Kind::Fold || !firstFolds_.contains(node.id))
         return;
       for (int member = 0; member < std::ssize(node.operands); ++member)
-        node.operands[member] = into.add(loadState(space, ofParts_.at({node.id, member}), placeOfPart(row, IndexMap::axis(inner_))));
+        node.operands[member] =
+            into.add(loadState(space, ofParts_.at({node.id, member}), placeOfPart(row, IndexMap::axis(inner_))));
       if (std::optional<int> leader = space.fold->combiners[node.id].follows)
-        node.operands[0] = rescaled(into, node.operands[0], into.find([&](const Node& other) { return other.kind == Kind::Fold && other.id == leader; })[0]);
+        node.operands[0] =
+            rescaled(into, node.operands[0],
+                     into.find([&](const Node& other) { return other.kind == Kind::Fold && other.id == leader; })[0]);
     });
     if (hasRest())
       storeStates(space, ofRows_, product(kept_), linearise(row, kept_));
@@ -114,7 +128,8 @@ private:
     Space space = withEffectsOf(Stage::Rest);
     ElementGraph graph = space.graph.edited([&](Node& node, ElementGraph& into) {
       if (node.kind == Kind::Member && firstFolds_.contains(into[node.operands[0]].id))
-        node = loadState(space, ofRows_.at({into[node.operands[0]].id, node.id}), linearise(IndexMap::axes(inner_), kept_));
+        node = loadState(space, ofRows_.at({into[node.operands[0]].id, node.id}),
+                         linearise(IndexMap::axes(inner_), kept_));
     });
     space.graph = graph.pruned();
     for (Combiner& combiner : space.fold->combiners)

@@ -68,8 +68,8 @@ bool dependsOnData(const Node& node) {
 class TileValues::Emitter {
 public:
   Emitter(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
-      : graph_(graph), mask_(tile.mask), known_(tile.known), indices_(std::move(indices)), k_(indices_.kernel()), memory_(memory),
-        values_(graph.nodes().size()), emitted_(graph.nodes().size()) {
+      : graph_(graph), mask_(tile.mask), known_(tile.known), indices_(std::move(indices)), k_(indices_.kernel()),
+        memory_(memory), values_(graph.nodes().size()), emitted_(graph.nodes().size()) {
     for (const Shape& position : tile.positions)
       symbols_.push_back(IndexMap::at(position));
   }
@@ -111,7 +111,10 @@ private:
   Shape conditionsAt(const Shape& conditions, std::size_t position) const {
     Shape open;
     for (const Size& condition : conditions) {
-      auto follows = [&](const Size& size) { return llvm::any_of(known_, [&](const Size& fact) { return (size - fact).isConstant() && (size - fact).constant() >= 0; }); };
+      auto follows = [&](const Size& size) {
+        return llvm::any_of(
+            known_, [&](const Size& fact) { return (size - fact).isConstant() && (size - fact).constant() >= 0; });
+      };
       if (follows(-condition - 1))
         return {-1};
       if (!follows(condition))
@@ -291,8 +294,8 @@ TileValues::TileValues(std::unique_ptr<Emitter> emitter) : emitter_(std::move(em
 TileValues::~TileValues() = default;
 
 TileValues TileValues::part(std::size_t first, std::size_t count) const {
-  auto part =
-      std::make_unique<Emitter>(emitter_->graph_, Tile{{}, emitter_->mask_, emitter_->known_}, emitter_->indices_, emitter_->memory_);
+  auto part = std::make_unique<Emitter>(emitter_->graph_, Tile{{}, emitter_->mask_, emitter_->known_},
+                                        emitter_->indices_, emitter_->memory_);
   part->symbols_ = llvm::ArrayRef(emitter_->symbols_).slice(first, count);
   part->emitted_ = emitter_->emitted_;
   for (auto [own, all] : llvm::zip(part->values_, emitter_->values_))

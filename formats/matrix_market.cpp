@@ -30,7 +30,8 @@ public:
     if (std::string_view extra = next(); !extra.empty() && extra[0] != '%')
       refuse("'{:.40}' is one word too many", extra);
     for (bool first = number_ == 0; !rest_.empty();) {
-      line_ = rest_.substr(0, std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; }) - rest_.begin());
+      line_ =
+          rest_.substr(0, std::ranges::find_if(rest_, [](char c) { return c == '\n' || c == '\r'; }) - rest_.begin());
       rest_.remove_prefix(line_.size());
       rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
       ++number_;
@@ -45,7 +46,8 @@ public:
   std::size_t oneOf(std::initializer_list<std::string_view> choices) {
     std::string_view word = next();
     const auto* found = std::ranges::find_if(choices, [&](std::string_view choice) {
-      return std::ranges::equal(word, choice, [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); });
+      return std::ranges::equal(word, choice,
+                                [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); });
     });
     if (found == choices.end())
       refuse("expected {}, not {:?}", fmt::join(choices, " or "), word.substr(0, 40));
@@ -89,11 +91,14 @@ Array makeLine(DType dtype, std::int64_t count) {
   return array;
 }
 
-void* elementOf(const Array& line, std::int64_t index) { return static_cast<char*>(line.data) + index * bytesOf(line.dtype); }
+void* elementOf(const Array& line, std::int64_t index) {
+  return static_cast<char*>(line.data) + index * bytesOf(line.dtype);
+}
 
 class Reader {
 public:
-  Reader(std::string_view text, std::string file, const SparseDTypes& dtypes) : words_(text, std::move(file)), dtypes_(dtypes) {}
+  Reader(std::string_view text, std::string file, const SparseDTypes& dtypes)
+      : words_(text, std::move(file)), dtypes_(dtypes) {}
 
   SparseArrays run() {
     readHeader();
@@ -161,7 +166,8 @@ private:
     case Field::Integer: return words_.number<std::int64_t>("an integer");
     case Field::Unsigned: return words_.number<std::uint64_t>("an unsigned integer");
     case Field::Pattern: return 1;
-    case Field::Complex: return std::complex<double>{words_.number<double>("a real part"), words_.number<double>("an imaginary part")};
+    case Field::Complex:
+      return std::complex<double>{words_.number<double>("a real part"), words_.number<double>("an imaginary part")};
     default: return words_.number<double>("a number");
     }
   }
@@ -171,7 +177,10 @@ private:
     if (symmetry_ == Symmetry::General || row == column)
       return;
     ScalarOp mirror = symmetry_ == Symmetry::Skew ? ScalarOp::Negative : ScalarOp::Conj;
-    add(column, row, symmetry_ == Symmetry::Symmetric ? value : evaluate(mirror, {&value, 1}, value.dtype())); // NOLINT(readability-suspicious-call-argument)
+    add(column, row,
+        symmetry_ == Symmetry::Symmetric
+            ? value
+            : evaluate(mirror, {&value, 1}, value.dtype())); // NOLINT(readability-suspicious-call-argument)
   }
 
   void add(std::int64_t row, std::int64_t column, const Scalar& value) {
@@ -193,7 +202,9 @@ private:
 
   SparseArrays byRows() const {
     std::int64_t count = std::ssize(places_), bytes = bytesOf(dtype_);
-    SparseArrays matrix{makeLine(indexType(dtypes_.offsets, count), height_ + 1), makeLine(indexType(dtypes_.columns, width_ - 1), count), makeLine(dtype_, count), height_, width_};
+    SparseArrays matrix{makeLine(indexType(dtypes_.offsets, count), height_ + 1),
+                        makeLine(indexType(dtypes_.columns, width_ - 1), count), makeLine(dtype_, count), height_,
+                        width_};
     // Each offset first counts its row, then moves to the row's end, and is brought back by placing the entries.
     auto offset = [&](std::int64_t row, std::int64_t step) {
       std::int64_t value = Scalar::load(matrix.offsets.dtype, elementOf(matrix.offsets, row)).integer() + step;
@@ -230,7 +241,8 @@ SparseArrays readMatrixMarket(const std::filesystem::path& path, const SparseDTy
   std::string_view text = bytes;
   text.remove_prefix(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
   if (text.find('\0') != std::string_view::npos)
-    fail("{}: a Matrix Market file is plain text, but this holds zero bytes; is it compressed, or UTF-16?", path.string());
+    fail("{}: a Matrix Market file is plain text, but this holds zero bytes; is it compressed, or UTF-16?",
+         path.string());
   return Reader(text, path.string(), dtypes).run();
 }
 

@@ -47,7 +47,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, value, test)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Layout, strides, aligned)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostScalar, source, dtype, op, operands, size, constant)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelArgument, kind, index, size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, kernel, blocks, threads, work, arguments, sharedBytes, persistent)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, kernel, blocks, threads, work, arguments, sharedBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, layouts, guards, scratchBytes, scalars, launches, image)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, variants)
 

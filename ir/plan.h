@@ -55,8 +55,6 @@ struct Launch {
   std::vector<KernelArgument> arguments = {};
   /// On a GPU: the bytes of shared memory that are asked for at the launch.
   std::int64_t sharedBytes = 0;
-  /// The blocks take work until there is none, so no more are launched than the device runs at once.
-  bool persistent = false;
 };
 
 /// Machine code that can be placed at any address.

@@ -9,7 +9,8 @@ namespace weft {
 
 using namespace ops;
 
-std::vector<Tensor> sort_by_key(const Operand& keys, const std::vector<Tensor>& values, int axis, bool descending, const std::optional<Size>& below) {
+std::vector<Tensor> sort_by_key(const Operand& keys, const std::vector<Tensor>& values, int axis, bool descending,
+                                const std::optional<Size>& below) {
   Scope trace("sort_by_key", keys);
   if (isComplex(keys.dtype()))
     trace->refuse("{} has no order", trace->describe(keys));
@@ -20,7 +21,8 @@ std::vector<Tensor> sort_by_key(const Operand& keys, const std::vector<Tensor>& 
   for (const Tensor& value : values)
     operands.push_back(read(*trace, broadcast_to(value, keys.shape())));
   auto op = dialect::SortOp::create(trace->builder(), trace->location(), mlir::ValueRange(operands).getTypes(),
-                                    operands, dialect::FoldAttr::get(trace->context(), fold), below ? dialect::SizeAttr::get(trace->context(), *below) : dialect::SizeAttr());
+                                    operands, dialect::FoldAttr::get(trace->context(), fold),
+                                    below ? dialect::SizeAttr::get(trace->context(), *below) : dialect::SizeAttr());
   std::vector<Tensor> results;
   for (mlir::Value result : op.getResults())
     results.push_back(trace->wrap(result));

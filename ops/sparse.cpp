@@ -24,8 +24,10 @@ Shape denseShape(const Csr& a) {
 
 void requireMatrix(Trace& trace, const Pattern& pattern, const Tensor& dense) {
   Shape shape = dense.shape();
-  if (shape.size() < 2 || !trace.decide(same(shape[0], pattern.height())) || !trace.decide(same(shape[1], pattern.width)))
-    trace.refuse("{} does not fit a matrix of {}", trace.describe(dense), trace.describe(Shape{pattern.height(), pattern.width}));
+  if (shape.size() < 2 || !trace.decide(same(shape[0], pattern.height())) ||
+      !trace.decide(same(shape[1], pattern.width)))
+    trace.refuse("{} does not fit a matrix of {}", trace.describe(dense),
+                 trace.describe(Shape{pattern.height(), pattern.width}));
 }
 
 Tensor place(Trace& trace, const Csr& a, const Tensor& dense, const Binary& combine) {
@@ -35,7 +37,8 @@ Tensor place(Trace& trace, const Csr& a, const Tensor& dense, const Binary& comb
   Shape shape = dense.shape();
   shape.erase(shape.begin());
   shape[0] = a.pattern.nnz();
-  return addScatter(trace, dense, fitted(trace, a.values, dense.dtype(), shape), {a.pattern.rows(), a.pattern.columns}, map, combine, false);
+  return addScatter(trace, dense, fitted(trace, a.values, dense.dtype(), shape), {a.pattern.rows(), a.pattern.columns},
+                    map, combine, false);
 }
 
 } // namespace
@@ -72,7 +75,9 @@ Pattern validated(const Pattern& pattern) {
   Tensor starts = where(isFirst(offsets.shape(), 0), equal(offsets, 0), previous(offsets, 0) <= offsets);
   Tensor ends = ~isFirst(offsets.shape(), 0, true) | equal(offsets, pattern.nnz());
   return {check(offsets, starts & ends, "csr: offsets must start at 0, never fall, and end at the number of entries"),
-          check(pattern.columns, (pattern.columns >= 0) & (pattern.columns < pattern.width), "csr: a column is out of range"), pattern.width};
+          check(pattern.columns, (pattern.columns >= 0) & (pattern.columns < pattern.width),
+                "csr: a column is out of range"),
+          pattern.width};
 }
 
 Csr with_values(const Pattern& pattern, const Operand& values) {
@@ -92,7 +97,8 @@ Tensor matmul(const Csr& a, const Operand& x) {
 Csr sampled_matmul(const Pattern& pattern, const Operand& left, const Tensor& right) {
   Scope trace("sampled_matmul", left);
   if (left.rank() < 2 || left.rank() != right.rank())
-    trace->refuse("needs two matrices, with the same heads if any, not {} and {}", trace->describe(left), trace->describe(right));
+    trace->refuse("needs two matrices, with the same heads if any, not {} and {}", trace->describe(left),
+                  trace->describe(right));
   requireEqual(*trace, left.shape()[0], pattern.height(), "the rows of left and of the pattern");
   requireEqual(*trace, right.shape().back(), pattern.width, "the columns of right and of the pattern");
   requireEqual(*trace, left.shape().back(), right.shape()[0], "the depths of left and right");
@@ -120,7 +126,8 @@ Tensor scatter_add(const Csr& a, const Operand& dense) {
 
 Tensor to_dense(const Csr& a, Duplicates duplicates) {
   Scope trace("to_dense");
-  return place(*trace, a, zeros(denseShape(a), a.values.dtype()), duplicates == Duplicates::Add ? Binary(weft::add) : Binary());
+  return place(*trace, a, zeros(denseShape(a), a.values.dtype()),
+               duplicates == Duplicates::Add ? Binary(weft::add) : Binary());
 }
 
 Tensor to_dense_backward(const Pattern& pattern, const Operand& gradient, Duplicates duplicates) {
@@ -128,7 +135,8 @@ Tensor to_dense_backward(const Pattern& pattern, const Operand& gradient, Duplic
   Tensor each = gather(pattern, gradient);
   if (duplicates == Duplicates::Add)
     return each;
-  Merged merged = merge(*trace, pattern.rows(), pattern.columns, pattern.height(), pattern.width, pattern.columns.dtype());
+  Merged merged =
+      merge(*trace, pattern.rows(), pattern.columns, pattern.height(), pattern.width, pattern.columns.dtype());
   Tensor last = weft::gather(merged.order, weft::gather(merged.starts, merged.places + 1) - 1);
   return where(trailing(equal(last, iota({pattern.nnz()})), each.rank()), each, false);
 }

@@ -26,6 +26,7 @@ struct Merged {
 
   Tensor sums(const Tensor& values) const;
 };
-Merged merge(Trace& trace, const Tensor& rows, const Tensor& columns, const Size& height, const Size& width, DType indices);
+Merged merge(Trace& trace, const Tensor& rows, const Tensor& columns, const Size& height, const Size& width,
+             DType indices);
 
 } // namespace weft::sparse

@@ -18,7 +18,9 @@ using namespace ops;
 
 Tensor take(const Tensor& x, const Tensor& indices) { return weft::gather(x, indices); }
 
-Tensor rowLengths(const Pattern& pattern, const Tensor& rows) { return take(pattern.offsets, rows + 1) - take(pattern.offsets, rows); }
+Tensor rowLengths(const Pattern& pattern, const Tensor& rows) {
+  return take(pattern.offsets, rows + 1) - take(pattern.offsets, rows);
+}
 
 /// Each entry of `b` in the rows that these indices name: which index it is for, and its own number.
 std::pair<Tensor, Tensor> entriesOfRows(const Pattern& b, const Tensor& rows, const Size& limit) {
@@ -30,33 +32,47 @@ std::pair<Tensor, Tensor> entriesOfRows(const Pattern& b, const Tensor& rows, co
 std::tuple<Merged, Tensor, Tensor> productTerms(Trace& trace, const Pattern& a, const Pattern& b, const Size& limit) {
   requireEqual(trace, a.width, b.height(), "the columns of the left matrix and the rows of the right");
   auto [left, right] = entriesOfRows(b, a.columns, limit);
-  return {merge(trace, take(a.rows(), left), take(b.columns, right), a.height(), b.width, result_type({a.columns, b.columns})), left, right};
+  return {merge(trace, take(a.rows(), left), take(b.columns, right), a.height(), b.width,
+                result_type({a.columns, b.columns})),
+          left, right};
 }
 
 } // namespace
 
-DType indexType(Trace& trace, DType like, const Size& largest) { return bytesOf(like) == 8 ? DType::I64 : counterFor(trace, largest); }
+DType indexType(Trace& trace, DType like, const Size& largest) {
+  return bytesOf(like) == 8 ? DType::I64 : counterFor(trace, largest);
+}
 
-Tensor offsetsOfRows(const Tensor& rows, const Size& height, DType dtype) { return astype(search(rows, arange(0, height + 1, 1, rows.dtype())), dtype); }
+Tensor offsetsOfRows(const Tensor& rows, const Size& height, DType dtype) {
+  return astype(search(rows, arange(0, height + 1, 1, rows.dtype())), dtype);
+}
 
 Tensor Merged::sums(const Tensor& values) const { return segmentSums(take(values, order), starts); }
 
-Merged merge(Trace& trace, const Tensor& rows, const Tensor& columns, const Size& height, const Size& width, DType indices) {
+Merged merge(Trace& trace, const Tensor& rows, const Tensor& columns, const Size& height, const Size& width,
+             DType indices) {
   Size count = rows.shape()[0];
   indices = indexType(trace, indices, max(count, width));
   DType wide = counterFor(trace, (height + 1) * max(width, 1)), counter = counterFor(trace, count);
-  std::vector<Tensor> sorted = sort_by_key(astype(rows, wide) * width + astype(columns, wide), {iota({count}, 0, counter)}, 0, false, height * width);
+  std::vector<Tensor> sorted = sort_by_key(astype(rows, wide) * width + astype(columns, wide),
+                                           {iota({count}, 0, counter)}, 0, false, height * width);
   Tensor heads = isFirst({count}, 0) | not_equal(previous(sorted[0], 0), sorted[0]), keys = select(sorted[0], heads);
   Tensor offsets = search(keys, arange(0, height + 1, 1, wide) * width);
-  Tensor places = scatter(empty({count}, indices), sorted[1], cumsum(heads, 0) - 1, {}, 0, {.boundary = Boundary::Unchecked, .unique = true});
-  return {{astype(offsets, indices), astype(keys % width, indices), width}, sorted[1], pad(select(iota({count}, 0, counter), heads), {{0, 1}}, Boundary::Constant, count), places};
+  Tensor places = scatter(empty({count}, indices), sorted[1], cumsum(heads, 0) - 1, {}, 0,
+                          {.boundary = Boundary::Unchecked, .unique = true});
+  return {{astype(offsets, indices), astype(keys % width, indices), width},
+          sorted[1],
+          pad(select(iota({count}, 0, counter), heads), {{0, 1}}, Boundary::Constant, count),
+          places};
 }
 
-Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, const Size& height, const Size& width, bool sumDuplicates) {
+Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, const Size& height, const Size& width,
+             bool sumDuplicates) {
   Scope trace("from_coo", rows);
   checkShape(*trace, {height, width});
   if (rows.rank() != 1 || columns.rank() != 1 || values.rank() == 0)
-    trace->refuse("needs rows, columns and values along one axis, not {}, {} and {}", trace->describe(rows), trace->describe(columns), trace->describe(values));
+    trace->refuse("needs rows, columns and values along one axis, not {}, {} and {}", trace->describe(rows),
+                  trace->describe(columns), trace->describe(values));
   Size count = rows.shape()[0];
   requireEqual(*trace, count, columns.shape()[0], "the numbers of rows and of columns");
   requireEqual(*trace, count, values.shape()[0], "the numbers of rows and of values");
@@ -64,13 +80,15 @@ Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, c
     requireIntegers(*trace, indices);
     return check(indices, (indices >= 0) & (indices < size), message);
   };
-  Tensor row = inRange(rows, height, "from_coo: a row is out of range"), column = inRange(columns, width, "from_coo: a column is out of range");
+  Tensor row = inRange(rows, height, "from_coo: a row is out of range"),
+         column = inRange(columns, width, "from_coo: a column is out of range");
   if (sumDuplicates) {
     Merged merged = merge(*trace, row, column, height, width, columns.dtype());
     return {merged.pattern, merged.sums(values)};
   }
   DType indices = indexType(*trace, columns.dtype(), max(count, max(width, height)));
-  std::vector<Tensor> sorted = sort_by_key(astype(row, indices), {astype(column, indices), iota({count}, 0, indices)}, 0, false, height);
+  std::vector<Tensor> sorted =
+      sort_by_key(astype(row, indices), {astype(column, indices), iota({count}, 0, indices)}, 0, false, height);
   return {{offsetsOfRows(sorted[0], height, indices), sorted[1], width}, take(values, sorted[2])};
 }
 
@@ -80,14 +98,17 @@ Csr from_dense(const Operand& dense) {
     trace->refuse("needs a matrix, not {}", trace->describe(dense));
   Shape shape = dense.shape();
   DType indices = counterFor(*trace, (shape[0] + 1) * (shape[1] + 1));
-  Tensor kept = astype(dense, DType::Bool), rows = select(iota(shape, 0, indices), kept), columns = select(iota(shape, 1, indices), kept), values = select(dense, kept);
+  Tensor kept = astype(dense, DType::Bool), rows = select(iota(shape, 0, indices), kept),
+         columns = select(iota(shape, 1, indices), kept), values = select(dense, kept);
   return {{offsetsOfRows(rows, shape[0], indices), columns, shape[1]}, values};
 }
 
 Transposition transpose_with_permutation(const Pattern& pattern) {
   Scope trace("transpose");
   DType indices = indexType(*trace, pattern.columns.dtype(), max(pattern.nnz(), max(pattern.height(), pattern.width)));
-  std::vector<Tensor> sorted = sort_by_key(astype(pattern.columns, indices), {astype(pattern.rows(), indices), iota({pattern.nnz()}, 0, indices)}, 0, false, pattern.width);
+  std::vector<Tensor> sorted =
+      sort_by_key(astype(pattern.columns, indices),
+                  {astype(pattern.rows(), indices), iota({pattern.nnz()}, 0, indices)}, 0, false, pattern.width);
   return {{offsetsOfRows(sorted[0], pattern.width, indices), sorted[1], pattern.height()}, sorted[2]};
 }
 
@@ -102,8 +123,11 @@ AddPlan add_prepare(const Pattern& left, const Pattern& right) {
   requireEqual(*trace, left.height(), right.height(), "the numbers of rows");
   requireEqual(*trace, left.width, right.width, "the numbers of columns");
   Tensor columns = concat({left.columns, right.columns});
-  Merged merged = merge(*trace, concat({left.rows(), right.rows()}), columns, left.height(), left.width, columns.dtype());
-  auto part = [&](const Size& first, const Size& count) { return detach(*trace, alias(*trace, merged.places, {count}, {IndexMap::axis(0) + first})); };
+  Merged merged =
+      merge(*trace, concat({left.rows(), right.rows()}), columns, left.height(), left.width, columns.dtype());
+  auto part = [&](const Size& first, const Size& count) {
+    return detach(*trace, alias(*trace, merged.places, {count}, {IndexMap::axis(0) + first}));
+  };
   return {merged.pattern, part(0, left.nnz()), part(left.nnz(), right.nnz()), merged.order, merged.starts};
 }
 
@@ -112,7 +136,8 @@ Csr add(const AddPlan& plan, const Operand& left, const Tensor& right, const Ten
   if (left.rank() == 0 || right.rank() == 0)
     trace->refuse("needs values along an axis, not {} and {}", trace->describe(left), trace->describe(right));
   requireEqual(*trace, plan.left.shape().at(0), left.shape()[0], "the plan's and the left matrix's numbers of entries");
-  requireEqual(*trace, plan.right.shape().at(0), right.shape()[0], "the plan's and the right matrix's numbers of entries");
+  requireEqual(*trace, plan.right.shape().at(0), right.shape()[0],
+               "the plan's and the right matrix's numbers of entries");
   return {plan.pattern, segmentSums(take(concat({left * alpha, right * beta}), plan.order), plan.starts)};
 }
 
@@ -146,16 +171,19 @@ Csr sampled_sparse_matmul(const Pattern& pattern, const Csr& a, const Csr& b, co
   requireEqual(*trace, pattern.height(), a.pattern.height(), "the rows of the pattern and of the left matrix");
   requireEqual(*trace, a.pattern.width, b.pattern.height(), "the columns of the left matrix and the rows of the right");
   requireEqual(*trace, pattern.width, b.pattern.width, "the columns of the pattern and of the right matrix");
-  Merged sorted = merge(*trace, b.pattern.rows(), b.pattern.columns, b.pattern.height(), b.pattern.width, b.pattern.columns.dtype());
+  Merged sorted = merge(*trace, b.pattern.rows(), b.pattern.columns, b.pattern.height(), b.pattern.width,
+                        b.pattern.columns.dtype());
   const Pattern& right = sorted.pattern;
 
   auto [entry, left] = entriesOfRows(a.pattern, pattern.rows(), limit);
-  Tensor middle = take(a.pattern.columns, left), wanted = take(pattern.columns, entry), end = take(right.offsets, middle + 1);
+  Tensor middle = take(a.pattern.columns, left), wanted = take(pattern.columns, entry),
+         end = take(right.offsets, middle + 1);
   Tensor at = search(right.columns, wanted, false, take(right.offsets, middle), end);
   GatherOptions orNothing{Boundary::Constant};
   Tensor found = (at < end) & equal(weft::gather(right.columns, at, 0, orNothing), wanted);
   int rank = std::max(a.values.rank(), b.values.rank());
-  Tensor terms = trailing(take(a.values, left), rank) * trailing(weft::gather(sorted.sums(b.values), at, 0, orNothing), rank);
+  Tensor terms =
+      trailing(take(a.values, left), rank) * trailing(weft::gather(sorted.sums(b.values), at, 0, orNothing), rank);
   Tensor offsets = minimum(offsets_of(rowLengths(a.pattern, pattern.rows())), entry.shape()[0]);
   return {pattern, segmentSums(where(trailing(found, rank), terms, false), offsets)};
 }

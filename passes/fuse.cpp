@@ -26,8 +26,6 @@ constexpr std::size_t maxCopies = 256;
 constexpr std::int64_t maxRepeatedCost = 600;
 constexpr int maxNesting = 4;
 
-
-
 // The model that weighs recomputing against storing, in instructions.
 constexpr std::int64_t costOfByte = 8;
 constexpr std::int64_t costOfLaunch = 32'000'000;
@@ -109,7 +107,7 @@ private:
       latestOfShape_[toString(group->shape)] = group;
     group->collides |= collides(op);
     add(op, {group});
-for (mlir::Value result : op->getResults())
+    for (mlir::Value result : op->getResults())
       if (llvm::any_of(result.getUsers(), [&](mlir::Operation* user) { return !onlyIn(user, group); }))
         group->stored.push_back(result);
     if (!llvm::isa<EmptyOp>(op) && llvm::any_of(demands, [&](const Demand& demand) { return demand.group != group; }))
@@ -150,8 +148,8 @@ for (mlir::Value result : op->getResults())
       Demand next = follow(foldOf(op) && use.getOperandNumber() >= op->getNumResults() ? demand : inner, use);
       std::vector<Demand>& list = demands_[use.get().getDefiningOp()];
       if (llvm::none_of(list, [&](const Demand& other) { return other.sameElement(next); }))
- list.push_back(next);
-}
+        list.push_back(next);
+    }
   }
 
   /// The demand on an operand that follows from one on its op.
@@ -180,6 +178,14 @@ for (mlir::Value result : op->getResults())
     auto map = llvm::dyn_cast<MapOp>(op);
     auto computes = [](mlir::Operation& inner) { return scalarOpOf(&inner).has_value(); };
     return map ? std::max<std::int64_t>(llvm::count_if(map.body(), computes), 1) : 1;
+  }
+
+  static bool broadcasts(mlir::Operation* op) {
+    auto view = llvm::dyn_cast<ViewOp>(op);
+    return view && llvm::any_of(KernelAxes::origin(shapeOf(view)), [&](const Size& axis) {
+             return axis != 0 && llvm::none_of(view.getMap().getValue().coordinates,
+                                               [&](const Size& size) { return size.uses(toString(axis)); });
+           });
   }
 
   static bool nests(const IndexMap& map) {
@@ -225,6 +231,9 @@ for (mlir::Value result : op->getResults())
     if (foldOf(op))
       return demands.size() > 1 ? "it would be recomputed for each of its readers" : whyNotFold(op, demands[0]);
     const Cone& cone = cones_[op];
+    // If anything is to be stored, it is the smaller tensor.
+    if (broadcasts(op) && demands.size() <= maxCopies)
+      return {};
     // What follows a reduction is computed once for its row, not for each element that it is broadcast to.
     if (cone.folds && demands.size() == 1)
       return {};
@@ -253,22 +262,22 @@ for (mlir::Value result : op->getResults())
     if (!axes.enter(op, demand.position))
       return "its consumer's kernel does not run along the same rows";
     return demand.group->collides ? "its consumer is a scatter whose elements may collide" : "";
- }
+  }
 
-Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
+  Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
     auto found = latestOfShape_.find(toString(iterationShape(op)));
     if (found == latestOfShape_.end() || llvm::isa<EmptyOp>(op) || (collides(op) && found->second->axes.folds()))
       return nullptr;
     Group* group = found->second;
-    // All of a row's lanes would compute it.
-    if (group->work && !cones_[op].folds)
+    // In a reduction that reads it, every lane of a row would compute it after all.
+    bool isRead = llvm::any_of(demands, [&](const Demand& demand) { return demand.group == group; });
+    if (isRead && group->axes.extents() != group->shape && !mustStore(op) && !cones_[op].folds)
       return nullptr;
     Demand own{group};
     for (const Demand& demand : demands) {
       if (demand.group == group ? !demand.sameElement(own) || isWrite(op) || llvm::any_of(op->getResults(), isWrittenTo)
                                 : demand.group->order > group->order)
         return nullptr;
-      
     }
     return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) && (!foldOf(op) || whyNotFold(op, own).empty())
                ? group

@@ -69,7 +69,6 @@ struct LaunchConfig {
   X(unloadModule, cuModuleUnload, Handle) \
   X(findFunction, cuModuleGetFunction, Handle*, Handle, const char*) \
   X(setFunctionAttribute, cuFuncSetAttribute, Handle, int, int) \
-  X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, Handle, int, std::size_t) \
   X(launch, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)
 
 } // namespace weft::runtime::cu

@@ -38,7 +38,7 @@ private:
 
 class CudaCode final : public Code {
 public:
-  CudaCode(Handle context, const Variant& variant, bool overlaps, int multiprocessors) : context_(context), overlaps_(overlaps) {
+  CudaCode(Handle context, const Variant& variant, bool overlaps) : context_(context), overlaps_(overlaps) {
     Current current(context);
     Handle module = nullptr;
     check(driver().loadModule(&module, variant.image.bytes.c_str()), "loading a kernel");
@@ -48,14 +48,11 @@ public:
                  driver().unloadModule(loaded);
                }};
     for (const Launch& launch : variant.launches) {
-      Entry& entry = entries_.emplace_back(nullptr, static_cast<int>(launch.sharedBytes), INT64_MAX);
+      Entry& entry = entries_.emplace_back(nullptr, static_cast<int>(launch.sharedBytes));
       check(driver().findFunction(&entry.function, module, launch.kernel.c_str()), "finding a kernel");
       if (entry.sharedBytes)
-        check(driver().setFunctionAttribute(entry.function, cu::functionSharedLimit, entry.sharedBytes), "asking for shared memory");
-      if (int each = 0; launch.persistent) {
-        check(driver().occupancy(&each, entry.function, static_cast<int>(launch.threads.constant()), entry.sharedBytes), "sizing a launch");
-        entry.mostBlocks = std::max(each, 1) * multiprocessors;
-      }
+        check(driver().setFunctionAttribute(entry.function, cu::functionSharedLimit, entry.sharedBytes),
+              "asking for shared memory");
     }
   }
 
@@ -63,12 +60,14 @@ public:
     if (extents.blocks > INT32_MAX)
       fail("a kernel would need {} blocks; a GPU takes {}", extents.blocks, INT32_MAX);
     const Entry& entry = entries_[index];
- boost::container::small_vector<void*, 64> addresses;
+    boost::container::small_vector<void*, 64> addresses;
     for (std::uint64_t& word : words)
       addresses.push_back(&word);
     cu::LaunchAttribute overlap{cu::LaunchAttribute::overlapWithPrevious, {1}};
-    cu::LaunchConfig config{{static_cast<unsigned>(std::min(extents.blocks, entry.mostBlocks)), 1, 1},
-                            {static_cast<unsigned>(extents.threads), 1, 1}, static_cast<unsigned>(entry.sharedBytes), stream,
+    cu::LaunchConfig config{{static_cast<unsigned>(extents.blocks), 1, 1},
+                            {static_cast<unsigned>(extents.threads), 1, 1},
+                            static_cast<unsigned>(entry.sharedBytes),
+                            stream,
                             &overlap,
                             overlaps_ ? 1U : 0U};
     Current current(context_);
@@ -76,13 +75,12 @@ public:
   }
 
 private:
- struct Entry {
- Handle function;
- int sharedBytes;
- std::int64_t mostBlocks;
- };
- Handle context_;
- bool overlaps_;
+  struct Entry {
+    Handle function;
+    int sharedBytes;
+  };
+  Handle context_;
+  bool overlaps_;
   std::shared_ptr<void> module_;
   std::vector<Entry> entries_;
 };
@@ -162,7 +160,7 @@ public:
   }
 
   std::unique_ptr<Code> load(const Variant& variant) override {
-    return std::make_unique<CudaCode>(context_, variant, overlapsLaunches(target_), attribute(cu::multiprocessorCount));
+    return std::make_unique<CudaCode>(context_, variant, overlapsLaunches(target_));
   }
 
   std::uint32_t* faultFlag() override { return static_cast<std::uint32_t*>(faultFlag_); }

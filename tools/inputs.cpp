@@ -71,14 +71,18 @@ void fillRandomly(const Buffer& buffer, std::mt19937_64& random, std::optional<s
 }
 
 bool isMatrixFile(const std::string& file) {
-  return std::ranges::equal(std::filesystem::path(file).extension().string(), std::string_view(".mtx"), {}, [](unsigned char c) { return std::tolower(c); });
+  return std::ranges::equal(std::filesystem::path(file).extension().string(), std::string_view(".mtx"), {},
+                            [](unsigned char c) { return std::tolower(c); });
 }
 
 /// The arguments that a matrix fills: its offsets, then its columns, then its values if the program takes them.
-std::span<const Parameter> matrixAt(std::span<const Parameter> parameters, std::size_t position, const std::string& file) {
+std::span<const Parameter> matrixAt(std::span<const Parameter> parameters, std::size_t position,
+                                    const std::string& file) {
   std::span<const Parameter> rest = parameters.subspan(position);
   if (rest.size() < 2 || !rest[0].isOffsets || !rest[1].below || rest[1].isOffsets)
-    fail("{} cannot fill {}: a matrix needs arguments like `%offsets: i32[m + 1] offsets nnz, %columns: i32[nnz] below n`", file, rest[0].name);
+    fail("{} cannot fill {}: a matrix needs arguments like `%offsets: i32[m + 1] offsets nnz, %columns: i32[nnz] below "
+         "n`",
+         file, rest[0].name);
   return rest.first(rest.size() > 2 && rest[2].shape == rest[1].shape && !rest[2].below ? 3 : 2);
 }
 
@@ -92,9 +96,9 @@ void fillOffsets(const Buffer& buffer, std::mt19937_64& random, std::int64_t las
 
 } // namespace
 
-std::map<std::size_t, std::string> matchFiles(const std::vector<std::string>& given,
-                                              const std::vector<std::string>& names, std::string_view flag,
-   const std::function<std::size_t(std::size_t, const std::string&)>& filled) {
+std::map<std::size_t, std::string>
+matchFiles(const std::vector<std::string>& given, const std::vector<std::string>& names, std::string_view flag,
+           const std::function<std::size_t(std::size_t, const std::string&)>& filled) {
   std::map<std::size_t, std::string> files;
   auto add = [&](std::size_t first, const std::string& file) {
     for (std::size_t position = first; position < first + (filled ? filled(first, file) : 1); ++position)
@@ -112,8 +116,8 @@ std::map<std::size_t, std::string> matchFiles(const std::vector<std::string>& gi
     else if (found == names.end())
       fail("{} {}: the program has no tensor named {}; it has {}", flag, entry, name, fmt::join(names, ", "));
     else
- add(found - names.begin(), entry.substr(name.size() + 1));
-}
+      add(found - names.begin(), entry.substr(name.size() + 1));
+  }
   for (std::size_t position = 0; const std::string& file : unnamed) {
     while (files.contains(position))
       ++position;
@@ -148,7 +152,9 @@ Inputs::Inputs(const Function& function, const Options& options, bool withData) 
       fail("--size {}: '{}' is not an integer", name, text);
     sizes[name] = *value;
   }
-  auto filled = [&](std::size_t index, const std::string& file) { return isMatrixFile(file) ? matrixAt(parameters, tensors[index], file).size() : 1; };
+  auto filled = [&](std::size_t index, const std::string& file) {
+    return isMatrixFile(file) ? matrixAt(parameters, tensors[index], file).size() : 1;
+  };
   // Returns whether a size, a symbol plus a constant, can have this value, and settles it so.
   auto settle = [&](const Size& size, std::int64_t value) {
     auto symbol = size.withoutConstant().asSymbol();
@@ -161,9 +167,11 @@ Inputs::Inputs(const Function& function, const Options& options, bool withData) 
     std::vector<Array> arrays;
     if (isMatrixFile(file)) {
       std::span<const Parameter> parts = matrixAt(parameters, position, file);
-      SparseArrays matrix = readMatrixMarket(file, {parts[0].dtype, parts[1].dtype, parts.size() > 2 ? std::optional(parts[2].dtype) : std::nullopt});
+      SparseArrays matrix = readMatrixMarket(
+          file, {parts[0].dtype, parts[1].dtype, parts.size() > 2 ? std::optional(parts[2].dtype) : std::nullopt});
       if (!settle(*parts[1].below, matrix.width))
-        fail("{} has {} columns, but argument {} is below {}", file, matrix.width, parts[1].name, parts[1].below->substitute(sizes));
+        fail("{} has {} columns, but argument {} is below {}", file, matrix.width, parts[1].name,
+             parts[1].below->substitute(sizes));
       arrays = {matrix.offsets, matrix.columns, matrix.values};
       arrays.resize(parts.size());
     } else {
@@ -172,10 +180,12 @@ Inputs::Inputs(const Function& function, const Options& options, bool withData) 
     for (const Array& array : arrays) {
       const Parameter& parameter = parameters[position];
       if (array.dtype != parameter.dtype || array.rank != std::ssize(parameter.shape))
-        fail("{} holds {}[{}] but argument {} is {}", file, array.dtype, fmt::join(array.shape(), ", "), parameter.name, parameter);
+        fail("{} holds {}[{}] but argument {} is {}", file, array.dtype, fmt::join(array.shape(), ", "), parameter.name,
+             parameter);
       for (int axis = 0; axis < array.rank; ++axis)
         if (Size symbol = parameter.shape[axis].withoutConstant(); !settle(parameter.shape[axis], array.sizes[axis]))
-          fail("{} holds {}[{}] but argument {} is {} with {} = {}", file, array.dtype, fmt::join(array.shape(), ", "), parameter.name, parameter, symbol, symbol.substitute(sizes));
+          fail("{} holds {}[{}] but argument {} is {} with {} = {}", file, array.dtype, fmt::join(array.shape(), ", "),
+               parameter.name, parameter, symbol, symbol.substitute(sizes));
       keep(position++, array);
     }
   }

@@ -24,7 +24,8 @@ private:
 };
 
 /// Matches each `[NAME=]FILE` to a position in `names`. Files without a name take the free positions in order.
-std::map<std::size_t, std::string> matchFiles(const std::vector<std::string>& given,
-                                              const std::vector<std::string>& names, std::string_view flag, const std::function<std::size_t(std::size_t, const std::string&)>& filled = {});
+std::map<std::size_t, std::string>
+matchFiles(const std::vector<std::string>& given, const std::vector<std::string>& names, std::string_view flag,
+           const std::function<std::size_t(std::size_t, const std::string&)>& filled = {});
 
 } // namespace weft::cli

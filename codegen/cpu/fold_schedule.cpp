@@ -27,7 +27,8 @@ FoldSchedule scheduleFold(Space& space, int vectorBytes) {
   }
   // Parts give threads work when rows are few, and keep each running sum short enough to stay accurate.
   int partLength = schedule.sideAxis ? 256 : partElements;
-  if (canSplit(space) && isAtLeast(inner, 2 * partLength) && (sweepsOnce(space, true) || needsSplit(space, schedule.sideAxis.has_value())))
+  if (canSplit(space) && isAtLeast(inner, 2 * partLength) &&
+      (sweepsOnce(space, true) || needsSplit(space, schedule.sideAxis.has_value())))
     schedule.partLength = partLength;
   schedule.description = schedule.sideAxis ? fmt::format("{} x {} rows side by side", schedule.depth, lanes)
                                            : fmt::format("{} x {} lanes along a row", schedule.repeat, lanes);

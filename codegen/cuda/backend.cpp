@@ -87,7 +87,7 @@ public:
     return {{name, schedule.blocks, schedule.threads, 0, finish(kernel)}, schedule.description, schedule.wideIndices};
   }
 
-  SortLimits sortLimits(Space& space) override { return cuda::sortLimits(space); }
+  SortLimits sortLimits(Space& space) override { return cuda::sortLimits(space, target_); }
 
   FoldSchedule scheduleFold(Space& space) override { return cuda::scheduleFold(space, target_); }
 
@@ -98,7 +98,7 @@ public:
     bool wide = space.needsWideIndices(grid.blocks * grid.teamsPerBlock);
     cuda::GpuKernel kernel(module, name, target_, grid.maxThreads);
     cuda::emitFoldKernel(kernel, space, schedule, grid, board, wide);
-    return {{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes(), schedule.lookBackLevels > 0 && getenv("K_LATE")}, schedule.description, wide};
+    return {{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes()}, schedule.description, wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

@@ -10,10 +10,6 @@
 namespace weft::codegen::cuda {
 namespace {
 
-int knob(const char* name, int otherwise) {
-  const char* v = getenv(name);
-  return v && *v ? atoi(v) : otherwise;
-}
 using Kind = Folding::Kind;
 
 constexpr int warp = 32, maxThreads = 1024;
@@ -27,9 +23,16 @@ constexpr int sortPoints = 16;
 /// How far ahead to prefetch. Much more than this is evicted from the cache before it is used.
 constexpr int bytesAhead = 4 << 20;
 
+/// The most shared memory that a block can have, which is nearly all that a multiprocessor has.
+int sharedBytesOf(const Target& target) {
+  if (target.sm >= 90 && target.sm < 120)
+    return 227 << 10;
+  return (target.sm == 80 || target.sm == 87 ? 163 : target.sm > 80 ? 99 : 64) << 10;
+}
+
 class Chooser {
 public:
-  Chooser(Space& space, const Target& target) : space_(space), isHopper_(target.sm >= 90), inner_(space.rank() - 1) {
+  Chooser(Space& space, const Target& target) : space_(space), target_(target), inner_(space.rank() - 1) {
     int cost = space.graph.cost();
     for (const Combiner& combiner : space.fold->combiners)
       cost += combiner.graph.cost() * (space.is(Kind::Scan) ? 3 : 1);
@@ -47,19 +50,20 @@ public:
       tally();
     else if (space_.fold->typical)
       limitedRows();
- else if (space_.fold->sharesLoads)
- threadRows();
+    else if (space_.fold->sharesLoads)
+      threadRows();
     else if (schedule_.sideAxis)
       sideBySide();
     else if (!shortRows())
       space_.is(Kind::Scan) ? scanRows() : reduceRows();
     schedule_.votes = schedule_.lanes == warp && schedule_.depth == 1;
     schedule_.description +=
-        fmt::format(", {} elements a thread", schedule_.repeat * schedule_.vector * schedule_.depth);
+        fmt::format(", {} elements a thread", schedule_.rounds * schedule_.repeat * schedule_.vector * schedule_.depth);
     return schedule_;
   }
 
 private:
+  bool isHopper() const { return target_.sm >= 90; }
   Size length() const { return space_.extents()[inner_]; }
   Size rows() const { return product(std::span(space_.extents()).first(inner_)); }
   bool isAtLeast(const Size& size, std::int64_t bound) { return space_.reaches(size, bound); }
@@ -111,7 +115,8 @@ private:
       if (points_ >= 4 && isAtMost(length(), 4 * lanes)) {
         (space_.is(Kind::Scan) ? schedule_.vector : schedule_.repeat) = 4;
         // Vectors take a quarter of the threads, each of which has to work out its row.
-        if (lanes == 16 && !space_.is(Kind::Scan) && points_ >= 16 && vector_ > 1 && space_.learnMultiple(inner_, vector_) && chooseVector()) {
+        if (lanes == 16 && !space_.is(Kind::Scan) && points_ >= 16 && vector_ > 1 &&
+            space_.learnMultiple(inner_, vector_) && chooseVector()) {
           schedule_.lanes = 4;
           setPoints(16);
         } else {
@@ -130,7 +135,7 @@ private:
     schedule_.lanes = warp;
     if (!movesVectors(inner_))
       return false;
-    schedule_.vector = vector_ * knob("K_VEC", 1);
+    schedule_.vector = vector_ * 1;
     schedule_.peelsTail = mod(space_.fold->remaining.value_or(length()), vector_) != 0;
     return true;
   }
@@ -143,11 +148,18 @@ private:
           !start.uses(toString(IndexMap::axis(inner_))) && !ElementGraph::usesBound(start) && mod(start, vector_) != 0;
       if (usable && space_.slope(space_.graph[access].index, inner_) == Size(1) && movesVectors(inner_, start)) {
         schedule_.skew = mod(start, vector_);
- schedule_.peelsTail = knob("K_SKEWPEEL", 1) && !space_.is(Kind::Scan);
+        schedule_.peelsTail = !space_.is(Kind::Scan);
         schedule_.vector = vector_;
         return;
       }
     }
+  }
+
+  /// Many short rows of narrow elements would half fill a cluster's registers, and are read again from the cache
+  /// instead.
+  bool suitsCluster() {
+    return isHopper() && hasEpilogueSweep(space_) &&
+           (loadedBytes() > 2 || isAtLeast(length(), 2 * partElements) || !isAtLeast(rows(), manyBlocks / 4));
   }
 
   void reduceRows() {
@@ -159,12 +171,12 @@ private:
     if (!chooseVector())
       chooseSkew();
     Size span = length() + (schedule_.skew == 0 ? 0 : vector_ - 1);
-    setPoints(knob("K_POINTS", std::max(16, 4 * schedule_.vector)));
+    setPoints(std::max(16, 4 * schedule_.vector));
     // A row that is swept again stays in the registers of a block if it can. If it is also written, a cluster's will
     // do.
-    for (auto [blocks, points] : {std::pair(1, 16), {1, 32}, {knob("K_CL", clusterBlocks), 32}})
-      if (!schedule_.resident && !space_.fold->remaining && !sweepsOnce(space_, false) && (blocks == 1 || (isHopper_ && hasEpilogueSweep(space_))) &&
-          isAtMost(span, blocks * maxThreads * std::min(points, points_))) {
+    for (auto [blocks, points] : {std::pair(1, 16), {1, 32}, {clusterBlocks, 32}})
+      if (!schedule_.resident && !space_.fold->remaining && !sweepsOnce(space_, false) &&
+          (blocks == 1 || suitsCluster()) && isAtMost(span, blocks * maxThreads * std::min(points, points_))) {
         setPoints(points);
         schedule_.resident = true;
         schedule_.blocks = blocks;
@@ -178,14 +190,15 @@ private:
       return;
     }
     schedule_.maxWarps = maxThreads / warp;
-    if (!schedule_.resident)
-      schedule_.maxWarps = knob("K_SW", space_.fold->remaining || isAtLeast(rows(), manyBlocks) ? 8 : 16);
+    // The fewer rows are read at once, the more of a second sweep comes from the cache.
+    if (!schedule_.resident && sweepsOnce(space_, true))
+      schedule_.maxWarps = space_.fold->remaining || isAtLeast(rows(), manyBlocks) ? 8 : 16;
     schedule_.warps =
         min(ceilDiv(space_.most(span), schedule_.blocks * warp * points), schedule_.maxWarps) * schedule_.blocks;
     schedule_.maxWarps *= schedule_.blocks;
     // The blocks of a cluster all wait at once, which would leave memory idle.
     if (schedule_.blocks > 1)
-      schedule_.prefetchRows = ceilDiv(knob("K_AHEAD", 2 * bytesAhead) / loadedBytes(), space_.most(length()));
+      schedule_.prefetchRows = ceilDiv(2 * bytesAhead / loadedBytes(), space_.most(length()));
     schedule_.description = fmt::format("a {} a row{}", schedule_.blocks > 1 ? "cluster" : "block",
                                         schedule_.resident ? ", kept in registers" : "");
   }
@@ -199,17 +212,19 @@ private:
            graph[operand.operands[0]].dtype == DType::Bool;
   }
 
-  /// The words that each element takes while its block looks back: its state, and what the epilogue needs again.
-  /// Bools are packed, and are left out.
-  int heldWords() const {
+  /// What each element takes while its block looks back: its state, and what the epilogue needs again.
+  struct Held {
+    int words = 0, flags = 0;
+  };
+  Held held() const {
     const ElementGraph& graph = space_.graph;
     std::vector<int> nodes = heldLoads(graph);
     if (!schedule_.countsFlags)
       std::ranges::copy(graph[graph.find(Node::Kind::Fold)[0]].operands, std::back_inserter(nodes));
-    int words = 0;
+    Held held{0, schedule_.countsFlags ? 1 : 0};
     for (int node : nodes)
-      words += graph[node].dtype == DType::Bool ? 0 : (bytesOf(graph[node].dtype) + 3) / 4;
-    return std::max(words, 1);
+      (graph[node].dtype == DType::Bool ? held.flags : held.words) += (bytesOf(graph[node].dtype) + 3) / 4;
+    return held;
   }
 
   void scanRows() {
@@ -237,24 +252,33 @@ private:
     if (!looksBack)
       return;
 
-    // Larger blocks look back less often, but each thread then has only 64 registers.
-    int words = heldWords();
-    bool large = isAtLeast(length() * rows(), manyBlocks * 2048),
-         huge = large && words == 1 && isAtLeast(length() * rows(), manyBlocks * partElements / 2);
-    setWarps(knob("K_WARPS", huge ? maxThreads / warp : 8));
-    setPoints(knob("K_POINTS", !large ? 8 : words <= 2 ? 32 : 16));
-    schedule_.residentBlocks = knob("K_RES", huge ? 1 : words == 1 ? 4 : 0);
-    lookBack();
+    // The largest blocks look back least often, but have registers only for one word of each element.
+    bool huge = isAtLeast(length() * rows(), manyBlocks * partElements / 2) && held().words == 1 && held().flags == 0;
+    setWarps(huge ? maxThreads / warp : 8);
+    setPoints(huge ? 32 : isLarge() ? pointsInRound() : 8);
+    lookBack(!huge);
     schedule_.description = "blocks along a row that look back";
   }
 
-  void lookBack() {
- schedule_.rounds = knob("K_ROUNDS", 1); if (schedule_.rounds > 1) schedule_.peelsTail = true;
+  bool isLarge() { return isAtLeast(length() * rows(), manyBlocks * 4096); }
+  int pointsInRound() const {
+    return std::min(std::max(16 / static_cast<int>(std::bit_ceil<unsigned>(held().words)), 4), points_);
+  }
+
+  /// A block spends about as long waiting whatever it holds, so speed comes from holding as much as the chip can.
+  void lookBack(bool inRounds) {
+    auto [words, flags] = held();
+    int elements = schedule_.repeat * schedule_.vector * schedule_.depth;
+    if (inRounds && isLarge())
+      schedule_.rounds = std::clamp(
+          sharedBytesOf(target_) * 15 / 16 / maxThreads / 4 / (words * elements + (flags * elements + 31) / 32), 1, 8);
+    schedule_.peelsTail |= schedule_.rounds > 1;
+    schedule_.residentBlocks = words <= 2 ? maxThreads / warp / schedule_.maxWarps : 0;
     std::int64_t step = schedule_.step().constant();
-    if (isHopper_ && knob("K_AHEAD", 1))
-      schedule_.prefetchSteps = ceilDiv(knob("K_AHEAD", bytesAhead) / loadedBytes(), space_.most(rows()) * step);
-    schedule_.recentGroups = knob("K_RECENT", std::clamp(schedule_.maxWarps / schedule_.width - 3, 1, 4));
- schedule_.lookBackLevels = isAtMost(length(), step * lookBackRadix * lookBackRadix * lookBackRadix) ? 3 : 6;
+    if (isHopper())
+      schedule_.prefetchSteps = ceilDiv(bytesAhead / loadedBytes(), space_.most(rows()) * step);
+    schedule_.recentGroups = std::clamp(schedule_.maxWarps / schedule_.width - 3, 1, 4);
+    schedule_.lookBackLevels = isAtMost(length(), step * lookBackRadix * lookBackRadix * lookBackRadix) ? 3 : 6;
   }
 
   /// Where there are enough rows side by side, a thread takes a vector of them.
@@ -296,32 +320,29 @@ private:
     schedule_.description = "rows side by side";
   }
 
-  /// A few columns go to each thread whole. More are spread over lanes, and each warp looks back for one lane's.
+  /// Each column of lanes has warps of its own to look back for it.
   void scanLongColumns(int side) {
-    std::optional<int> few = knob("K_FEW", 0) && stateWords(space_) <= 2 ? space_.learnExtent(side, 4) : std::nullopt;
-    schedule_.depth = few.value_or(schedule_.depth);
-    schedule_.width = few ? 1 : !isAtLeast(space_.extents()[side], 5) ? 4 : schedule_.depth > 1 || !isAtLeast(space_.extents()[side], 9) ? 8 : 16;
+    schedule_.width = 4;
+    while (schedule_.width < (schedule_.depth > 1 ? 8 : 16) && isAtLeast(space_.extents()[side], schedule_.width + 1))
+      schedule_.width *= 2;
     schedule_.lanes = warp / schedule_.width;
-    setWarps(knob("K_WARPS", std::max(schedule_.width, 8)));
-    int each = std::max(
-        points_ / stateWords(space_) / static_cast<int>(std::bit_ceil(static_cast<unsigned>(schedule_.depth))), 1);
-    schedule_.vector = knob("K_VEC", std::min(each, few ? vector_ : 8));
- schedule_.residentBlocks = knob("K_RES", 0);
-    schedule_.repeat = knob("K_REPEAT", each / schedule_.vector);
-    schedule_.peelsTail = few.has_value();
-    lookBack();
+    setWarps(16);
+    // The lanes of a few short rows must write neighbouring rows, or they would write parts of sectors.
+    (schedule_.width == 4 ? schedule_.repeat : schedule_.vector) = std::max(pointsInRound() / schedule_.depth, 1);
+    lookBack(true);
     schedule_.description = "rows side by side, in blocks that look back";
   }
 
   /// As few lanes take a row as keep a typical one short.
   void limitedRows() {
-    schedule_.repeat = std::min(points_, knob("K_REPEAT", 4)); if (std::optional<int> side = schedule_.sideAxis) {
+    schedule_.repeat = std::min(points_, 4);
+    if (std::optional<int> side = schedule_.sideAxis) {
       chooseDepth(*side);
       while (schedule_.width < warp && isAtLeast(space_.extents()[*side], schedule_.width * schedule_.depth + 1))
         schedule_.width *= 2;
     }
-    while (schedule_.lanes < knob("K_LANES", 8) && schedule_.lanes * schedule_.width < warp &&
-           isAtLeast(*space_.fold->typical, knob("K_RAG", 12) * schedule_.lanes))
+    while (schedule_.lanes < 8 && schedule_.lanes * schedule_.width < warp &&
+           isAtLeast(*space_.fold->typical, 8 * schedule_.lanes))
       schedule_.lanes *= 2;
     schedule_.description = fmt::format("{} x {} lanes a row, as far as its limit", schedule_.lanes, schedule_.width);
   }
@@ -336,7 +357,7 @@ private:
   void tally() {
     chooseVector();
     setWarps(8);
-    setPoints(std::min<int>(knob("K_TALLY", 16), length().constant() / (8 * warp)));
+    setPoints(std::min<int>(16, length().constant() / (8 * warp)));
     schedule_.peelsTail = true;
     schedule_.description = "a block a part";
   }
@@ -344,19 +365,18 @@ private:
   void sortRows() {
     schedule_.lanes = warp;
     schedule_.resident = true;
-    schedule_.repeat = isAtMost(length(), 4 * warp) ? 4 : knob("K_ITEMS", sortPoints);
+    schedule_.repeat = isAtMost(length(), 2 * warp)   ? 2
+                       : isAtMost(length(), 4 * warp) ? 4
+                       : isAtMost(length(), 8 * warp) ? 8
+                                                      : sortPoints;
     for (setWarps(1); !isAtMost(length(), schedule_.step().constant());)
       setWarps(2 * schedule_.maxWarps);
-    if (space_.is(Kind::Partition)) {
-      
-      schedule_.residentBlocks = knob("K_SRES", 1);
-      
-    }
+    schedule_.residentBlocks = space_.is(Kind::Partition) ? 1 : 0;
     schedule_.description = "a block a row";
   }
 
   Space& space_;
-  bool isHopper_;
+  const Target& target_;
   FoldSchedule schedule_;
   int inner_, vector_, points_;
 };
@@ -371,13 +391,12 @@ int stateWords(const Space& space) {
   return words;
 }
 
-SortLimits sortLimits(Space& space) {
+SortLimits sortLimits(Space& space, const Target& target) {
   // Larger parts write longer runs of each digit, but a small sort needs all the blocks that it can get.
-  int most = 16 * warp * sortPoints;
-  return {.counted = 48,
-          .resident = most,
-          .part = knob("K_PART", space.reaches(product(space.extents()), manyBlocks * most / 2) ? most : most / 4),
-          .combinesInOrder = false};
+  int part = sharedBytesOf(target) > 96 << 10 ? maxThreads * sortPoints : maxThreads * sortPoints / 2;
+  while (part > 2048 && !space.reaches(product(space.extents()), std::int64_t{manyBlocks} / 4 * part))
+    part /= 2;
+  return {.counted = 48, .resident = maxThreads * sortPoints / 2, .part = part, .combinesInOrder = false};
 }
 
 FoldSchedule scheduleFold(Space& space, const Target& target) { return Chooser(space, target).run(); }

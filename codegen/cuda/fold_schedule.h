@@ -15,6 +15,6 @@ int stateWords(const Space& space);
 /// How many totals each level of a scan's look-back combines into one of the next: a warp's worth.
 inline constexpr int lookBackRadix = 32;
 
-SortLimits sortLimits(Space& space);
+SortLimits sortLimits(Space& space, const Target& target);
 
 } // namespace weft::codegen::cuda

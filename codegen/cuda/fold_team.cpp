@@ -11,14 +11,15 @@ using Shuffle = GpuKernel::Shuffle;
 
 class BlockTeam final : public Team {
 public:
-  BlockTeam(GpuKernel& kernel, Indices& indices, const FoldSchedule& schedule, const FoldGrid& grid, Val number, Board* board)
-      : k_(kernel), schedule_(schedule), board_(board) {
+  BlockTeam(GpuKernel& kernel, Indices& indices, const FoldSchedule& schedule, const FoldGrid& grid, int board)
+      : k_(kernel), schedule_(schedule), board_(kernel, schedule, board, grid.counts[0]) {
     auto bind = [&](const std::string& name, const Size& value, const Size& count) {
       return count == 1 ? Size(0)
                         : indices.bind(name, indices(indices.facts().simplify(value)), Facts::Range{0, count - 1});
     };
     Size thread = indices.bind("thread", k_.threadIndex().to(indices.dtype()), Facts::Range{0, grid.maxThreads - 1});
-    
+
+    Val number = schedule.lookBackLevels ? board_.takeTicket() : k_.blockIndex();
     Size block = indices.bind("block", number.to(indices.dtype()), Facts::Range{0, grid.blocks - 1});
     column_ = bind("column", mod(thread, schedule.width), schedule.width);
     lane = bind("lane", mod(floorDiv(thread, schedule.width), schedule.lanes), schedule.lanes);
@@ -68,7 +69,7 @@ public:
   }
 
   Prefix lookBack(Indices& indices, const Combine& combine, const State& total) override {
-    return board_->lookBack(indices, teamRow_, indices(step), combine, total);
+    return board_.lookBack(indices, teamRow_, indices(step), combine, total);
   }
 
   std::function<State(const Size&)> share(Indices& indices, const State& state) override {
@@ -84,10 +85,9 @@ public:
     // A block's memory may be written only once that block has started.
     if (schedule_.blocks > 1 && !std::exchange(clusterHasStarted_, true))
       k_.clusterBarrier();
-    auto targets = llvm::map_to_vector(llvm::seq(words.size()),
-                                       [&](std::size_t word) { return address(warp, word); });
+    auto targets = llvm::map_to_vector(llvm::seq(words.size()), [&](std::size_t word) { return address(warp, word); });
     // In a cluster, lane b writes to block b.
- k_.when(indices.holds({schedule_.blocks - 1 - lane}), [&] {
+    k_.when(indices.holds({schedule_.blocks - 1 - lane}), [&] {
       for (auto [word, target] : llvm::zip(words, targets))
         k_.store(word, schedule_.blocks > 1 ? k_.inBlock(target, indices(lane)) : target);
     });
@@ -131,7 +131,7 @@ private:
   GpuKernel& k_;
   std::optional<int> parking_;
   const FoldSchedule& schedule_;
-  Board* board_;
+  Board board_;
   Size column_, teamRow_;
   bool clusterHasStarted_ = false;
 };
@@ -150,7 +150,7 @@ FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule)
   if (schedule.lookBackLevels) {
     Size steps = ceilDiv(space.extents().back(), schedule.step());
     boardWords = Board::words(product(counts) * schedule.width, steps, schedule.lookBackLevels,
-                                                                stateWords(space) * schedule.depth);
+                              stateWords(space) * schedule.depth);
     counts.insert(counts.begin(), steps);
   }
   blocks = ceilDiv(product(counts), teamsPerBlock) * schedule.blocks;
@@ -165,20 +165,15 @@ void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& s
   if (auto bins = space.buffers.find(Folding::binBuffer); bins != space.buffers.end())
     kernel.addLocal(bins->second.bytes().constant());
   Indices indices(kernel, space, wideIndices);
-  auto emitBlock = [&](Val number, Board* lookBack) {
-    Indices inside = indices;
-    BlockTeam team(kernel, inside, schedule, grid, number, lookBack);
+  indices.ifLaunched(kernel.blockIndex(), grid.blocks, [&] {
+    BlockTeam team(kernel, indices, schedule, grid, board);
     GpuMemory memory;
-    RowWalker walker(schedule, inside, memory, team);
+    RowWalker walker(schedule, indices, memory, team);
     if (space.is(Folding::Kind::Sort) || space.is(Folding::Kind::Partition))
       emitSort(kernel, walker);
     else
       emitFold(walker);
-  };
-  if (!schedule.lookBackLevels)
-    return indices.ifLaunched(kernel.blockIndex(), grid.blocks, [&] { emitBlock(kernel.blockIndex(), nullptr); });
-  Board tickets(kernel, schedule, board, grid.counts[0]);
-  tickets.forEachTicket(indices(grid.blocks), [&](Val ticket) { emitBlock(ticket, &tickets); });
+  });
 }
 
 } // namespace weft::codegen::cuda

@@ -20,7 +20,9 @@ Vals toWords(const Vals& values) {
   return words;
 }
 
-std::size_t wordCount(const Vals& values) { return values.size() + llvm::count_if(values, [](Val value) { return bytesOf(value.dtype()) == 8; }); }
+std::size_t wordCount(const Vals& values) {
+  return values.size() + llvm::count_if(values, [](Val value) { return bytesOf(value.dtype()) == 8; });
+}
 
 Vals fromWords(llvm::ArrayRef<Val> words, const Vals& like) {
   Vals values;
@@ -81,10 +83,10 @@ mlir::Value GpuKernel::allocateLocal(int id, std::int64_t bytes) {
   auto module = function()->getParentOfType<mlir::ModuleOp>();
   auto variable = module.lookupSymbol<LLVM::GlobalOp>(name);
   if (mlir::OpBuilder outside(function()); !variable)
-    variable =
-        LLVM::GlobalOp::create(outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes),
-                               false, bytes ? LLVM::Linkage::Internal : LLVM::Linkage::External, name, mlir::Attribute(), Layout::vectorBytes,
-                               static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+    variable = LLVM::GlobalOp::create(
+        outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes), false,
+        bytes ? LLVM::Linkage::Internal : LLVM::Linkage::External, name, mlir::Attribute(), Layout::vectorBytes,
+        static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
   return create<LLVM::AddressOfOp>(variable);
 }
 
@@ -104,7 +106,7 @@ Val GpuKernel::ballot(Val flag) {
 Val GpuKernel::lanesWithSameByte(Val value) {
   std::string code = "// same byte\n\t{ .reg .pred set; .reg .b32 bit, votes; mov.b32 $0, -1;";
   for (int bit = 0; bit < 8; ++bit)
-code += fmt::format("\n\tand.b32 bit, $1, {}; setp.ne.u32 set, bit, 0; vote.sync.ballot.b32 votes, set, -1; @!set "
+    code += fmt::format("\n\tand.b32 bit, $1, {}; setp.ne.u32 set, bit, 0; vote.sync.ballot.b32 votes, set, -1; @!set "
                         "not.b32 votes, votes; and.b32 $0, $0, votes;",
                         1 << bit);
   return assembly(code + " }", "=&r,r", value).as(DType::U32);

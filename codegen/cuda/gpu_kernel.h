@@ -30,8 +30,8 @@ public:
   /// Limits the registers so that this many blocks fit on a multiprocessor.
   void setResidentBlocks(int blocks);
   /// The size of the one array on the chip that may be too large to declare, and that the launch must ask for.
- std::int64_t largeBytes() const { return largeBytes_; }
- /// A shared address as it lies in another block of the cluster.
+  std::int64_t largeBytes() const { return largeBytes_; }
+  /// A shared address as it lies in another block of the cluster.
   mlir::Value inBlock(mlir::Value address, Val block);
   /// A 32-bit word from the lane that is `operand` away by exclusive or, that far below, or of that number. Every lane
   /// of the warp must take part.
@@ -63,7 +63,7 @@ private:
   mlir::Value allocateLocal(int id, std::int64_t bytes) override;
 
   int sm_;
- std::int64_t largeBytes_ = 0;
+  std::int64_t largeBytes_ = 0;
 };
 
 } // namespace weft::codegen::cuda

@@ -24,24 +24,19 @@ Shape levelStarts(const Size& steps, int levels) {
 } // namespace
 
 // The first word counts the tickets.
-Size Board::words(const Size& rows, const Size& steps, int levels, int stateWords) { return rows * levelStarts(steps, levels).back() * stateWords + 1; }
-
-Board::Board(GpuKernel& kernel, const FoldSchedule& schedule, int buffer, Size steps)
-    : k_(kernel), schedule_(schedule), buffer_(buffer), ticket_(k_.addLocal(4)), steps_(std::move(steps)) {}
-
-/// The last warp is the least likely to have a duty too.
-void Board::takeTicket() {
-  k_.when(equal(k_.threadIndex(), schedule_.maxWarps * warpSize - 1), [&] { k_.store(k_.atomic(ScalarOp::Add, k_.word(1), k_.buffer(buffer_)), k_.buffer(ticket_)); });
+Size Board::words(const Size& rows, const Size& steps, int levels, int stateWords) {
+  return rows * levelStarts(steps, levels).back() * stateWords + 1;
 }
 
-void Board::forEachTicket(Val end, llvm::function_ref<void(Val)> step) {
-  auto ticket = [&] { return Vals{k_.load(DType::U32, k_.buffer(ticket_)).to(end.dtype())}; };
-  takeTicket();
+Board::Board(GpuKernel& kernel, const FoldSchedule& schedule, int buffer, Size steps)
+    : k_(kernel), schedule_(schedule), buffer_(buffer), steps_(std::move(steps)) {}
+
+Val Board::takeTicket() {
+  mlir::Value ticket = k_.buffer(k_.addLocal(4));
+  k_.when(equal(k_.threadIndex(), 0),
+          [&] { k_.store(k_.atomic(ScalarOp::Add, k_.word(1), k_.buffer(buffer_)), ticket); });
   k_.barrier();
-  if (!getenv("K_LATE")) return k_.when(ticket()[0] < end, [&] { step(ticket()[0]); });
-  k_.repeatWhile(ticket(), [&](const Vals& now) { return now[0] < end; }, [&](const Vals& now) {
-    step(now[0]); k_.barrier(); return ticket();
-  });
+  return k_.load(DType::U32, ticket);
 }
 
 /// From the latest entries to the earliest: the step's own group, the recent groups, and then a duty for each level.
@@ -51,14 +46,17 @@ Board::Duty Board::dutyOf(Val number, Val step) const {
   Val lagging = step - minimum(number, recent) * lookBackRadix, own = maximum(lagging, 0) >> shift;
   Val whole = (number > 0) & equal(level, 0) & (lagging >= 0), count = select(whole, lookBackRadix, own & last);
   Val startsGroup = (own > 0) & equal(own & last, 0) & equal(own << shift, lagging) & (level > 0);
-  return {level, (own & ~last) - startsGroup.to(step.dtype()) * lookBackRadix, select(startsGroup, lookBackRadix, count), count > 0,
+  return {level, (own & ~last) - startsGroup.to(step.dtype()) * lookBackRadix,
+          select(startsGroup, lookBackRadix, count), count > 0,
           startsGroup | (whole & equal(number, 1) & equal(step & last, 0))};
 }
 
 Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine& combine, const State& total) {
-  int width = schedule_.width, duties = schedule_.recentGroups + schedule_.lookBackLevels, words = static_cast<int>(wordCount(total));
+  int width = schedule_.width, duties = schedule_.recentGroups + schedule_.lookBackLevels,
+      words = static_cast<int>(wordCount(total));
   DType dtype = indices.dtype();
-  Val thread = k_.threadIndex().to(dtype), lane = thread & (warpSize - 1), warp = thread >> radixBits, column = warp & (width - 1);
+  Val thread = k_.threadIndex().to(dtype), lane = thread & (warpSize - 1), warp = thread >> radixBits,
+      column = warp & (width - 1);
   Shape starts = levelStarts(steps_, schedule_.lookBackLevels);
   Vals firsts = llvm::map_to_vector<4>(starts, [&](const Size& start) { return indices(start); });
   Val rowStart = (indices(row) * width + column) * firsts.back();
@@ -66,7 +64,9 @@ Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine
     Val start = firsts[0];
     for (int other = 1; other < schedule_.lookBackLevels; ++other)
       start = select(equal(level, other), firsts[other], start);
-    return llvm::map_to_vector(llvm::seq(words), [&](int word) { return k_.advance(k_.buffer(buffer_), DType::U64, (rowStart + start + number) * words + (word + 1)); });
+    return llvm::map_to_vector(llvm::seq(words), [&](int word) {
+      return k_.advance(k_.buffer(buffer_), DType::U64, (rowStart + start + number) * words + (word + 1));
+    });
   };
   auto post = [&](Val condition, Val level, Val number, const State& state) {
     k_.when(condition & equal(lane, 0), [&] {
@@ -75,19 +75,25 @@ Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine
     });
   };
   post(warp < width, indices(0), step, width > 1 ? k_.shuffle(Shuffle::Lane, total, column) : total);
-  
 
   // What each duty finds for each column, with a last word that says whether it counts.
   int findings = k_.addLocal(4L * duties * width * (words + 1));
-  auto finding = [&](Val duty, Val ofColumn, int word) { return k_.advance(k_.buffer(findings), DType::U32, (duty * width + ofColumn) * (words + 1) + word); };
+  auto finding = [&](Val duty, Val ofColumn, int word) {
+    return k_.advance(k_.buffer(findings), DType::U32, (duty * width + ofColumn) * (words + 1) + word);
+  };
   k_.loop(warp / width, indices(duties), schedule_.maxWarps / width, [&](Val number) {
     Duty duty = dutyOf(number, step);
     auto sources = entry(duty.level, duty.first + lane);
-    auto poll = [&](const Vals&) { return llvm::map_to_vector<4>(sources, [&](mlir::Value source) { return k_.loadRelaxed(DType::U64, source); }); };
-    auto missing = [&](const Vals& seen) { return std::accumulate(seen.begin() + 1, seen.end(), seen[0], [](Val a, Val b) { return a & b; }) < mark; };
+    auto poll = [&](const Vals&) {
+      return llvm::map_to_vector<4>(sources, [&](mlir::Value source) { return k_.loadRelaxed(DType::U64, source); });
+    };
+    auto missing = [&](const Vals& seen) {
+      return std::accumulate(seen.begin() + 1, seen.end(), seen[0], [](Val a, Val b) { return a & b; }) < mark;
+    };
     Vals seen = k_.repeatWhile(Vals(words, select(lane < duty.count, k_.constant(0UL), mark)), missing, poll);
-    State scanned = scanLanes(combine, fromWords(llvm::map_to_vector(seen, [](Val v) { return v.to(DType::U32); }), total), lane, warpSize,
-                              [&](const State& state, int distance) { return k_.shuffle(Shuffle::Below, state, k_.constant(distance)); });
+    State scanned = scanLanes(
+        combine, fromWords(llvm::map_to_vector(seen, [](Val v) { return v.to(DType::U32); }), total), lane, warpSize,
+        [&](const State& state, int distance) { return k_.shuffle(Shuffle::Below, state, k_.constant(distance)); });
     State found = k_.shuffle(Shuffle::Lane, scanned, duty.count - 1);
     post(duty.posts, duty.level + 1, duty.first >> radixBits, found);
     found.push_back(duty.counts);
@@ -98,10 +104,11 @@ Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine
   });
   k_.barrier();
 
-  if (getenv("K_LATE")) takeTicket();
- Prefix prefix{k_.constant(false), total};
+  Prefix prefix{k_.constant(false), total};
   for (int duty = 0; duty < duties; ++duty) {
-    auto found = llvm::map_to_vector(llvm::seq(words + 1), [&](int word) { return k_.load(DType::U32, finding(indices(duty), lane & (width - 1), word)); });
+    auto found = llvm::map_to_vector(llvm::seq(words + 1), [&](int word) {
+      return k_.load(DType::U32, finding(indices(duty), lane & (width - 1), word));
+    });
     prefix = join(combine, {found.back().to(DType::Bool), fromWords(found, total)}, prefix);
   }
   return prefix;

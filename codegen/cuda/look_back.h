@@ -2,10 +2,10 @@
 
 // How the blocks of a one-pass scan share out its steps, and learn what came before each.
 //
-// A block takes a ticket for one step after another, so it only ever waits for a step that a running block has.
-// Level 0 of the board holds each step's total, and each entry of a higher level that of a group of 32 entries below it.
-// Which entries make up a prefix depends only on the step's number, so its bits depend on no timing. The latest groups,
-// which may still be in the making, are read from level 0: a total then reaches its readers in one hop.
+// Blocks take their steps by ticket, in the order in which they start, so each only ever waits for one that is running.
+// Level 0 of the board holds each step's total, and each entry of a higher level that of a group of 32 entries below
+// it. Which entries make up a prefix depends only on the step's number, so its bits depend on no timing. The latest
+// groups, which may still be in the making, are read from level 0: a total then reaches its readers in one hop.
 
 #include "codegen/cuda/gpu_kernel.h"
 #include "codegen/fold_schedule.h"
@@ -21,8 +21,8 @@ public:
   /// The buffer starts as zeros.
   Board(GpuKernel& kernel, const FoldSchedule& schedule, int buffer, Size steps);
 
-  /// Runs `step`, which must call `lookBack` once, for each ticket below `end` that this block gets.
-  void forEachTicket(Val end, llvm::function_ref<void(Val)> step);
+  /// The next number, for the whole block.
+  Val takeTicket();
   /// The whole block posts its total for each of its columns, and returns the combination of the earlier steps'.
   Prefix lookBack(Indices indices, const Size& row, Val step, const Combine& combine, const State& total);
 
@@ -34,11 +34,10 @@ private:
     Val counts, posts;
   };
   Duty dutyOf(Val number, Val step) const;
-  void takeTicket();
 
   GpuKernel& k_;
   const FoldSchedule& schedule_;
-  int buffer_, ticket_;
+  int buffer_;
   Size steps_;
 };
 

@@ -37,7 +37,7 @@ private:
     int key = w_.graph[fold_].operands[0];
     tile.compute({key});
     w_.forEachBin(w_.space.fold->before);
-    
+
     Vals keys = llvm::map_to_vector<4>(llvm::seq(w_.points()), [&](int point) { return tile.at(key, point).re; });
     std::vector<State> elements;
     // The other operands load while the block scans.

@@ -218,7 +218,7 @@ void bindDispatcher(nb::module_& module) {
   using Arguments = std::span<const Argument>;
   Dispatcher::slotType = nb::class_<Slot>(module, "Slot").def(nb::init<std::size_t, bool>());
   Dispatcher::errorType = module.attr("Error");
- recordType = nb::class_<Record>(module, "Record").def(nb::init<>());
+  recordType = nb::class_<Record>(module, "Record").def(nb::init<>());
   static std::array<PyType_Slot, 4> slots{{{Py_tp_call, reinterpret_cast<void*>(&Dispatcher::invoke)},
                                            {Py_tp_traverse, reinterpret_cast<void*>(&Dispatcher::traverse)},
                                            {Py_tp_clear, reinterpret_cast<void*>(&Dispatcher::clear)},

@@ -73,7 +73,7 @@ NB_MODULE(_core, module) { // NOLINT(performance-unnecessary-value-param)
   weft::python::bindArrays(module);
   weft::python::bindTracing(module);
   weft::python::bindSparse(module);
- weft::python::bindReports(module);
+  weft::python::bindReports(module);
   weft::python::bindPrograms(module);
   weft::python::bindDispatcher(module);
   module.def("stats", &weft::stats);

@@ -19,7 +19,10 @@ void bindSparse(nanobind::module_& module) {
       .def_ro("columns", &Pattern::columns)
       .def_ro("width", &Pattern::width)
       .def("rows", &Pattern::rows);
-  nb::class_<Csr>(module, "Csr").def(nb::init<Pattern, Tensor>()).def_ro("pattern", &Csr::pattern).def_ro("values", &Csr::values);
+  nb::class_<Csr>(module, "Csr")
+      .def(nb::init<Pattern, Tensor>())
+      .def_ro("pattern", &Csr::pattern)
+      .def_ro("values", &Csr::values);
   nb::enum_<Duplicates>(module, "Duplicates").value("add", Duplicates::Add).value("last", Duplicates::Last);
 
 #define WEFT_BIND(name) module.def("sparse_" #name, unlocated(&sparse::name))
@@ -36,14 +39,18 @@ void bindSparse(nanobind::module_& module) {
     AddPlan plan = add_prepare(left, right);
     return Plan(plan.pattern, plan.left, plan.right, plan.order, plan.starts);
   });
-  module.def("sparse_add", [](const Pattern& pattern, const Tensor& leftPlaces, const Tensor& rightPlaces, const Tensor& order, const Tensor& starts,
-                              const Tensor& left, const Tensor& right, const Tensor& alpha, const Tensor& beta) {
+  module.def("sparse_add", [](const Pattern& pattern, const Tensor& leftPlaces, const Tensor& rightPlaces,
+                              const Tensor& order, const Tensor& starts, const Tensor& left, const Tensor& right,
+                              const Tensor& alpha, const Tensor& beta) {
     return sparse::add({pattern, leftPlaces, rightPlaces, order, starts}, left, right, alpha, beta).values;
   });
-  module.def("read_matrix_market", [](const std::filesystem::path& path, std::optional<DType> dtype) {
-    SparseArrays matrix = readMatrixMarket(path, {.values = dtype});
-    return std::tuple(matrix.offsets, matrix.columns, matrix.values, matrix.height, matrix.width);
-  }, nb::call_guard<nb::gil_scoped_release>());
+  module.def(
+      "read_matrix_market",
+      [](const std::filesystem::path& path, std::optional<DType> dtype) {
+        SparseArrays matrix = readMatrixMarket(path, {.values = dtype});
+        return std::tuple(matrix.offsets, matrix.columns, matrix.values, matrix.height, matrix.width);
+      },
+      nb::call_guard<nb::gil_scoped_release>());
 }
 
 } // namespace weft::python

@@ -22,8 +22,8 @@ nb::object mapTree(nb::handle tree, const std::function<nb::object(nb::handle)>&
     return copy;
   }
   if (isRecord(tree))
- return tree.type().attr("_of")(inner(tree.attr("_parts")));
- if (!PyTuple_Check(raw) && !PyList_Check(raw))
+    return tree.type().attr("_of")(inner(tree.attr("_parts")));
+  if (!PyTuple_Check(raw) && !PyList_Check(raw))
     return replace(tree);
   nb::list items;
   for (nb::handle item : tree)

@@ -10,10 +10,13 @@ namespace weft::python {
 
 namespace nb = nanobind;
 
-/// The base of Weft's own classes that hold arrays. One has a tuple `_parts`, from which its type's `_of` makes another.
+/// The base of Weft's own classes that hold arrays. One has a tuple `_parts`, from which its type's `_of` makes
+/// another.
 struct Record {};
 inline nb::handle recordType;
-inline bool isRecord(nb::handle object) { return PyType_IsSubtype(Py_TYPE(object.ptr()), reinterpret_cast<PyTypeObject*>(recordType.ptr())); }
+inline bool isRecord(nb::handle object) {
+  return PyType_IsSubtype(Py_TYPE(object.ptr()), reinterpret_cast<PyTypeObject*>(recordType.ptr()));
+}
 
 inline constexpr int maxTreeDepth = 64;
 [[noreturn]] void refuseDeepTree();
@@ -31,9 +34,9 @@ template <class OnShape, class OnLeaf> void walkTree(nb::handle tree, OnShape& o
   if (isSlice) {
     for (const char* field : {"start", "stop", "step"})
       walkTree(tree.attr(field), onShape, onLeaf, depth + 1);
- } else if (!isDict && !isSequence) {
- walkTree(tree.attr("_parts"), onShape, onLeaf, depth + 1);
- } else {
+  } else if (!isDict && !isSequence) {
+    walkTree(tree.attr("_parts"), onShape, onLeaf, depth + 1);
+  } else {
     for (nb::handle item : tree) {
       if (isDict)
         onShape(item);

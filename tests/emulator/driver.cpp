@@ -142,7 +142,6 @@ Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
 }
 
 Status cuFuncSetAttribute(Handle, int, int) { return success; }
-Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Handle, int, std::size_t) { return give(blocks, 2); }
 
 Status cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** parameters, void**) {
   return inContext([&] {

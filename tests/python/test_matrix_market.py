@@ -30,7 +30,12 @@ def read(tmp_path):
 )
 def test_spellings_give_one_matrix(read, text):
     a = read(text)
-    assert (a.shape, a.offsets.tolist(), a.columns.tolist(), a.values.tolist()) == ((2, 3), [0, 1, 3], [2, 0, 0], [-20, 0.5, 1])
+    assert (a.shape, a.offsets.tolist(), a.columns.tolist(), a.values.tolist()) == (
+        (2, 3),
+        [0, 1, 3],
+        [2, 0, 0],
+        [-20, 0.5, 1],
+    )
 
 
 @pytest.mark.parametrize(

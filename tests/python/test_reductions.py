@@ -232,7 +232,15 @@ def test_few_long_rows_that_are_swept_again(device, shape, axis):
         return weights, weft.layer_norm(v, eps=0.0, axis=axis)
 
     check(device, f, x, v, expected=(weights, centred / centred.std(axis, keepdims=True)), ulps=64, floor=0.1)
-    check(device, lambda x, v: (weft.softmax(x, axis) * v).sum(axis), x, v, expected=(weights * v).sum(axis), ulps=64, floor=1)
+    check(
+        device,
+        lambda x, v: (weft.softmax(x, axis) * v).sum(axis),
+        x,
+        v,
+        expected=(weights * v).sum(axis),
+        ulps=64,
+        floor=1,
+    )
 
 
 @pytest.mark.parametrize("target", ["cpu", "sm_90"])
@@ -245,3 +253,15 @@ def test_a_softmax_weighted_sum_reads_long_rows_once(target):
 def test_a_length_that_is_an_argument_is_scheduled_like_any_other(device):
     x = random(300, np.int64)
     check(device, lambda v, count: v[:count].sum(), x, 41, expected=True, kernels=1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((5, 300), 1), ((40, 36), 0), ((3, 4, 50), (1, 2)), ((1, 70_000), 1), ((3, 0), 1)], ids=str
+)
+def test_statistics_are_stored_by_the_kernel_that_uses_them(device, shape, axis):
+    def f(x):
+        total = x.sum(axis, keepdims=True)
+        spread = abs(x - total).sum(axis)
+        return total, x - total + abs(x - total).sum(axis, keepdims=True), spread + 1
+
+    check(device, f, random(shape, np.int64), expected=True, kernels=1 if 0 < math.prod(shape) < 9999 else None)

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from checks import REPEATS, assert_close, check, name, random
+from checks import REPEATS, assert_close, check, name, random, run
 from test_reductions import LENGTHS, affine
 
 import weft
@@ -124,16 +124,16 @@ def test_runs(device):
     )
 
 
-@pytest.mark.parametrize("run", [1, 100, 10**9])
-def test_runs_across_blocks(device, run):
+@pytest.mark.parametrize("length", [1, 100, 10**9])
+def test_runs_across_blocks(device, length):
     positions, values = np.arange(50_001), random(50_001, np.int32)
     sums = values.cumsum(dtype=np.int32)
     check(
         device,
         weft.scan_by_key,
-        (positions // run).astype(np.int32),
+        (positions // length).astype(np.int32),
         values,
-        expected=sums - (sums - values)[positions // run * run],
+        expected=sums - (sums - values)[positions // length * length],
     )
 
 
@@ -151,3 +151,13 @@ def test_map_scan_map_is_one_kernel(device):
 def test_bits_repeat(device):
     x = weft.asarray(random(600_000), device=device)
     assert len({np.asarray(weft.cumsum(x)).tobytes() for _ in range(REPEATS)}) == 1
+
+
+@pytest.mark.parametrize("shape", [(4_200_001,), (1_400_001, 3), (120_000, 36)], ids=str)
+def test_scans_long_enough_to_go_in_rounds(device, shape):
+    x = np.resize(random(1009, np.int32), shape)
+    assert_close(*run(device, lambda v: v.cumsum(0, np.int32) - v, x), x.cumsum(0, np.int32) - x)
+    if len(shape) == 1:
+        assert_close(*run(device, lambda v: v[v > 40], x), x[x > 40])
+        sums, starts = x.cumsum(dtype=np.int32), np.maximum.accumulate(np.arange(len(x)) * (x == 7))
+        assert_close(*run(device, lambda v: weft.scan_by_heads(v, v == 7), x), sums - (sums - x)[starts])

@@ -131,8 +131,16 @@ def test_duplicates(device):
 def test_from_coo(device):
     parts = [weft.asarray(part, device=device) for part in ([2, 0, 2, 2], [1, 3, 0, 1], [1.0, 2, 3, 4])]
     summed, kept = sparse.from_coo(*parts, (4, 4)), sparse.from_coo(*parts, (4, 4), sum_duplicates=False)
-    assert [np.asarray(p).tolist() for p in (summed.offsets, summed.columns, summed.values)] == [[0, 1, 1, 3, 3], [3, 0, 1], [2, 3, 5]]
-    assert [np.asarray(p).tolist() for p in (kept.offsets, kept.columns, kept.values)] == [[0, 1, 1, 4, 4], [3, 1, 0, 1], [2, 1, 3, 4]]
+    assert [np.asarray(p).tolist() for p in (summed.offsets, summed.columns, summed.values)] == [
+        [0, 1, 1, 3, 3],
+        [3, 0, 1],
+        [2, 3, 5],
+    ]
+    assert [np.asarray(p).tolist() for p in (kept.offsets, kept.columns, kept.values)] == [
+        [0, 1, 1, 4, 4],
+        [3, 1, 0, 1],
+        [2, 1, 3, 4],
+    ]
     with pytest.raises(weft.Error, match="a row is out of range"):
         sparse.from_coo(*parts, (2, 4))
 
@@ -150,8 +158,13 @@ def test_a_plan_serves_other_values(device):
 @pytest.mark.parametrize("transposes", [(False, True), (True, False), (True, True)], ids=str)
 def test_sampled_products_of_transposes(device, transposes):
     a, b, at = (jumbled(20, 20, 70, seed=seed) for seed in range(3))
-    left, right = (m.to_scipy().toarray().T if turned else m.to_scipy().toarray() for m, turned in zip((a, b), transposes, strict=True))
-    found = sparse.sampled_sparse_matmul(*(m.to(device) for m in (at, a, b)), transpose_a=transposes[0], transpose_b=transposes[1])
+    left, right = (
+        m.to_scipy().toarray().T if turned else m.to_scipy().toarray()
+        for m, turned in zip((a, b), transposes, strict=True)
+    )
+    found = sparse.sampled_sparse_matmul(
+        *(m.to(device) for m in (at, a, b)), transpose_a=transposes[0], transpose_b=transposes[1]
+    )
     assert_same(found.values, (left @ right)[at.rows, at.columns])
 
 
@@ -235,7 +248,9 @@ def test_refusals(make, message):
         make()
 
 
-@pytest.mark.parametrize(("script", "wanted"), [("conjugate_gradients", "iterations"), ("graph_attention", "(40, 4, 16)")])
+@pytest.mark.parametrize(
+    ("script", "wanted"), [("conjugate_gradients", "iterations"), ("graph_attention", "(40, 4, 16)")]
+)
 def test_examples(tmp_path, examples, script, wanted):
     path = tmp_path / "laplacian.mtx"
     scipy.io.mmwrite(path, scipy.sparse.diags_array([-1.0, 2.5, -1], offsets=[-1, 0, 1], shape=(40, 40)))

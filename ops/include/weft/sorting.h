@@ -9,7 +9,8 @@ namespace weft {
 
 /// Puts the keys in order along an axis, and moves each of the values with them. Returns the keys, then the values.
 /// `below` promises that the keys are integers from 0 to just below it, which spares passes.
-std::vector<Tensor> sort_by_key(const Operand& keys, const std::vector<Tensor>& values, int axis = -1, bool descending = false, const std::optional<Size>& below = {});
+std::vector<Tensor> sort_by_key(const Operand& keys, const std::vector<Tensor>& values, int axis = -1,
+                                bool descending = false, const std::optional<Size>& below = {});
 Tensor sort(const Operand& x, int axis = -1, bool descending = false);
 Tensor argsort(const Operand& x, int axis = -1, bool descending = false);
 

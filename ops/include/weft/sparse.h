@@ -30,7 +30,8 @@ Pattern validated(const Pattern& pattern);
 Csr with_values(const Pattern& pattern, const Operand& values);
 
 /// Sorted, with repeats added. Without `sumDuplicates`, entries keep their order within each row.
-Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, const Size& height, const Size& width, bool sumDuplicates = true);
+Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, const Size& height, const Size& width,
+             bool sumDuplicates = true);
 /// The elements that are not zero.
 Csr from_dense(const Operand& dense);
 

@@ -102,7 +102,9 @@ class Csr(Record):
         torch = importlib.import_module("torch")
         tidy = from_coo(self.rows, self.columns, self.values, self.shape)
         offsets, columns, values = (torch.from_dlpack(part) for part in (tidy.offsets, tidy.columns, tidy.values))
-        return torch.sparse_csr_tensor(offsets, columns, values, (*self.shape, *values.shape[1:]), check_invariants=False)
+        return torch.sparse_csr_tensor(
+            offsets, columns, values, (*self.shape, *values.shape[1:]), check_invariants=False
+        )
 
     def __matmul__(self, other: Any) -> Any:
         return matmul(self, other)
