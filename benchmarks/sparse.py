@@ -1,4 +1,4 @@
-"""CSR matrices, beside cuSPARSE as PyTorch calls it."""
+"""CSR matrices, beside PyTorch, which calls cuSPARSE on a GPU."""
 
 import math
 from functools import partial
@@ -10,6 +10,7 @@ from harness import DEVICE, Call, Workload, in_double, rand, size_of, workload
 import weft
 
 SMALLER = 0 if DEVICE == "cuda" else 4
+LIBRARY = "cusparse" if DEVICE == "cuda" else "eager"
 
 
 def from_pairs(rows: Any, columns: Any, n: int) -> Any:
@@ -43,7 +44,7 @@ def beside(ours: Any, theirs: Any, *inputs: Any, moved: int, compiled: bool = Tr
     own = [weft.sparse.asmatrix(x) if x.is_sparse_csr else x for x in inputs]
     return Workload(
         partial(weft.jit(ours) if compiled else ours, *own),
-        {"cusparse": partial(theirs, *inputs)},
+        {LIBRARY: partial(theirs, *inputs)},
         in_double(theirs, *inputs),
         moved,
     )
@@ -109,7 +110,7 @@ def sparse_graph_attention() -> Workload:
         return weft.sparse.sampled_matmul(a, q, k.T).row_softmax() @ v
 
     case = beside(ours, partial(theirs, softmax), a, q, k, v, moved=size_of(offsets, columns, q, k, v, v))
-    case.peers["cusparse+inductor"] = partial(theirs, torch.compile(softmax), a, q, k, v)
+    case.peers[f"{LIBRARY}+inductor"] = partial(theirs, torch.compile(softmax), a, q, k, v)
     return case
 
 

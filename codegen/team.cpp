@@ -38,11 +38,14 @@ std::pair<Prefix, State> Team::scanWarps(Indices& indices, const Combine& combin
     State scanned = scanLanes(indices, combine, read(mod(lane, warps)), warps);
     return {{earlier.exists, fromLane(scanned, indices(warp - 1))}, fromLane(scanned, indices(warps - 1))};
   }
-  for (int number = 0; number < warps; ++number) {
-    total = number ? combine(total, read(number)) : read(0);
-    earlier.state = choose(equal(indices(warp), number + 1), total, earlier.state);
-  }
-  return {earlier, total};
+  // A warp picks its prefix by the bits of its number: a test for each warp would use up the predicate registers.
+  std::vector<State> choices(2, read(0));
+  for (int number = 1; number < warps; ++number)
+    choices.push_back(combine(choices.back(), read(number)));
+  for (int bit = 1; bit < warps; bit *= 2)
+    for (int low = 0; low + bit < warps; low += 2 * bit)
+      choices[low] = choose((indices(warp) & bit).to(DType::Bool), choices[low + bit], choices[low]);
+  return {{earlier.exists, choices[0]}, choices[warps]};
 }
 
 State Team::fromLane(const State& /*state*/, Val /*number*/) { bug("this target cannot pick a lane"); }

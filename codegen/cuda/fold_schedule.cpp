@@ -314,6 +314,8 @@ private:
           schedule_.width = schedule_.depth > 1 ? 8 : 16;
       }
       setWarps(8);
+      // A mask for each point uses up the predicate registers, and then the loads no longer overlap.
+      schedule_.peelsTail = scans;
     }
     schedule_.lanes = warp / schedule_.width;
     (scans ? schedule_.vector : schedule_.repeat) = each;

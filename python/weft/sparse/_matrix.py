@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -63,8 +63,7 @@ class Csr(Record):
 
     def to(self, device: str) -> "Csr":
         """A copy in `weft.Array`s on "cpu", "cuda" or "cuda:N"."""
-        copy: Csr = _core.map_tree(self, lambda part: None if part is None else asarray(part, device=device))
-        return copy
+        return cast(Csr, _core.map_tree(self, lambda part: None if part is None else asarray(part, device=device)))
 
     def transpose_with_permutation(self) -> tuple["Csr", Any]:
         pattern, permutation = self.pattern.transpose_with_permutation()
@@ -289,7 +288,7 @@ def _sampled_product(pattern: Pattern, a: Csr, b: Csr, limit: Any) -> Any:
 
 
 def matmul(a: Csr, x: Any, *, transpose: bool = False, limit: Any = None) -> Any:
-    """`a @ x`, or `a.T @ x`, for a dense or a sparse `x`. If the values have heads, those follow the first axis of `x`."""
+    """`a @ x`, or `a.T @ x`, for a dense or a sparse `x`. Heads of the values follow the first axis of `x`."""
     a = a.T if transpose else a
     if not isinstance(x, Csr):
         return _times(x, a)
