@@ -1,13 +1,13 @@
 # Choosing a schedule is plain data and needs no MLIR.
 weft_layer(schedules USES ir
            SOURCES element_graph.cpp fold_schedule.cpp merge_reductions.cpp sort_passes.cpp space.cpp split_fold.cpp
-                   tally.cpp
+                   split_segments.cpp tally.cpp
                    cpu/fold_schedule.cpp cpu/map_schedule.cpp cuda/fold_schedule.cpp cuda/map_schedule.cpp)
 
 weft_layer(codegen MLIR USES passes schedules
            SOURCES arithmetic.cpp casts.cpp complex.cpp flatten.cpp indices.cpp kernel.cpp launches.cpp
                    llvm_lowering.cpp pipeline.cpp reduce_emitter.cpp row_walker.cpp scan_emitter.cpp search.cpp
-                   storage.cpp team.cpp tile.cpp transcendentals.cpp val.cpp
+                   segment_emitter.cpp storage.cpp team.cpp tile.cpp transcendentals.cpp val.cpp
                    cpu/backend.cpp cpu/cpu_kernel.cpp cpu/fold_team.cpp cpu/image.cpp cpu/map_emitter.cpp
                    cpu/vector_memory.cpp
                    cuda/backend.cpp cuda/fold_team.cpp cuda/gpu_kernel.cpp cuda/gpu_memory.cpp cuda/look_back.cpp

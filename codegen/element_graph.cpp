@@ -93,6 +93,32 @@ std::vector<bool> ElementGraph::needs(std::span<const int> roots, bool throughFo
   return needed;
 }
 
+std::vector<bool> ElementGraph::moving(const Size& axis, std::optional<Kind> endedBy) const {
+  std::vector<bool> moves;
+  std::set<std::string> symbols{toString(axis)};
+  auto uses = [&](const Size& size) { return size.anySymbol([&](const std::string& name) { return symbols.contains(name); }); };
+  for (const Node& node : nodes_) {
+    moves.push_back(node.kind != endedBy && (uses(node.index) || std::ranges::any_of(node.provided, uses) ||
+                                             std::ranges::any_of(node.operands, [&](int operand) -> bool { return moves[operand]; })));
+    if (node.kind == Kind::Bind && moves.back())
+      symbols.insert(boundSymbol(node.id));
+  }
+  return moves;
+}
+
+std::vector<int> ElementGraph::call(const ElementGraph& combiner, const std::vector<int>& arguments) {
+  std::vector<int> numbers, outputs;
+  for (Node node : combiner.nodes_) {
+    for (int& operand : node.operands)
+      operand = numbers[operand];
+    if (node.kind == Kind::Output)
+      numbers.push_back(outputs.emplace_back(node.operands[0]));
+    else
+      numbers.push_back(node.kind == Kind::Argument ? arguments[node.id] : add(std::move(node)));
+  }
+  return outputs;
+}
+
 ElementGraph ElementGraph::pruned() const {
   std::vector<bool> needed = needs(find(&Node::hasEffect), true);
   ElementGraph result;
@@ -155,6 +181,16 @@ int ElementGraph::cost() const {
 
 bool ElementGraph::usesBound(const Size& size) {
   return size.anySymbol([](const std::string& name) { return name[0] == '@'; });
+}
+
+Combiner Combiner::plain(ScalarOp op, const Scalar& identity) {
+  Combiner combiner{{}, {identity}, true};
+  ElementGraph& graph = combiner.graph;
+  DType dtype = identity.dtype();
+  std::vector sides{graph.add({.kind = Kind::Argument, .dtype = dtype}),
+                    graph.add({.kind = Kind::Argument, .dtype = dtype, .id = 1})};
+  graph.add({.kind = Kind::Output, .dtype = dtype, .operands = {graph.apply(op, sides, dtype)}});
+  return combiner;
 }
 
 std::optional<ScalarOp> Combiner::plainOp() const {

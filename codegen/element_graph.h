@@ -19,8 +19,9 @@ struct Node {
     Store,    ///< Writes the operand there where `provided` holds. With an `op`, combines it into the element instead.
     Search,   ///< Where the first operand goes among the elements `index` whose `probe()` is between the other two.
               ///< `op` is the test that puts an element before it.
-    Limit,    ///< The folds take only this many elements of their row.
-    Fault,    ///< Reports fault `id` where the operand is true.
+    Segment,  ///< The folds take only the positions between the two operands, which are those of segment `index`.
+    Nested,   ///< Folds the operand with combiner `id` along `Space::nestedAxis`, which has `index` elements.
+    Fault,    ///< Reports fault `id` where the operand is true. `index` may name an axis to do so all along.
     Fold,     ///< Folds the operands along the innermost axis with combiner `id`. Has no value itself.
     Member,   ///< Member `id` of the state that the operand, a fold, gives. The schedule supplies it.
     Argument, ///< In a combiner: member `id / 2` of the earlier state, or for an odd id of the later one.
@@ -44,7 +45,7 @@ struct Node {
   bool touchesMemory() const { return kind == Kind::Load || kind == Kind::Store; }
   bool combines() const { return kind == Kind::Store && op != ScalarOp::Cast; }
   bool hasEffect() const {
-    return kind == Kind::Store || kind == Kind::Limit || kind == Kind::Fault || kind == Kind::Output;
+    return kind == Kind::Store || kind == Kind::Segment || kind == Kind::Fault || kind == Kind::Output;
   }
   friend bool operator==(const Node&, const Node&) = default;
 };
@@ -69,6 +70,10 @@ public:
   /// Marks the roots and all that they need. Folds hide their operands from their members unless `throughFolds`, and
   /// nodes that are `done` hide theirs.
   std::vector<bool> needs(std::span<const int> roots, bool throughFolds, const std::vector<bool>& done = {}) const;
+  /// Marks the nodes whose value differs along an axis. Those of the kind `endedBy` have folded it away.
+  std::vector<bool> moving(const Size& axis, std::optional<Node::Kind> endedBy = {}) const;
+  /// Adds a combiner's nodes, on these arguments, and returns its outputs.
+  std::vector<int> call(const ElementGraph& combiner, const std::vector<int>& arguments);
   std::vector<int> find(const std::function<bool(const Node&)>& test) const;
   std::vector<int> find(Node::Kind kind) const;
   /// The same graph with each address, index and condition replaced.
@@ -98,6 +103,7 @@ struct Combiner {
   /// then be taken against a running maximum, and rescaled whenever that moves.
   std::optional<int> follows = {};
 
+  static Combiner plain(ScalarOp op, const Scalar& identity);
   /// The op that this is, if it is one op of its two operands.
   std::optional<ScalarOp> plainOp() const;
 };

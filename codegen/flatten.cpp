@@ -7,6 +7,8 @@
 #include "passes/fuse.h"
 #include "passes/kernel_axes.h"
 
+#include <llvm/Support/SaveAndRestore.h>
+
 namespace weft::codegen {
 
 using namespace dialect;
@@ -24,7 +26,7 @@ public:
     for (auto [result, value] : llvm::zip(kernel_.getResults(), kernel_.yielded()))
       store(result, value, {position, {}});
     if (space_.is(Folding::Kind::Reduce))
-      mergeReductions(graph_, space_.fold->combiners);
+      mergeReductions(graph_, space_.fold->combiners, emptiness());
     graph_ = graph_.finished();
     if (space_.fold)
       arrangeFold();
@@ -61,7 +63,23 @@ private:
   void faultUnless(int condition, const Site& site, mlir::Operation* op) {
     int bad = graph_.apply(
         ScalarOp::And, {holds(site.provided), graph_.apply(ScalarOp::Invert, {condition}, DType::Bool)}, DType::Bool);
-    graph_.add({.kind = Kind::Fault, .operands = {bad}, .id = faultNumber(op)});
+    if (nestedLength_ && graph_.moving(axes_.nestedAxis(), Kind::Nested)[bad])
+      bad = nest(bad, Combiner::plain(ScalarOp::Or, false), *nestedLength_);
+    // What an entry reads is an error only if there is an entry.
+    graph_.add({.kind = Kind::Fault, .operands = {bad}, .id = *faultNumber(op), .index = inSegment_ ? axes_.entry() : 0});
+  }
+
+  IsEmpty emptiness() const {
+    if (axes_.offsets())
+      return [start = ends_[0], end = ends_[1]](ElementGraph& graph) {
+        return graph.apply(ScalarOp::Equal, {graph.add(start), graph.add(end)}, DType::Bool);
+      };
+    Size length = 1;
+    for (int axis : axes_.folded())
+      length = length * axes_.extents()[axis];
+    if (!space_.usesCount(length))
+      return {};
+    return [=](ElementGraph& graph) { return graph.add({.kind = Kind::Holds, .provided = {-length}}); };
   }
 
   void arrangeFold() {
@@ -108,7 +126,9 @@ private:
     else if (auto iota = llvm::dyn_cast<IotaOp>(op))
       nodes = {graph_.index(iota.getValue().getValue().substitute(IndexMap::at(site.position)))};
     else if (auto lookup = llvm::dyn_cast<SearchOp>(op))
-      nodes = {search(lookup, site)};
+      nodes = {search(lookup.getSorted(), lookup.getRight(), widened(storedAt(lookup.getKeys(), site)), valuesAt(lookup.getRange(), site), site)};
+    else if (auto entries = llvm::dyn_cast<ExpandOp>(op))
+      nodes = expand(entries, site);
     else if (auto test = llvm::dyn_cast<CheckOp>(op))
       nodes = {check(test, site)};
     else if (llvm::isa<EmptyOp>(op))
@@ -167,6 +187,8 @@ private:
     std::optional<Shape> position = axes_.enter(op, site.position);
     if (!position)
       bug("a {} was fused into a kernel that does not run along its rows", op->getName().stripDialect().str());
+    if (axes_.nests(op))
+      return {nested(op, *position)};
     space_.addAxes(axes_.extents());
     auto sort = llvm::dyn_cast<SortOp>(op);
     if (!space_.fold)
@@ -174,12 +196,10 @@ private:
                             : llvm::isa<ScanOp>(op) ? Folding::Kind::Scan
                                                     : Folding::Kind::Reduce};
     reversed_ = !sort && foldOf(op)->reverse;
-    if (foldOf(op)->rows == Fold::Rows::Lengths) {
-      graph_.add({.kind = Kind::Limit, .operands = {valueAt(op->getOperands().back(), site)}});
-      auto typical = op->getAttrOfType<SizeAttr>("value");
-      space_.fold->typical = typical ? typical.getValue() : shapeOf(op->getOperand(0))[foldOf(op)->axes[0]];
-    }
+    if (axes_.offsets() && !space_.fold->segments)
+      startSegments(op);
     std::vector<int> inputs, members;
+    llvm::SaveAndRestore inside(inSegment_, static_cast<bool>(axes_.offsets()));
     for (mlir::Value input : membersOf(op))
       inputs.push_back(sort ? storedAt(input, {*position, {}}) : valueAt(input, {*position, {}}));
     int node =
@@ -191,6 +211,58 @@ private:
                                             .operands = {node},
                                             .id = static_cast<int>(members.size())})));
     return members;
+  }
+
+  int nest(int term, Combiner combiner, const Size& length) {
+    space_.fold->combiners.push_back(std::move(combiner));
+    return graph_.add({.kind = Kind::Nested,
+                       .dtype = graph_[term].dtype,
+                       .operands = {term},
+                       .id = static_cast<int>(space_.fold->combiners.size()) - 1,
+                       .index = length});
+  }
+
+  int nested(mlir::Operation* op, const Shape& position) {
+    const Size& length = shapeOf(op->getOperand(0))[foldOf(op)->axes[0]];
+    space_.addVariable(*(space_.nestedAxis = axes_.nestedAxis()), length);
+    llvm::SaveAndRestore inside(nestedLength_, std::optional(length));
+    return nest(valueAt(op->getOperand(0), {position, {}}), combinerOf(op), length);
+  }
+
+  int offsetAt(mlir::Value offsets, const Size& number) {
+    return graph_.apply(ScalarOp::Cast, {valueAt(offsets, {{number}, {}})}, DType::I64);
+  }
+
+  void startSegments(mlir::Operation* op) {
+    mlir::Value offsets = axes_.offsets();
+    Size count = shapeOf(offsets)[0] - 1, own = axes_.segment();
+    space_.fold->segments = {count};
+    ends_ = {access(Kind::Load, offsets, {{own}, {}}), access(Kind::Load, offsets, {{own + 1}, {}})};
+    graph_.add({.kind = Kind::Segment, .operands = {offsetAt(offsets, own), offsetAt(offsets, own + 1)}, .index = own});
+    if (!faultNumber(op))
+      return;
+    auto equals = [&](const Size& number, const Size& value) {
+      return graph_.apply(ScalarOp::Equal, {offsetAt(offsets, number), graph_.index(value)}, DType::Bool);
+    };
+    faultUnless(graph_.apply(ScalarOp::LessEqual, {graph_.add(ends_[0]), graph_.add(ends_[1])}, DType::Bool), {}, op);
+    faultUnless(equals(own, 0), {{}, {-own}}, op);
+    faultUnless(equals(own + 1, axes_.extents().back()), {{}, {own + 1 - count}}, op);
+  }
+
+  std::vector<int> expand(ExpandOp op, const Site& site) {
+    const Size& entry = site.position[0];
+    Size segment = axes_.isOwnEntry(op, site.position) ? axes_.segment() : space_.bind(segmentOf(op, site));
+    int start = graph_.apply(ScalarOp::Cast, {valueAt(op.getOffsets(), {{segment}, site.provided})}, DType::I64);
+    return {graph_.index(segment), graph_.apply(ScalarOp::Subtract, {graph_.index(entry), start}, DType::I64)};
+  }
+
+  int segmentOf(ExpandOp op, const Site& site) {
+    std::vector<int> range;
+    for (int step = 0; step < 2 && op.getNear(); ++step)
+      range.push_back(
+          valueAt(op.getNear(), {{floorDiv(site.position[0], ExpandOp::hintStride) + step}, site.provided}));
+    Size after = space_.bind(search(op.getOffsets(), true, graph_.index(site.position[0]), range, site));
+    return graph_.index(max(min(after, shapeOf(op.getOffsets())[0] - 1) - 1, 0));
   }
 
   Combiner combinerOf(mlir::Operation* op) {
@@ -216,16 +288,16 @@ private:
     return keyOrder(dtype, sort.getValue().has_value(), foldOf(sort)->reverse);
   }
 
-  int search(SearchOp op, const Site& site) {
-    const Shape& shape = shapeOf(op.getSorted());
+  int search(mlir::Value sorted, bool right, int key, const std::vector<int>& range, const Site& site) {
+    const Shape& shape = shapeOf(sorted);
     Site row{llvm::ArrayRef(site.position).take_front(shape.size() - 1), site.provided};
     row.position.push_back(Node::probe());
-    Node node = access(Kind::Search, op.getSorted(), row);
-    node.op = op.getRight() ? ScalarOp::LessEqual : ScalarOp::Less;
+    Node node = access(Kind::Search, sorted, row);
+    node.op = right ? ScalarOp::LessEqual : ScalarOp::Less;
     node.dtype = DType::I64;
     int first = graph_.constant(std::int64_t{0}), end = graph_.index(shape.back());
-    node.operands = {widened(storedAt(op.getKeys(), site)), first, end};
-    for (auto [operand, given] : llvm::zip(llvm::drop_begin(node.operands), valuesAt(op.getRange(), site)))
+    node.operands = {key, first, end};
+    for (auto [operand, given] : llvm::zip(llvm::drop_begin(node.operands), range))
       operand = graph_.apply(ScalarOp::Minimum, {graph_.apply(ScalarOp::Maximum, {given, first}, DType::I64), end},
                              DType::I64);
     return graph_.add(std::move(node));
@@ -249,16 +321,26 @@ private:
 
   /// Goes through an op's index map and boundary rule to the site in its target.
   Site follow(const Indexing& indexing, const Site& site, Shape* insideOut = nullptr) {
+    if (std::optional<Shape> own = axes_.throughSegment(indexing, site.position))
+      return {*own, site.provided};
     const IndexMap& map = indexing.map;
-    Shape operands;
-    for (mlir::Value index : indexing.indices)
-      operands.push_back(space_.bind(
-          valueAt(index, {llvm::ArrayRef(site.position).take_front(shapeOf(index).size()), site.provided})));
+    Shape operands, clamped;
+    for (auto [k, index] : llvm::enumerate(indexing.indices)) {
+      int node = valueAt(index, {llvm::ArrayRef(site.position).take_front(shapeOf(index).size()), site.provided});
+      std::optional<Size> n = checkedExtent(indexing, IndexMap::operand(static_cast<int>(k)));
+      if (n && graph_[node].kind != Kind::Index) {
+        node = clamp(node, *n, site, indexing.op);
+        clamped.push_back(space_.bind(node));
+      }
+      operands.push_back(space_.bind(node));
+    }
     Size::Substitution values = IndexMap::at(site.position, operands);
     Site target{substitute(map.coordinates, values), site.provided};
     llvm::append_range(target.provided, substitute(map.provided, values));
     Shape inside;
     for (auto [c, n] : llvm::zip(target.position, shapeOf(indexing.target))) {
+      if (llvm::is_contained(clamped, c))
+        continue;
       c = n == 1 && map.boundary == Boundary::Unchecked
               ? 0
               : space_.facts().simplify(applyBoundary(map.boundary, limitOffset(map.boundary, c, n), n));
@@ -275,6 +357,28 @@ private:
     if (insideOut)
       *insideOut = inside;
     return target;
+  }
+
+  /// If all that a checked gather does with an index is to use it as one coordinate, the extent there.
+  std::optional<Size> checkedExtent(const Indexing& indexing, const Size& index) const {
+    const Shape& coordinates = indexing.map.coordinates;
+    const auto found = llvm::find(coordinates, index);
+    if (!llvm::isa<GatherOp>(indexing.op) || indexing.map.boundary != Boundary::Checked || found == coordinates.end() ||
+        llvm::count_if(coordinates, [&](const Size& c) { return c.uses(toString(index)); }) > 1)
+      return std::nullopt;
+    const Size& n = shapeOf(indexing.target)[found - coordinates.begin()];
+    return space_.usesCount(n) ? std::nullopt : std::optional(n);
+  }
+
+  /// Reports an index that is out of range, and gives one that is not. The loads then need no branch, which would keep
+  /// them from overlapping.
+  int clamp(int index, const Size& n, const Site& site, mlir::Operation* op) {
+    DType dtype = graph_[index].dtype, word = bytesOf(dtype) == 8 ? DType::U64 : DType::U32;
+    std::int64_t highest = isSigned(dtype) ? INT32_MAX : std::int64_t{UINT32_MAX};
+    int bits = graph_.apply(ScalarOp::Cast, {index}, word),
+        last = graph_.apply(ScalarOp::Cast, {graph_.index(word == DType::U64 ? n - 1 : min(n - 1, highest))}, word);
+    faultUnless(graph_.apply(ScalarOp::LessEqual, {bits, last}, DType::Bool), site, op);
+    return graph_.apply(ScalarOp::Cast, {graph_.apply(ScalarOp::Minimum, {bits, last}, word)}, DType::I64);
   }
 
   /// Has the host bring a run-time offset near the tensor, with the same result, so that one 32-bit kernel serves an
@@ -315,7 +419,11 @@ private:
   Space& space_;
   ElementGraph& graph_;
   passes::KernelAxes axes_;
-  bool reversed_ = false;
+  bool reversed_ = false, inSegment_ = false;
+  /// The loads of the segment's two offsets.
+  std::array<Node, 2> ends_{};
+  /// Set inside a nested reduce.
+  std::optional<Size> nestedLength_;
   std::map<mlir::Operation*, std::vector<std::pair<Site, std::vector<int>>>> known_;
 };
 

@@ -13,6 +13,18 @@ bool reaches(const ElementGraph& graph, int root, const std::function<bool(const
   return std::ranges::any_of(graph.find(test), [&](int number) { return needed[number]; });
 }
 
+std::optional<int> columnAxis(const Space& space) {
+  std::vector<bool> ofEntry = space.graph.moving(IndexMap::axis(space.rank() - 1), Kind::Fold);
+  const Size& segment = space.graph[space.graph.find(Kind::Segment)[0]].index;
+  for (int axis = space.rank() - 2; axis >= 0; --axis)
+    for (int load : space.graph.find(Kind::Load))
+      if (ofEntry[load] && segment != IndexMap::axis(axis) && space.slope(space.graph[load].index, axis) == Size(1))
+        return axis;
+  // With no such load, the lanes are still needed to share a nested fold.
+  int last = space.rank() - 2;
+  return !space.graph.find(Kind::Nested).empty() && space.extents()[last] != 1 && segment != IndexMap::axis(last) ? std::optional(last) : std::nullopt;
+}
+
 } // namespace
 
 bool waitsForFold(const ElementGraph& graph, int node) {
@@ -34,11 +46,8 @@ std::optional<int> sideBySideAxis(const Space& space) {
   int inner = space.rank() - 1;
   if (space.fold->bins != 0)
     return std::nullopt;
-  if (std::vector<int> limits = space.graph.find(Kind::Limit); !limits.empty()) {
-    bool shared = space.extents()[inner - 1] != 1 &&
-                  std::ranges::none_of(limits, [&](int limit) { return movesAlong(space, limit, inner - 1); });
-    return shared ? std::optional(inner - 1) : std::nullopt;
-  }
+  if (space.fold->segments)
+    return columnAxis(space);
   std::vector<int> votes(space.rank());
   for (const Node& node : space.graph.nodes())
     if (node.touchesMemory() && node.index.uses(toString(IndexMap::axis(inner))))
@@ -80,13 +89,18 @@ std::vector<int> heldLoads(const ElementGraph& graph) {
   return loads;
 }
 
+bool coversNested(Space& space, const FoldSchedule& schedule) {
+  std::vector<int> nested = space.graph.find(Kind::Nested);
+  return !nested.empty() && !space.reaches(Size(space.graph[nested[0]].index), schedule.width * schedule.depth + 1);
+}
+
 bool sweepsOnce(const Space& space, bool merged) {
   return !hasEpilogueSweep(space) &&
          std::ranges::all_of(sweepsOf(space, merged), [](const auto& entry) { return entry.second == 0; });
 }
 
 bool canSplit(const Space& space) {
-  return space.is(Folding::Kind::Reduce) && !space.fold->remaining && !space.fold->typical;
+  return space.is(Folding::Kind::Reduce) && !space.fold->remaining && !space.fold->segments;
 }
 
 bool needsSplit(Space& space, bool sideBySide) {

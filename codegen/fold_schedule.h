@@ -44,7 +44,14 @@ struct FoldSchedule {
   Size prefetchSteps = 0;
   /// The same for a resident reduction, along the outermost axis.
   Size prefetchRows = 0;
-  /// Set if the rows are to be cut into parts of this length instead, which `splitFold` does.
+  /// Along segments, only so many of the lanes take a short one, and the others take its neighbours.
+  int shortLanes = 1;
+  /// A position past the end of a segment repeats its last one, so that no load needs a mask.
+  bool repeatsLast = false;
+  /// The lanes across the rows share a nested fold, in vectors of this length. One step of theirs may cover it.
+  int nestedVector = 1;
+  bool nestedIsShort = false;
+  /// Set if the rows are to be cut into parts of this length instead, which `splitFold` or `splitSegments` does.
   std::optional<std::int64_t> partLength;
 
   std::string description;
@@ -52,8 +59,8 @@ struct FoldSchedule {
   Size step() const { return warps * (rounds * repeat * lanes * vector); }
 };
 
-/// An outer axis along which most of a fold's loads are contiguous, if they are not along the fold itself. Where
-/// rows have limits, only rows with the same limit can lie side by side.
+/// An outer axis along which most of a fold's loads are contiguous, if they are not along the fold itself. Along
+/// segments, one along which any of the entries' loads is.
 std::optional<int> sideBySideAxis(const Space& space);
 
 /// For each fold node, the sweep over the row in which it can be taken, from 0. With `merged`, a sum shares the sweep
@@ -68,6 +75,9 @@ bool waitsForFold(const ElementGraph& graph, int node);
 bool hasEpilogueSweep(const Space& space);
 /// The loads that both a scan and its epilogue need.
 std::vector<int> heldLoads(const ElementGraph& graph);
+
+/// Whether the lanes across the rows take any nested fold in one step.
+bool coversNested(Space& space, const FoldSchedule& schedule);
 
 /// Whether one sweep does it all.
 bool sweepsOnce(const Space& space, bool merged);

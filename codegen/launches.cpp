@@ -1,6 +1,7 @@
 #include "codegen/launches.h"
 
 #include "codegen/split_fold.h"
+#include "codegen/split_segments.h"
 #include "codegen/tally.h"
 #include "dialects/module.h"
 
@@ -21,7 +22,7 @@ std::int64_t bytesMoved(const Space& space, const Guards& guards) {
   for (const Node& node : space.graph.nodes())
     if (node.touchesMemory() && node.id >= 0)
       ++accesses[{node.id, node.kind}];
-  std::int64_t total = 0, positions = guards.example(space.inProgramSymbols(product(space.extents())));
+  std::int64_t total = 0, positions = guards.example(space.inProgramSymbols(space.positions()));
   for (auto [key, count] : accesses) {
     const BufferInfo& buffer = space.buffers.at(key.first);
     total += std::min(guards.example(product(buffer.shape)), positions * count) * bytesOf(buffer.dtype);
@@ -101,7 +102,7 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
   if (!space.fold) {
     emitted = backend_.emitMap(space, module_, name);
   } else if (FoldSchedule schedule = backend_.scheduleFold(space); schedule.partLength) {
-    return emit(splitFold(space, schedule, [&](const Size& bytes) { return addScratch(bytes); }), name, about);
+    return emit((space.fold->segments ? splitSegments : splitFold)(space, schedule, [&](const Size& bytes) { return addScratch(bytes); }), name, about);
   } else {
     emitted = backend_.emitFold(space, schedule, module_, name, [&](const Size& words) {
       return addZeroed(space.inProgramSymbols(space.most(words)), name);

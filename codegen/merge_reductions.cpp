@@ -1,5 +1,6 @@
 #include "codegen/merge_reductions.h"
 
+#include <cmath>
 #include <numbers>
 #include <set>
 
@@ -58,8 +59,15 @@ std::optional<std::pair<int, int>> withoutTotal(ElementGraph& graph, const std::
   return std::nullopt;
 }
 
+/// A sum of nothing is 0, though the ways to merge one make it NaN.
+Node unlessEmpty(ElementGraph& graph, const Node& sum, const IsEmpty& isEmpty) {
+  if (!isEmpty)
+    return sum;
+  return {Kind::Apply, sum.dtype, ScalarOp::Where, {isEmpty(graph), graph.constant(Scalar::fromBits(sum.dtype, 0)), graph.add(sum)}};
+}
+
 /// sum(e / total * v) -> sum(e * v) / total
-void moveDivisions(ElementGraph& graph, const std::vector<Combiner>& combiners) {
+void moveDivisions(ElementGraph& graph, const std::vector<Combiner>& combiners, const IsEmpty& isEmpty) {
   std::map<int, int> divisors;
   graph =
       graph
@@ -67,15 +75,25 @@ void moveDivisions(ElementGraph& graph, const std::vector<Combiner>& combiners) 
             if (auto moved = isSum(node, combiners) ? withoutTotal(into, combiners, node.operands[0]) : std::nullopt)
               std::tie(node.operands[0], divisors[node.id]) = *moved;
             else if (node.kind == Kind::Member && divisors.contains(into[node.operands[0]].id))
-              node = {Kind::Apply, node.dtype, ScalarOp::Divide, {into.add(node), divisors[into[node.operands[0]].id]}};
+              node = unlessEmpty(into, {Kind::Apply, node.dtype, ScalarOp::Divide, {into.add(node), divisors[into[node.operands[0]].id]}}, isEmpty);
           })
           .pruned();
 }
 
 } // namespace
 
-void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners) {
-  moveDivisions(graph, combiners);
+int rescaled(ElementGraph& graph, int sum, int own, int whole) {
+  using enum ScalarOp;
+  DType dtype = graph[sum].dtype;
+  int isEmpty = graph.apply(Equal, {own, graph.constant(Scalar::fromReal(dtype, -HUGE_VAL))}, DType::Bool);
+  int factor = graph.apply(Exp, {graph.apply(Subtract, {own, whole}, dtype)}, dtype);
+  return graph.apply(Multiply,
+                     {graph.apply(Where, {isEmpty, graph.constant(Scalar::fromBits(dtype, 0)), sum}, dtype), factor},
+                     dtype);
+}
+
+void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners, const IsEmpty& isEmpty) {
+  moveDivisions(graph, combiners, isEmpty);
   std::set<int> totals;
   for (const Node& node : graph.nodes()) {
     if (!isSum(node, combiners))
@@ -110,6 +128,10 @@ void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners) {
       node.operands[1] =
           into.apply(ScalarOp::Divide, {into.constant(Scalar::fromReal(node.dtype, 1)), node.operands[1]}, node.dtype);
     }
+  });
+  graph = graph.edited([&](Node& node, ElementGraph& into) {
+    if (node.kind == Kind::Member && combiners[into[node.operands[0]].id].follows)
+      node = unlessEmpty(into, node, isEmpty);
   });
 }
 

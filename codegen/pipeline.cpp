@@ -7,8 +7,8 @@
 #include "dialects/module.h"
 #include "ir/fail.h"
 #include "passes/fuse.h"
+#include "passes/hint_expands.h"
 #include "passes/insert_copies.h"
-#include "passes/lower_ragged.h"
 #include "passes/padding.h"
 #include "passes/plan_buffers.h"
 #include "passes/simplify.h"
@@ -55,9 +55,9 @@ Compiled compile(const Request& request) {
   Guards guards(request.example);
   passes::specialise(*program, guards);
   passes::simplify(*program);
-  // What these two add often repeats, as when two reductions have the same offsets.
+  // What these two add often repeats, as when two scatters have the same indices.
   bool sorted = passes::sortScatters(*program, guards, request.target);
-  if (passes::lowerRagged(*program, guards, request.target) || sorted)
+  if (passes::hintExpands(*program) || sorted)
     passes::simplify(*program);
   reach(Stage::Simplified, *program);
 

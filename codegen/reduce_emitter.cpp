@@ -54,6 +54,11 @@ public:
     tile.compute(once_);
   }
 
+  std::map<int, State> sweep() {
+    reduceStreaming(w_.graph.find(Kind::Fold));
+    return results_;
+  }
+
 private:
   State identityOf(int fold) { return w_.constantState(w_.combinerOf(fold).identity); }
 
@@ -101,7 +106,7 @@ private:
     bool ordered = !w_.combinerOf(fold).commutative;
     std::vector<State> vectors;
     for (int first = 0; first < w_.points(); first += w_.schedule.vector) {
-      auto inRow = [&](int point) { return tile.maskAlong(w_.along, point * w_.team.rows.size()); };
+      auto inRow = [&](int point) { return w_.inRow(tile, point); };
       auto orIdentity = [&](const State& state, const Shape& conditions) {
         return conditions.empty() ? state : choose(indices.holds(conditions), state, identityOf(fold));
       };
@@ -124,6 +129,15 @@ private:
     }
   }
 
+  /// Where a fold is the same in all of a thread's rows, lets the first one's state stand for the others.
+  State shared(int fold, State state) const {
+    std::size_t size = state.size() / w_.team.rows.size();
+    if (w_.schedule.sideAxis && !w_.graph.moving(IndexMap::axis(*w_.schedule.sideAxis))[fold])
+      for (std::size_t i = size; i < state.size(); ++i)
+        state[i] = state[i - size];
+    return state;
+  }
+
   /// The sum so far, had it been taken against the maximum `to` instead of `from`.
   static State rescale(State sums, const State& from, const State& to) {
     for (auto [sum, before, now] : llvm::zip(sums, from, to))
@@ -139,7 +153,7 @@ private:
       std::map<int, State> states;
       for (int fold : folds) {
         std::size_t count = identityOf(fold).size();
-        states[fold] = State(values.take_front(count));
+        states[fold] = shared(fold, State(values.take_front(count)));
         values = values.drop_front(count);
       }
       return states;
@@ -147,11 +161,17 @@ private:
     Vals initial;
     for (int fold : folds)
       llvm::append_range(initial, identityOf(fold));
-    std::vector<int> faults = results_.empty() ? earlyFaults_ : std::vector<int>();
+    std::vector<int> faults = results_.empty() ? earlyFaults_ : std::vector<int>(), loads;
+    // What is gathered for later folds should be on its way while the first one waits.
+    std::vector<bool> needed = w_.graph.needs(folds, false);
+    for (int load : w_.space.fold->segments ? w_.graph.find(Kind::Load) : std::vector<int>())
+      if (needed[load] && !waitsForFold(w_.graph, load))
+        loads.push_back(load);
 
     std::map<int, State> totals =
         unpack(w_.forEachStep(initial, [&](TileValues& tile, Indices& indices, const Vals& carried) {
           supplyResults(tile);
+          tile.compute(loads);
           std::map<int, State> before = unpack(carried), after = before;
           Vals next;
           for (int fold : folds) {
@@ -162,7 +182,8 @@ private:
               w_.supply(tile, *leader, [&](std::size_t) { return maximum; });
               after[fold] = rescale(after[fold], before[*leader], maximum);
             }
-            llvm::append_range(next, after[fold] = w_.combineOf(fold)(after[fold], foldStep(tile, indices, fold)));
+            after[fold] = shared(fold, w_.combineOf(fold)(after[fold], foldStep(tile, indices, fold)));
+            llvm::append_range(next, after[fold]);
           }
           tile.compute(faults);
           return next;
@@ -184,5 +205,6 @@ private:
 } // namespace
 
 void emitReduce(RowWalker& walker) { ReduceEmitter(walker).run(); }
+std::map<int, State> emitSweep(RowWalker& walker) { return ReduceEmitter(walker).sweep(); }
 
 } // namespace weft::codegen

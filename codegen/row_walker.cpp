@@ -30,24 +30,11 @@ RowWalker::RowWalker(const FoldSchedule& schedule, Indices indices, TileMemory& 
   warpsAreFree_ = schedule.rounds > 1 || space.is(Folding::Kind::Tally) ||
                   (space.is(Folding::Kind::Reduce) && !ordered && !schedule.resident);
   spare_ = space.is(Folding::Kind::Scan) && !graph.find(Kind::Bind).empty() ? 1 : 0;
-  for (int limit : graph.find(Kind::Limit))
-    readLimit(limit);
 }
 
-void RowWalker::readLimit(int limit) {
-  Tile tile{{team.rows[0]}, team.rowMask};
-  tile.positions[0].emplace_back(0);
-  TileValues row(graph, tile, indices, memory);
-  std::vector<int> nodes = graph[limit].operands;
-  for (int bind : graph.find(Kind::Bind))
-    if (!waitsForFold(graph, bind) && !movesAlong(space, bind, space.rank() - 1) &&
-        !(schedule.sideAxis && movesAlong(space, bind, *schedule.sideAxis)))
-      nodes.push_back(graph[bind].operands[0]);
-  row.compute(nodes);
-  for (int node : nodes)
-    hoisted_[node] = {row.at(node, 0).re[0]};
-  Val length = minimum(maximum(hoisted_[nodes[0]].re, 0), indices.exact(length_));
-  length_ = indices.bind("length", length.to(indices.dtype()), Facts::Range{0, length_});
+void RowWalker::narrow(Val first, Val end) {
+  first_ = indices.bind("first", first, Facts::Range{0, length_});
+  length_ = indices.bind("end", end, Facts::Range{0, length_});
 }
 
 Size RowWalker::offsetOf(int point) const {
@@ -58,6 +45,11 @@ Size RowWalker::offsetOf(int point) const {
 
 Tile RowWalker::tileAt(const Size& start, bool masked) const {
   Tile tile{{}, team.rowMask};
+  if (space.fold->segments)
+    tile.across = {schedule.sideAxis ? std::optional(IndexMap::axis(*schedule.sideAxis)) : std::nullopt,
+                   team.column, schedule.width, schedule.depth, schedule.nestedVector, schedule.nestedIsShort,
+                   [&team = team](const Vals& values, int distance) { return team.exchange(values, Team::From::Beside, distance); },
+                   [&team = team](Val value) { return team.spread(value); }};
   if (masked)
     llvm::append_values(tile.mask, along, length_ - 1 - along);
   for (int point = 0; point < points(); ++point)
@@ -78,7 +70,7 @@ Size RowWalker::rowLength() const {
 }
 
 Val RowWalker::startOf(Val counter) {
-  return counter * schedule.vector + indices((warpsAreFree_ ? team.warp * schedule.rounds * perWarp() : 0) - skew_);
+  return counter * schedule.vector + indices((warpsAreFree_ ? team.warp * schedule.rounds * perWarp() : 0) + first_ - skew_);
 }
 
 Val RowWalker::isWhole(Val counter) {
@@ -87,20 +79,20 @@ Val RowWalker::isWhole(Val counter) {
 }
 
 Val RowWalker::hasStarted(Val counter) {
-  Val started = startOf(counter) < indices(rowLength());
-  return space.fold->typical && !warpsAreFree_ ? team.inAnyTeam(started) : started;
+  return startOf(counter) < indices(rowLength());
 }
 
 Vals RowWalker::emitStep(Val counter, bool masked, const Vals& carried, Step step) {
   Indices inside = indices;
   Size start = inside.bind(fmt::format("step{}", ++counters_), counter, Facts::Range{0, space.extents().back()}) *
                schedule.vector;
-  Tile positions = tileAt(start - skew_, masked);
+  Tile positions = tileAt(first_ + start - skew_, masked && !schedule.repeatsLast);
+  repeats_ = masked && schedule.repeatsLast && schedule.step() != 1;
+  for (Shape& position : repeats_ ? std::span(positions.positions) : std::span<Shape>())
+    position.back() = min(position.back(), length_ - 1);
   if (!masked && spare_)
     positions.known = {rowLength() - 1 - spare_ - along};
   TileValues tile(graph, positions, inside, memory);
-  for (const auto& [node, element] : hoisted_)
-    tile.set(node, std::vector(tile.size(), element));
   stepStart_ = start;
   return llvm::map_to_vector<4>(step(tile, inside, carried), [&](Val value) { return team.spread(value); });
 }
@@ -143,6 +135,10 @@ Vals RowWalker::forEachStep(const Vals& initial, Step step) {
            [&](Val at, const Vals& carried) { return emitEitherStep(at, carried, step); });
   }
   return state;
+}
+
+Shape RowWalker::inRow(TileValues& tile, int point) const {
+  return repeats_ ? Shape{length_ - 1 - first_ - stepStart_ - offsetOf(point)} : tile.maskAlong(along, point * team.rows.size());
 }
 
 void RowWalker::forEachBin(const ElementGraph& each) {
@@ -247,6 +243,8 @@ void emitTally(RowWalker& walker) {
 void emitFold(RowWalker& walker) {
   if (walker.space.is(Folding::Kind::Tally))
     emitTally(walker);
+  else if (walker.space.fold->segments)
+    emitSegments(walker);
   else
     walker.space.is(Folding::Kind::Scan) ? emitScan(walker) : emitReduce(walker);
 }

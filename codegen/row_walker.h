@@ -22,6 +22,9 @@ public:
   const ElementGraph& graph;
   const Size along;
 
+  /// Takes only the positions of the row from `first` to just before `end`.
+  void narrow(Val first, Val end);
+
   /// The positions along the row that a thread holds in a step.
   int points() const { return schedule.repeat * schedule.vector; }
   /// Where in the step a point lies.
@@ -36,6 +39,8 @@ public:
   using Step = llvm::function_ref<Vals(TileValues&, Indices&, const Vals&)>;
   /// Runs `step` along the row, handing what it returns to the next one. With look-back, for each round of one step.
   Vals forEachStep(const Vals& initial, Step step);
+  /// The conditions under which a point of the present step lies in the row.
+  Shape inRow(TileValues& tile, int point) const;
   /// The round that is being emitted.
   Val round;
   /// Runs a graph for each of the row's bins.
@@ -58,7 +63,6 @@ public:
   void finish(TileValues& tile, int fold, int few, llvm::function_ref<State(std::size_t point)> stateAt) const;
 
 private:
-  void readLimit(int limit);
   /// `counter` is the start of the step, in vectors, so that the algebra knows it to be aligned.
   Vals emitStep(Val counter, bool masked, const Vals& carried, Step step);
   /// The same with a body of its own for a warp whose positions all lie in the row.
@@ -70,18 +74,19 @@ private:
   Size rowLength() const;
   int perWarp() const { return points() * schedule.lanes; }
 
-  Size skew_, stepStart_;
+  Size skew_, first_, stepStart_;
   /// In terms of the axes.
   Size length_;
-  /// What the addresses in a row with a limit need, computed once for the row.
-  std::map<int, Element> hoisted_;
   int counters_ = 0;
-  bool warpsAreFree_;
+  bool warpsAreFree_, repeats_ = false;
   /// A scan leaves its last position to a masked step, so that whole ones can drop what is done only there.
   int spare_;
 };
 
 void emitReduce(RowWalker& walker);
+/// Only the one sweep of a reduce. Returns each fold's state.
+std::map<int, State> emitSweep(RowWalker& walker);
+void emitSegments(RowWalker& walker);
 void emitScan(RowWalker& walker);
 void emitTally(RowWalker& walker);
 /// Calls the one of those that the space needs.

@@ -14,11 +14,7 @@ using Nodes = std::vector<int>;
 using enum ScalarOp;
 
 Combiner sumOf(DType dtype) {
-  Combiner sum{{}, {Scalar::fromBits(dtype, 0)}, true};
-  Nodes sides{sum.graph.add({.kind = Kind::Argument, .dtype = dtype}),
-              sum.graph.add({.kind = Kind::Argument, .dtype = dtype, .id = 1})};
-  sum.graph.add({.kind = Kind::Output, .dtype = dtype, .operands = {sum.graph.apply(Add, sides, dtype)}});
-  return sum;
+  return Combiner::plain(Add, Scalar::fromBits(dtype, 0));
 }
 
 /// Adds a fold of these operands, and returns its members.
@@ -55,10 +51,7 @@ private:
     return space.transplant(source_, operands_, at(position));
   }
   int orderOf(Space& space, int key) const {
-    const ElementGraph& order = blank_.fold->combiners[0].graph;
-    ElementGraph inlined = order.edited(
-        [](Node& node, ElementGraph&) { node.kind = node.kind == Kind::Argument ? Kind::Member : node.kind; });
-    return space.transplant(inlined, inlined.nodes().back().operands, {}, {key})[0];
+    return space.graph.call(blank_.fold->combiners[0].graph, {key})[0];
   }
   void finish(Space& space, const Nodes& members, const Size& position) const {
     space.transplant(source_, source_.find(&Node::hasEffect), at(position), members);

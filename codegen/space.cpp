@@ -49,7 +49,17 @@ Space::Space(Shape extents, Guards& guards, std::set<std::string> runTimeScalars
 void Space::addAxes(Shape extents) {
   extents_ = std::move(extents);
   for (int k = 0; k < rank(); ++k)
-    facts_.addVariable(toString(axis(k)), Facts::Range{0, extents_[k] - 1});
+    addVariable(axis(k), extents_[k]);
+}
+
+void Space::addVariable(const Size& symbol, const Size& extent) {
+  facts_.addVariable(toString(symbol), Facts::Range{0, extent - 1});
+}
+
+Size Space::positions() const {
+  if (!fold || !fold->segments)
+    return product(extents_);
+  return product(std::span(extents_).first(rank() - 1)) * fold->segments->partItems;
 }
 
 void Space::reindex(Shape extents, const Size::Substitution& substitution) {
@@ -320,7 +330,7 @@ bool Space::needsWideIndices(const Size& extra) {
     }
   };
   addBound(extra);
-  addBound(product(extents_));
+  addBound(positions());
   for (const auto& [id, buffer] : buffers) {
     Size span = 0;
     for (std::size_t k = 0; k < buffer.shape.size(); ++k)

@@ -19,6 +19,20 @@ struct BufferInfo {
   Size bytes() const { return product(shape) * bytesOf(dtype); }
 };
 
+/// The segments that a reduce runs along. The work is a list of *items*: each segment's entries, and then its end.
+struct Segments {
+  Size count;
+  /// Once that list is cut, the outermost axis numbers its parts, and each has this many items.
+  Size partItems = 0;
+  /// The buffers in which a part leaves what it has of its first and its last segment.
+  std::set<int> partials = {};
+
+  // Symbols that the emitter then binds: the segment, the part's last one, and where in those buffers it goes.
+  static Size current() { return Size::symbol("(segment)"); }
+  static Size last() { return Size::symbol("(last)"); }
+  static Size slot() { return Size::symbol("(slot)"); }
+};
+
 /// How a kernel works along rows. Once the space is normalised, those run along the innermost axis.
 struct Folding {
   enum class Kind : std::uint8_t {
@@ -33,8 +47,8 @@ struct Folding {
   std::vector<Combiner> combiners = {};
   /// Set if the axis is a part of a longer one: how many elements are left from its start, in terms of the other axes.
   std::optional<Size> remaining = {};
-  /// Set if the graph has a limit: a typical one.
-  std::optional<Size> typical = {};
+  /// Set if the graph has a segment node. The innermost axis is then that of all the entries.
+  std::optional<Segments> segments = {};
 
   /// Neighbouring rows load the same elements, so nothing is gained by spreading a row over lanes.
   bool sharesLoads = false;
@@ -66,14 +80,21 @@ public:
   /// The buffer that holds each count that the kernel uses.
   std::map<std::string, int> counts;
 
+  /// The axis of the graph's nested folds, if it has any. It is none of the space's own.
+  std::optional<Size> nestedAxis;
+
   bool is(Folding::Kind kind) const { return fold && fold->kind == kind; }
 
   const Shape& extents() const { return extents_; }
   int rank() const { return static_cast<int>(extents_.size()); }
+  /// Roughly how many positions the kernel visits.
+  Size positions() const;
   /// The host's facts, the range of each axis, and the bound symbols.
   const Facts& facts() const { return facts_; }
   /// Takes on extents that begin with the present ones.
   void addAxes(Shape extents);
+  /// Makes known one more symbol that takes the values from 0 to just below `extent`.
+  void addVariable(const Size& symbol, const Size& extent);
   /// Returns a size that stands for the value of a node, an integer.
   Size bind(int node);
   /// Returns a size that reaches the kernel as a parameter even if it is a constant.

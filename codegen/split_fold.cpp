@@ -1,6 +1,6 @@
 #include "codegen/split_fold.h"
 
-#include <cmath>
+#include "codegen/merge_reductions.h"
 
 namespace weft::codegen {
 namespace {
@@ -88,20 +88,6 @@ private:
     return space;
   }
 
-  /// A part's sum, had it been taken against the maximum of the whole row. One that is all -inf adds nothing to
-  /// another.
-  static int rescaled(ElementGraph& graph, int sum, int maximumFold) {
-    using enum ScalarOp;
-    DType dtype = graph[sum].dtype;
-    int own = graph[maximumFold].operands[0],
-        whole = graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {maximumFold}});
-    int isEmpty = graph.apply(Equal, {own, graph.constant(Scalar::fromReal(dtype, -HUGE_VAL))}, DType::Bool);
-    int factor = graph.apply(Exp, {graph.apply(Subtract, {own, whole}, dtype)}, dtype);
-    return graph.apply(Multiply,
-                       {graph.apply(Where, {isEmpty, graph.constant(Scalar::fromBits(dtype, 0)), sum}, dtype), factor},
-                       dtype);
-  }
-
   Space total() {
     Space space = withEffectsOf(Stage::Total);
     Shape row = IndexMap::axes(inner_), extents = kept_;
@@ -111,10 +97,11 @@ private:
       for (int member = 0; member < std::ssize(node.operands); ++member)
         node.operands[member] =
             into.add(loadState(space, ofParts_.at({node.id, member}), placeOfPart(row, IndexMap::axis(inner_))));
-      if (std::optional<int> leader = space.fold->combiners[node.id].follows)
-        node.operands[0] =
-            rescaled(into, node.operands[0],
-                     into.find([&](const Node& other) { return other.kind == Kind::Fold && other.id == leader; })[0]);
+      if (std::optional<int> leader = space.fold->combiners[node.id].follows) {
+        int fold = into.find([&](const Node& other) { return other.kind == Kind::Fold && other.id == leader; })[0];
+        int whole = into.add({.kind = Kind::Member, .dtype = into[node.operands[0]].dtype, .operands = {fold}});
+        node.operands[0] = rescaled(into, node.operands[0], into[fold].operands[0], whole);
+      }
     });
     if (hasRest())
       storeStates(space, ofRows_, product(kept_), linearise(row, kept_));

@@ -31,16 +31,16 @@ public:
   Shape rowMask;
   /// This thread's place along the row, and with look-back the step that its block takes.
   Size lane = 0, warp = 0, step = 0;
+  /// Its place among the lanes that lie across the rows.
+  Size column = 0;
 
-  enum class From : std::uint8_t { Partner, Below, Last };
-  /// The value in lane `lane ^ distance`, in lane `lane - distance` (anything if there is none), or in the last lane.
+  enum class From : std::uint8_t { Partner, Below, Last, Beside };
+  /// The value in lane `lane ^ distance`, in lane `lane - distance` (anything if there is none), in the last lane, or in column `column ^ distance`.
   virtual State exchange(const State& state, From from, int distance) = 0;
   /// The value in the lane of this number.
   virtual State fromLane(const State& state, Val number);
   /// Gives a value the form that it has when lanes differ, as one that a loop carries needs.
   virtual Val spread(Val value) { return value; }
-  /// Whether a condition holds in this team or in another that must take its steps with it.
-  virtual Val inAnyTeam(Val condition) { return condition; }
   /// A bit for each lane of a whole warp whose flag is set. In `upToHere`, this lane's is the highest.
   struct Votes {
     Val upToHere, all;

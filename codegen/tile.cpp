@@ -68,16 +68,20 @@ bool dependsOnData(const Node& node) {
 class TileValues::Emitter {
 public:
   Emitter(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
-      : graph_(graph), mask_(tile.mask), known_(tile.known), indices_(std::move(indices)), k_(indices_.kernel()),
+      : graph_(graph), mask_(tile.mask), known_(tile.known), across_(tile.across), indices_(std::move(indices)), k_(indices_.kernel()),
         memory_(memory), values_(graph.nodes().size()), emitted_(graph.nodes().size()) {
     for (const Shape& position : tile.positions)
       symbols_.push_back(IndexMap::at(position));
+    if (across_ && across_->axis)
+      movesAcross_ = graph.moving(*across_->axis);
+    if (const std::optional<Size>& axis = indices_.space().nestedAxis)
+      onlyInside_ = graph.moving(*axis, Kind::Nested);
   }
 
   void compute(const std::vector<int>& roots) {
     std::vector<bool> needed = graph_.needs(roots, false, emitted_);
     auto numbers = llvm::filter_to_vector(llvm::seq(static_cast<int>(needed.size())),
-                                          [&](int n) { return needed[n] && !emitted_[n]; });
+                                          [&](int n) { return needed[n] && !emitted_[n] && !isNested(n); });
     planLoads(numbers);
     for (int number : numbers) {
       values_[number] = emit(graph_[number], number);
@@ -92,7 +96,7 @@ public:
     std::vector<bool> needed = graph_.needs(roots, false);
     Runs runs;
     for (auto [number, node] : llvm::enumerate(graph_.nodes()))
-      if (needed[number] && node.kind == Kind::Load && !dependsOnData(node) && node.provided.empty())
+      if (needed[number] && node.kind == Kind::Load && !dependsOnData(node) && node.provided.empty() && !isNested(number))
         slotsOf(node, runs);
     for (Run* run : runs.inOrder())
       memory_.prefetch(indices_, *run);
@@ -123,6 +127,15 @@ private:
     return tidyConditions(substitute(open, symbols_[position]), indices_.facts());
   }
 
+  bool isNested(std::size_t number) const { return !onlyInside_.empty() && onlyInside_[number]; }
+  bool differsAcross(const Node& node) const { return !movesAcross_.empty() && movesAcross_[&node - graph_.nodes().data()]; }
+
+  /// Whether a condition is on the axis across the rows, and a node is the same all along that. Lanes past the last
+  /// row then compute it too, and can help with a nested fold.
+  bool isSharedAcross(const Node& node, const Size& condition) const {
+    return !movesAcross_.empty() && condition.uses(toString(*across_->axis)) && !differsAcross(node);
+  }
+
   /// A load that does not move along an axis is as safe at the idle positions there as at the others.
   Shape maskFor(const Node& node) const {
     Shape mask;
@@ -130,6 +143,8 @@ private:
       auto moves = [&](const Size& size) {
         return size.anySymbol([&](const std::string& name) { return name[0] == '#' && condition.uses(name); });
       };
+      if (node.kind != Kind::Store && isSharedAcross(node, condition))
+        continue;
       if (node.kind == Kind::Store || dependsOnData(node) || moves(node.index) || llvm::any_of(node.provided, moves))
         mask.push_back(condition);
     }
@@ -190,6 +205,15 @@ private:
     return values;
   }
 
+  Values index(const Node& node) {
+    std::map<Size, Element, Size::Order> known;
+    return each([&](std::size_t p) {
+      Size value = at(node.index, p);
+      Element& element = known[value];
+      return element.re ? element : element = {indices_.exact(value)};
+    });
+  }
+
   Values load(const Node& node, std::size_t number) {
     std::vector<Slot> slots = planned_.contains(number) ? planned_[number] : slotsOf(node, loads_);
     std::map<Slot, Element> known;
@@ -226,13 +250,88 @@ private:
   }
 
   Values search(const Node& node) {
+    Shape provided = withMask(node.provided);
+    std::erase_if(provided, [&](const Size& condition) { return isSharedAcross(node, condition); });
     std::vector<Search> searches;
     for (std::size_t p = 0; p < symbols_.size(); ++p)
-      searches.push_back({at(node.index, p), indices_.holds(conditionsAt(withMask(node.provided), p)),
+      searches.push_back({at(node.index, p), indices_.holds(conditionsAt(provided, p)),
                           values_[node.operands[0]][p].re, values_[node.operands[1]][p].re,
                           values_[node.operands[2]][p].re});
     Vals found = emitSearches(indices_, memory_, node.id, node.op, searches);
     return each([&](std::size_t p) { return Element{found[p]}; });
+  }
+
+  /// Goes on with some of the positions, which may repeat.
+  std::unique_ptr<Emitter> select(llvm::ArrayRef<std::size_t> positions) const {
+    auto part = std::make_unique<Emitter>(graph_, Tile{{}, mask_, known_, across_}, indices_, memory_);
+    part->emitted_ = emitted_;
+    for (std::size_t p : positions) {
+      part->symbols_.push_back(symbols_[p]);
+      for (auto [own, all] : llvm::zip(part->values_, values_))
+        if (!all.empty())
+          own.push_back(all[p]);
+    }
+    return part;
+  }
+
+  Values nested(const Node& node) {
+    const Combiner& combiner = indices_.space().fold->combiners[node.id];
+    const Size& axis = *indices_.space().nestedAxis;
+    Across across = *across_;
+    if (differsAcross(node))
+      across = {.spread = across.spread};
+    int depth = across.depth, vector = across.nestedVector;
+    Element identity = emitConstant(k_, combiner.identity[0]);
+    auto combine = [&](const Element& a, const Element& b) { return emitCombiner(indices_, combiner.graph, {a, b})[0]; };
+    auto unpack = [&](llvm::ArrayRef<Val> parts, std::size_t row) {
+      return Element{parts[row * identity.parts()], identity.im ? parts[2 * row + 1] : Val()};
+    };
+    std::size_t rows = symbols_.size() / depth;
+    auto pack = [&](llvm::function_ref<Element(std::size_t)> make) {
+      Vals parts;
+      for (std::size_t row = 0; row < rows; ++row)
+        for (Element element = make(row); int part : llvm::seq(element.parts()))
+          parts.push_back(across.spread(element.part(part)));
+      return parts;
+    };
+
+    // The positions that a thread has across the rows become that many along the nested axis.
+    auto step = [&](Val counter) {
+      std::unique_ptr<Emitter> inner = select(llvm::map_to_vector(llvm::seq(symbols_.size()), [&](std::size_t p) { return p - p % depth; }));
+      Size first = counter ? inner->indices_.bind("nested", counter, Facts::Range{0, node.index}) : 0;
+      for (auto [p, symbols] : llvm::enumerate(inner->symbols_))
+        symbols[toString(axis)] = (first + p % depth / vector * across.lanes + across.lane) * vector + p % vector;
+      inner->mask_.push_back(node.index - 1 - axis);
+      inner->onlyInside_.clear();
+      inner->compute(node.operands);
+      return pack([&](std::size_t row) {
+        Element total;
+        for (std::size_t p = row * depth; p < (row + 1) * depth; ++p) {
+          Val inside = inner->indices_.holds(inner->conditionsAt({inner->mask_.back()}, p));
+          const Element& own = inner->values_[node.operands[0]][p];
+          Element term{codegen::select(inside, own.re, identity.re), own.im ? codegen::select(inside, own.im, identity.im) : Val()};
+          total = total.re ? combine(total, term) : term;
+        }
+        return total;
+      });
+    };
+    auto join = [&](llvm::ArrayRef<Val> a, llvm::ArrayRef<Val> b) {
+      return pack([&](std::size_t row) { return combine(unpack(a, row), unpack(b, row)); });
+    };
+    Vals totals = across.nestedIsShort ? step({}) : pack([&](std::size_t) { return identity; });
+    if (!across.nestedIsShort) {
+      Val length = indices_(node.index);
+      totals.push_back(indices_(0));
+      totals = k_.repeatWhile(totals, [&](const Vals& now) { return now.back() * vector < length; }, [&](const Vals& now) {
+        Vals next = join(now, step(now.back()));
+        next.push_back(now.back() + across.lanes * depth / vector);
+        return next;
+      });
+      totals.pop_back();
+    }
+    for (int distance = 1; distance < across.lanes; distance *= 2)
+      totals = join(totals, across.partner(totals, distance));
+    return each([&](std::size_t p) { return unpack(totals, p / depth); });
   }
 
   void store(const Node& node) {
@@ -257,7 +356,7 @@ private:
     case Kind::Constant:
     case Kind::HostScalar:
     case Kind::Apply: return eachDistinct(node, [&](auto operands) { return emitArithmetic(k_, node, operands); });
-    case Kind::Index: return each([&](std::size_t p) { return Element{indices_.exact(at(node.index, p))}; });
+    case Kind::Index: return index(node);
     case Kind::Holds:
       return each([&](std::size_t p) { return Element{indices_.holds(conditionsAt(node.provided, p))}; });
     case Kind::Load: return load(node, number);
@@ -269,7 +368,8 @@ private:
       store(node);
       break;
     case Kind::Fault: reportFault(node); break;
-    case Kind::Limit:
+    case Kind::Nested: return nested(node);
+    case Kind::Segment:
     case Kind::Fold: break;
     default: bug("a fold's result was needed before its schedule gave it");
     }
@@ -278,12 +378,15 @@ private:
 
   const ElementGraph& graph_;
   Shape mask_, known_;
+  std::optional<Across> across_;
   Indices indices_;
   Kernel& k_;
   TileMemory& memory_;
   std::vector<Size::Substitution> symbols_;
   std::vector<Values> values_;
   std::vector<bool> emitted_;
+  /// Empty unless rows lie side by side along segments, and unless there are nested folds.
+  std::vector<bool> movesAcross_, onlyInside_;
   Runs loads_, stores_;
   std::map<std::size_t, std::vector<Slot>> planned_;
 };
@@ -294,14 +397,7 @@ TileValues::TileValues(std::unique_ptr<Emitter> emitter) : emitter_(std::move(em
 TileValues::~TileValues() = default;
 
 TileValues TileValues::part(std::size_t first, std::size_t count) const {
-  auto part = std::make_unique<Emitter>(emitter_->graph_, Tile{{}, emitter_->mask_, emitter_->known_},
-                                        emitter_->indices_, emitter_->memory_);
-  part->symbols_ = llvm::ArrayRef(emitter_->symbols_).slice(first, count);
-  part->emitted_ = emitter_->emitted_;
-  for (auto [own, all] : llvm::zip(part->values_, emitter_->values_))
-    if (!all.empty())
-      own = llvm::ArrayRef(all).slice(first, count);
-  return TileValues(std::move(part));
+  return TileValues(emitter_->select(llvm::to_vector(llvm::seq(first, first + count))));
 }
 
 std::size_t TileValues::size() const { return emitter_->symbols_.size(); }

@@ -10,6 +10,20 @@
 
 namespace weft::codegen {
 
+/// Where a tile's rows lie side by side along an axis. The lanes along it share the work of a nested fold.
+struct Across {
+  std::optional<Size> axis = {};
+  /// This thread is at `lane` of `lanes`, and has `depth` neighbouring positions that differ only along the axis.
+  Size lane = 0;
+  int lanes = 1, depth = 1;
+  /// As in the schedule.
+  int nestedVector = 1;
+  bool nestedIsShort = false;
+  /// Gives the values in lane `lane ^ distance`, and the form that values have when lanes differ.
+  std::function<Vals(const Vals&, int distance)> partner = {};
+  std::function<Val(Val)> spread = {};
+};
+
 struct Tile {
   /// Each position gives a size for each axis, in symbols that the `Indices` have bound. On a CPU such a size may be
   /// a vector, and the position then stands for one element in each lane.
@@ -18,6 +32,8 @@ struct Tile {
   Shape mask = {};
   /// In the same terms, sizes that are known not to be negative at any position.
   Shape known = {};
+  /// Only along segments.
+  std::optional<Across> across = {};
 };
 
 /// One element of a buffer, touched only where the conditions hold.

@@ -37,7 +37,7 @@ inline llvm::hash_code hash_value(const Header& header) { return llvm::hash_comb
 
 /// What a reduce, a scan or a sort runs over.
 struct Fold {
-  /// In rising order. Only a reduce with neither offsets nor lengths may have several.
+  /// In rising order. Only a reduce without offsets may have several.
   std::vector<int> axes;
   /// For a reduce, the state that the combiner ignores on either side. A scan needs none.
   std::vector<Scalar> identity = {};
@@ -45,9 +45,8 @@ struct Fold {
   bool commutative = false;
   /// The scan starts from the end, or the sort descends.
   bool reverse = false;
-  /// A reduce may give a result for each segment between two offsets, or take only the start of each row.
-  enum class Rows : std::uint8_t { Whole, Offsets, Lengths };
-  Rows rows = Rows::Whole;
+  /// The reduce gives a result for each segment between two offsets.
+  bool ragged = false;
   friend bool operator==(const Fold&, const Fold&) = default;
 };
 inline llvm::hash_code hash_value(const Fold& fold) { return llvm::hash_combine_range(fold.axes); }

@@ -119,8 +119,14 @@ Shape withoutAxes(const Shape& shape, llvm::ArrayRef<int> axes) {
   return kept;
 }
 
+mlir::Value offsetsOf(mlir::Operation* op) {
+  if (auto expand = llvm::dyn_cast<ExpandOp>(op))
+    return expand.getOffsets();
+  return foldOf(op) && foldOf(op)->ragged ? op->getOperands().back() : nullptr;
+}
+
 Shape reducedShape(Shape shape, const Fold& fold, mlir::Value offsets) {
-  if (fold.rows != Fold::Rows::Offsets)
+  if (!fold.ragged)
     return withoutAxes(shape, fold.axes);
   for (auto [axis, size] : llvm::enumerate(shape))
     if (llvm::is_contained(fold.axes, static_cast<int>(axis)))

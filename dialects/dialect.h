@@ -55,8 +55,10 @@ bool isCopy(mlir::Operation* op);
 
 /// What a reduce, a scan or a sort runs over; null for any other op.
 const Fold* foldOf(mlir::Operation* op);
-/// The operands of such an op, without a reduce's offsets or lengths.
+/// The operands of such an op, without a reduce's offsets.
 inline mlir::OperandRange membersOf(mlir::Operation* op) { return op->getOperands().take_front(op->getNumResults()); }
+/// The offsets that an expand or a reduce over segments has; null for any other op.
+mlir::Value offsetsOf(mlir::Operation* op);
 /// The shape of a reduce's results.
 Shape reducedShape(Shape shape, const Fold& fold, mlir::Value offsets);
 /// The op of the table that a combiner of two scalars is, if it is just one, and one that commutes.

@@ -50,15 +50,6 @@ ParseResult parseState(Parser& parser, State& state, Shape& shape, Fold& fold,
   });
 }
 
-ParseResult parseValue(Parser& parser, State& state, llvm::StringRef keyword) {
-  if (failed(parser.parseOptionalKeyword(keyword)))
-    return success();
-  Size size;
-  ParseResult result = parseSize(parser, size);
-  state.addAttribute("value", SizeAttr::get(parser.getContext(), size));
-  return result;
-}
-
 } // namespace
 
 ParseResult ReduceOp::parse(Parser& parser, State& state) {
@@ -67,12 +58,9 @@ ParseResult ReduceOp::parse(Parser& parser, State& state) {
   llvm::SmallVector<Parser::Argument> arguments;
   if (parseState(parser, state, shape, fold, arguments, true))
     return failure();
-  if (llvm::StringRef word; succeeded(parser.parseOptionalKeyword(&word, {"in", "upto"}))) {
-    fold.rows = word == "in" ? Fold::Rows::Offsets : Fold::Rows::Lengths;
-    if (TensorType type;
-        parseTensorOperand(parser, state, type) || (word == "upto" && parseValue(parser, state, "about")))
-      return failure();
-  }
+  fold.ragged = succeeded(parser.parseOptionalKeyword("in"));
+  if (TensorType type; fold.ragged && parseTensorOperand(parser, state, type))
+    return failure();
   fold.commutative = succeeded(parser.parseOptionalKeyword("commutative"));
   for (auto [type, input] : llvm::zip(state.types, state.operands))
     type = TensorType::get(parser.getContext(), dtypeOf(input), reducedShape(shape, fold, state.operands.back()));
@@ -83,9 +71,7 @@ ParseResult ReduceOp::parse(Parser& parser, State& state) {
 void ReduceOp::print(Printer& printer) {
   const Fold& fold = getFold().getValue();
   printInputs(printer, *this);
-  if (fold.rows != Fold::Rows::Whole)
-    printer << (fold.rows == Fold::Rows::Offsets ? " in " : " upto ") << typed(printer, getOperands().back());
-  printer << (getValue() ? " about " + toString(getValueAttr().getValue()) : "")
+  printer << (fold.ragged ? " in " + typed(printer, getOperands().back()) : "")
           << (fold.commutative ? " commutative" : "");
   printBody(printer, getRegion());
 }
@@ -114,7 +100,12 @@ ParseResult SortOp::parse(Parser& parser, State& state) {
     return failure();
   fold.reverse = succeeded(parser.parseOptionalKeyword("descending"));
   state.addAttribute("fold", FoldAttr::get(parser.getContext(), fold));
-  return parseValue(parser, state, "below");
+  if (failed(parser.parseOptionalKeyword("below")))
+    return success();
+  Size bound;
+  ParseResult result = parseSize(parser, bound);
+  state.addAttribute("value", SizeAttr::get(parser.getContext(), bound));
+  return result;
 }
 
 void SortOp::print(Printer& printer) {

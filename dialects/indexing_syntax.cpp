@@ -156,11 +156,12 @@ ParseResult ExpandOp::parse(Parser& parser, State& state) {
   if (parseTensorOperand(parser, state, offsets) || parser.parseArrow() || parseSizes(parser, shape))
     return failure();
   state.types.assign(2, TensorType::get(parser.getContext(), DType::I64, shape));
-  return success();
+  return succeeded(parser.parseOptionalKeyword("near")) ? parseTensorOperand(parser, state, offsets) : success();
 }
 
 void ExpandOp::print(Printer& printer) {
-  printer << ' ' << typed(printer, getOffsets()) << " -> " << toString(shapeOf(getSegment()));
+  printer << ' ' << typed(printer, getOffsets()) << " -> " << toString(shapeOf(getSegment()))
+<< (getNear() ? " near " + typed(printer, getNear()) : "");
 }
 
 } // namespace weft::dialect

@@ -229,7 +229,7 @@ private:
   }
 
   std::vector<std::int64_t> checkedOffsets(mlir::Operation* op, std::int64_t entries) {
-    const Data& data = at(op->getOperands().back());
+    const Data& data = at(offsetsOf(op));
     std::vector<std::int64_t> offsets(data.count());
     for (auto [i, offset] : llvm::enumerate(offsets))
       offset = data.get(static_cast<std::int64_t>(i)).integer();
@@ -243,14 +243,11 @@ private:
     Body combiner = compile(reduce.body());
     llvm::SmallVector<Data*> inputs = inputsOf(reduce), outputs = outputsOf(reduce);
     auto [rows, along] = splitOffsets(*inputs[0], fold.axes);
-    bool ragged = fold.rows == Fold::Rows::Offsets;
-    auto [resultRows, segments] = splitOffsets(*outputs[0], ragged ? fold.axes : std::vector<int>());
+    auto [resultRows, segments] = splitOffsets(*outputs[0], fold.ragged ? fold.axes : std::vector<int>());
     std::vector<std::int64_t> ends =
-        ragged ? checkedOffsets(reduce, std::ssize(along)) : std::vector{0L, std::ssize(along)};
+        fold.ragged ? checkedOffsets(reduce, std::ssize(along)) : std::vector{0L, std::ssize(along)};
     for (auto [row, resultRow] : llvm::zip(rows, resultRows))
       for (auto [s, segment] : llvm::enumerate(segments)) {
-        if (fold.rows == Fold::Rows::Lengths)
-          ends[1] = std::min(inputs.back()->get(resultRow).integer(), std::ssize(along));
         setState(outputs, resultRow + segment, fold.identity);
         RunningFold running(combiner);
         for (std::int64_t i = ends[s]; i < ends[s + 1]; ++i)

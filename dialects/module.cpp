@@ -33,7 +33,7 @@ constexpr llvm::StringLiteral faultAttribute = "weft.fault";
 std::string faultOf(mlir::Operation* op) {
   if (auto check = llvm::dyn_cast<CheckOp>(op))
     return check.getMessage().str();
-  if (llvm::isa<ExpandOp>(op) || (foldOf(op) && foldOf(op)->rows == Fold::Rows::Offsets))
+  if (offsetsOf(op))
     return badOffsets(op);
   std::optional<Indexing> indexing = Indexing::of(op);
   return indexing && indexing->map.boundary == Boundary::Checked ? badIndex(*indexing) : "";
@@ -174,8 +174,9 @@ void inheritFault(mlir::Operation* op, mlir::Operation* from) {
     op->setDiscardableAttr(faultAttribute, number);
 }
 
-int faultNumber(mlir::Operation* op) {
-  return static_cast<int>(llvm::cast<mlir::IntegerAttr>(op->getDiscardableAttr(faultAttribute)).getInt());
+std::optional<int> faultNumber(mlir::Operation* op) {
+  auto number = llvm::cast_or_null<mlir::IntegerAttr>(op->getDiscardableAttr(faultAttribute));
+  return number ? std::optional(static_cast<int>(number.getInt())) : std::nullopt;
 }
 
 bool isIdentifier(std::string_view name) {

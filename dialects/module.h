@@ -43,7 +43,8 @@ Program freeze(ProgramOp program);
 /// Tells the ops that may find bad data apart: each one's position in `Signature::faults`.
 /// The numbers stay on the ops, as an attribute that is not printed, through all later rewriting.
 void numberFaults(ProgramOp program);
-int faultNumber(mlir::Operation* op);
+/// None for an op that a pass has added on data that it knows to be good.
+std::optional<int> faultNumber(mlir::Operation* op);
 /// Makes an op report what the op that it replaces would have.
 void inheritFault(mlir::Operation* op, mlir::Operation* from);
 std::string badIndex(const Indexing& indexing);

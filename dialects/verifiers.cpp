@@ -77,12 +77,9 @@ LogicalResult verifyAxes(mlir::Operation* op) {
   if (!rising || llvm::any_of(fold.axes, [&](int axis) { return axis < 0 || axis >= std::ssize(shape); }))
     return reject(op, "needs axes in rising order, from 0 to {}, not ({})", std::ssize(shape) - 1,
                   fmt::join(fold.axes, ", "));
-  if ((!llvm::isa<ReduceOp>(op) || fold.rows != Fold::Rows::Whole) && fold.axes.size() != 1)
+  if ((!llvm::isa<ReduceOp>(op) || fold.ragged) && fold.axes.size() != 1)
     return reject(op, "runs over one axis, not {}", fold.axes.size());
-  mlir::Value last = op->getOperands().back();
-  if (fold.rows == Fold::Rows::Lengths && (dtypeOf(last) != DType::I64 || shapeOf(last) != shapeOf(op->getResult(0))))
-    return reject(op, "needs lengths of i64{}, not {}", toString(shapeOf(op->getResult(0))), shortType(last.getType()));
-  return fold.rows == Fold::Rows::Offsets ? verifyOffsets(op, last) : success();
+  return fold.ragged ? verifyOffsets(op, offsetsOf(op)) : success();
 }
 
 LogicalResult verifyCombiner(mlir::Operation* op) {
@@ -233,7 +230,12 @@ LogicalResult SearchOp::verify() {
 }
 
 LogicalResult ExpandOp::verify() {
-  return shapeOf(getSegment()).size() == 1 ? verifyOffsets(*this, getOffsets()) : reject(*this, "gives one axis");
+  if (shapeOf(getSegment()).size() != 1)
+    return reject(*this, "gives one axis");
+  auto hints = TensorType::get(getContext(), DType::I64, {hintCount(shapeOf(getSegment())[0])});
+  if (getNear() && getNear().getType() != hints)
+    return reject(*this, "needs {} after `near`, not {}", shortType(hints), shortType(getNear().getType()));
+  return verifyOffsets(*this, getOffsets());
 }
 
 LogicalResult CountOp::verify() {

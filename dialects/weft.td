@@ -104,15 +104,15 @@ def MapOp : WeftRegionOp<"map"> {
 }
 
 // The body is an associative combiner. It takes an earlier and a later scalar for each input, and yields one.
-class WeftFoldOp<string mnemonic, dag more = (ins)> : WeftRegionOp<mnemonic> {
-  let arguments = !con((ins Variadic<TensorType>:$tensors, FoldAttr:$fold), more);
+class WeftFoldOp<string mnemonic> : WeftRegionOp<mnemonic> {
+  let arguments = (ins Variadic<TensorType>:$tensors, FoldAttr:$fold);
   let results = (outs Variadic<TensorType>:$results);
   let hasVerifier = 0;
   let hasRegionVerifier = 1;
 }
 
-// With offsets or lengths, those are the last tensor. With lengths, `value` is a typical one.
-def ReduceOp : WeftFoldOp<"reduce", (ins OptionalAttr<SizeAttr>:$value)> {
+// With offsets, those are the last tensor.
+def ReduceOp : WeftFoldOp<"reduce"> {
   let summary = "combines the elements along some axes, or in each segment of one, in row-major order";
 }
 
@@ -133,10 +133,15 @@ def SearchOp : WeftOp<"search"> {
   let results = (outs TensorType:$result);
 }
 
+// A pass adds `near`: for every `hintStride`th entry, how many offsets are not above it.
 def ExpandOp : WeftOp<"expand"> {
   let summary = "for each entry that offsets cut into segments, its segment and its position there";
-  let arguments = (ins TensorType:$offsets);
+  let arguments = (ins TensorType:$offsets, Optional<TensorType>:$near);
   let results = (outs TensorType:$segment, TensorType:$position);
+  let extraClassDeclaration = [{
+    static constexpr int hintStride = 32;
+    static ::weft::Size hintCount(const ::weft::Size& entries) { return floorDiv(entries, hintStride) + 2; }
+  }];
 }
 
 def CountOp : WeftOp<"count", [HasParent<"ProgramOp">]> {

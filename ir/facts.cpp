@@ -1,12 +1,24 @@
 #include "ir/facts.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace weft {
 
 using Kind = Size::Kind;
 using AtomRef = Size::AtomRef;
+
+namespace {
+
+double magnitude(const Size& size) {
+  double total = std::abs(static_cast<double>(size.constant()));
+  for (const Size::Term& term : size.terms())
+    total += std::abs(static_cast<double>(term.coefficient));
+  return total;
+}
+
+} // namespace
 
 void Facts::setMinimum(const std::string& hostSymbol, std::int64_t minimum) { minima_[hostSymbol] = minimum; }
 
@@ -53,7 +65,12 @@ bool Facts::proveWith(const AtomRef& atom, const Size& coefficient, const Size& 
   bool rising = prove(coefficient, fuel);
   if (!rising && !prove(-coefficient, fuel))
     return false;
-  auto holdsAt = [&](const Size& value) { return prove(coefficient * value + rest, fuel); };
+  // Coefficients wrap, and a proof about a wrapped one would be false.
+  auto holdsScaled = [&](const Size& value, const Size& scale) {
+    return magnitude(coefficient) * magnitude(value) + magnitude(scale) * (magnitude(rest) + 1) < 0x1p62 &&
+           prove(coefficient * value + scale * rest + scale - 1, fuel);
+  };
+  auto holdsAt = [&](const Size& value) { return holdsScaled(value, 1); };
   const Size &a = atom->left, &b = atom->right;
   switch (atom->kind) {
   case Kind::Symbol: {
@@ -71,7 +88,7 @@ bool Facts::proveWith(const AtomRef& atom, const Size& coefficient, const Size& 
     // b * (a floordiv b) lies in [a - b + 1, a], and a multiple of b above -b is not negative.
     if (rising && prove(a, fuel) && prove(b, fuel) && holdsAt(0))
       return true;
-    return prove(b - 1, fuel) && prove(coefficient * (rising ? a - b + 1 : a) + b * rest + b - 1, fuel);
+    return prove(b - 1, fuel) && holdsScaled(rising ? a - b + 1 : a, b);
   }
   return false;
 }

@@ -69,7 +69,7 @@ State addFold(Trace& trace, const State& xs, const Combiner& combine, Fold fold,
   if (xs.empty() || xs.size() > maxStateMembers)
     trace.refuse("a state has from 1 to {} values, not {}", maxStateMembers, xs.size());
   bool reduces = !fold.identity.empty();
-  fold.rows = offsets ? Fold::Rows::Offsets : Fold::Rows::Whole;
+  fold.ragged = offsets.has_value();
   mlir::Value ends = offsets ? readOffsets(trace, *offsets) : nullptr;
   llvm::SmallVector<mlir::Value> inputs;
   llvm::SmallVector<mlir::Type> types;
@@ -81,7 +81,7 @@ State addFold(Trace& trace, const State& xs, const Combiner& combine, Fold fold,
     inputs.push_back(ends);
   auto attribute = FoldAttr::get(trace.context(), fold);
   mlir::Operation* op =
-      reduces ? ReduceOp::create(trace.builder(), trace.location(), types, inputs, attribute, SizeAttr()).getOperation()
+      reduces ? ReduceOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation()
               : ScanOp::create(trace.builder(), trace.location(), types, inputs, attribute).getOperation();
   // The function may catch a refusal and go on, so a half-built op must not stay.
   mlir::OwningOpRef<mlir::Operation*> unfinished(op);

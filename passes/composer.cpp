@@ -19,12 +19,8 @@ mlir::Value Composer::read(mlir::Value source, const Shape& shape, IndexMap map,
   return create<GatherOp>(type(dtypeOf(source), shape), source, indices, attribute<IndexMapAttr>(map));
 }
 
-mlir::Value Composer::spread(mlir::Value line, const Shape& shape, int axis) {
-  return read(line, shape, {{IndexMap::axis(axis)}, Boundary::Unchecked});
-}
-
-mlir::Value Composer::search(mlir::Value sorted, mlir::Value keys, bool right, mlir::ValueRange range) {
-  return create<SearchOp>(type(DType::I64, shapeOf(keys)), sorted, keys, range, right);
+mlir::Value Composer::search(mlir::Value sorted, mlir::Value keys, bool right) {
+  return create<SearchOp>(type(DType::I64, shapeOf(keys)), sorted, keys, mlir::ValueRange(), right);
 }
 
 mlir::Value Composer::check(mlir::Value source, mlir::Value condition, const std::string& message) {

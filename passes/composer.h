@@ -26,9 +26,7 @@ public:
   mlir::Value iota(const Shape& shape, const Size& value);
   /// A view, or with indices a gather.
   mlir::Value read(mlir::Value source, const Shape& shape, IndexMap map, mlir::ValueRange indices = {});
-  /// Lays a tensor of one axis along an axis of a larger shape.
-  mlir::Value spread(mlir::Value line, const Shape& shape, int axis);
-  mlir::Value search(mlir::Value sorted, mlir::Value keys, bool right, mlir::ValueRange range = {});
+  mlir::Value search(mlir::Value sorted, mlir::Value keys, bool right);
   /// Reports the replaced op's fault, with this message, wherever the condition is false.
   mlir::Value check(mlir::Value source, mlir::Value condition, const std::string& message);
 

@@ -37,7 +37,7 @@ bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
 
 bool mustStore(mlir::Operation* op) {
   return isWrite(op) || llvm::any_of(op->getUses(), [](mlir::OpOperand& use) {
-           return llvm::isa<ReturnOp, AssignOp, CountOp>(use.getOwner()) ||
+           return llvm::isa<ReturnOp, AssignOp, CountOp>(use.getOwner()) || use.get() == offsetsOf(use.getOwner()) ||
                   (llvm::isa<UpdateOp, ScatterOp, SearchOp>(use.getOwner()) && use.getOperandNumber() == 0);
          });
 }
@@ -69,13 +69,16 @@ llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {
       }
       const Cone& inner = cones[operand.getDefiningOp()];
       cone.cost = std::min(cone.cost + inner.cost, maxCost);
+      cone.expandCost = std::min(cone.expandCost + inner.expandCost, maxCost);
       cone.folds |= inner.folds;
       llvm::for_each(inner.leaves, addLeaf);
       for (auto [update, aligned] : inner.overwrites)
         addOverwrite(update, aligned && llvm::isa<MapOp>(op));
     }
+    if (llvm::isa<ExpandOp>(op))
+      cone.cost = cone.expandCost = searchCost;
     if (foldOf(&op))
-      std::tie(cone.folds, cone.cost) = std::pair(true, 1);
+      std::tie(cone.folds, cone.cost, cone.expandCost) = std::tuple(true, 1, 0);
     cones[&op] = std::move(cone);
     if (mustStore(&op))
       for (mlir::Value result : op.getResults())

@@ -10,6 +10,8 @@ namespace weft::passes {
 struct Cone {
   /// Arithmetic, in rough instructions. A value that is reached along two paths counts twice.
   std::int64_t cost = 0;
+  /// How much of that is finding segments, which a kernel that runs along them knows already.
+  std::int64_t expandCost = 0;
   /// It takes in a reduce, a scan or a sort, whose own work and inputs `cost` leaves out.
   bool folds = false;
   /// The first few stored tensors that it loads.
@@ -19,7 +21,7 @@ struct Cone {
   llvm::SmallMapVector<mlir::Operation*, bool, 2> overwrites;
 };
 
-/// Whether an op's result is stored whatever fusion decides: it leaves the program, is a count, or is
+/// Whether an op's result is stored whatever fusion decides: it leaves the program, is a count or offsets, or is
 /// written to or searched.
 bool mustStore(mlir::Operation* op);
 

@@ -26,6 +26,8 @@ constexpr std::size_t maxCopies = 256;
 constexpr std::int64_t maxRepeatedCost = 600;
 constexpr int maxNesting = 4;
 
+constexpr int fewestSharing = 8, mostSharing = 128;
+
 // The model that weighs recomputing against storing, in instructions.
 constexpr std::int64_t costOfByte = 8;
 constexpr std::int64_t costOfLaunch = 32'000'000;
@@ -41,8 +43,8 @@ struct Group {
   std::int64_t size = 0;
   /// It combines into places that other threads may too, which a CPU does on one thread.
   bool collides = false;
-  /// The positions that it visits, if its rows have lengths of their own.
-  std::optional<Size> work = {};
+  /// The expands that it reads at other entries than its own, and must search for.
+  llvm::DenseSet<mlir::Operation*> searching = {};
 };
 
 /// One way in which a kernel reads an op's result.
@@ -90,6 +92,9 @@ private:
 
   void place(mlir::Operation* op) {
     std::vector<Demand> demands = std::move(demands_[op]);
+    // Only the hints of an expand that needs none are left with no reader.
+    if (demands.empty() && llvm::none_of(op->getUsers(), llvm::IsaPred<ReturnOp, AssignOp, CountOp>))
+      return;
     std::string reason = mustStore(op)
                              ? "it is stored in any case, and is read at other positions or after other kernels"
                              : whyNotRecompute(op, demands);
@@ -139,13 +144,15 @@ private:
     Demand inner = demand;
     if (foldOf(op))
       inner.position = *group.axes.enter(op, demand.position);
-    if (auto reduce = llvm::dyn_cast<ReduceOp>(op); reduce && reduce.getValue())
-      group.work = product(group.shape) * reduce.getValueAttr().getValue();
-    for (mlir::OpOperand& use : op->getOpOperands()) {
+    auto expand = llvm::dyn_cast<ExpandOp>(op);
+    bool needsNoHints = expand && group.axes.isOwnEntry(expand, demand.position);
+    if (expand && !needsNoHints)
+      group.searching.insert(op);
+    for (mlir::OpOperand& use : op->getOpOperands().take_front(needsNoHints ? 1 : op->getNumOperands())) {
       group.inputs.insert(inputFor(use.get()));
       if (!use.get().getDefiningOp())
         continue;
-      Demand next = follow(foldOf(op) && use.getOperandNumber() >= op->getNumResults() ? demand : inner, use);
+      Demand next = follow(inner, use);
       std::vector<Demand>& list = demands_[use.get().getDefiningOp()];
       if (llvm::none_of(list, [&](const Demand& other) { return other.sameElement(next); }))
         list.push_back(next);
@@ -156,10 +163,15 @@ private:
   static Demand follow(Demand demand, mlir::OpOperand& use) {
     mlir::Operation* op = use.getOwner();
     std::optional<Indexing> indexing = Indexing::of(op);
-    if (llvm::isa<SearchOp>(op) && use.getOperandNumber() == 0)
+    if (llvm::isa<ExpandOp>(op) || (llvm::isa<SearchOp>(op) && use.getOperandNumber() == 0) ||
+        (offsetsOf(op) && use.getOperandNumber() == op->getNumResults()))
       demand.position = {Size::symbol("~searched")};
     if (!indexing || (use.getOperandNumber() > 0 && shapeOf(use.get()) == indexing->domain))
       return demand;
+    if (std::optional<Shape> own = demand.group->axes.throughSegment(*indexing, demand.position)) {
+      demand.position = use.getOperandNumber() == 0 ? *own : Shape(llvm::ArrayRef(demand.position).take_front(shapeOf(use.get()).size()));
+      return demand;
+    }
     bool plain = llvm::isa<ViewOp>(op) && indexing->map.boundary == Boundary::Unchecked && !nests(indexing->map) &&
                  !llvm::any_of(demand.position, [](const Size& size) {
                    return size.anySymbol([](const std::string& name) { return name[0] == '~'; });
@@ -245,11 +257,9 @@ private:
 
     Size recomputing = -product(shapeOf(op->getResult(0))) * cone.cost, storing = costOfLaunch;
     for (const Demand& demand : demands)
-      recomputing = recomputing + demand.group->work.value_or(product(demand.group->axes.extents())) * cone.cost;
-    // Kernels whose rows have lengths share the entries out, and read each once between them.
-    bool sharedOut = llvm::all_of(copies, [](const auto& entry) { return entry.first->work.has_value(); });
+      recomputing = recomputing + costAt(cone, demand);
     for (mlir::Value leaf : cone.leaves)
-      recomputing = recomputing + bytesOf(leaf) * (sharedOut ? 0 : costOfByte * (std::ssize(copies) - 1));
+      recomputing = recomputing + bytesOf(leaf) * (costOfByte * (std::ssize(copies) - 1));
     for (mlir::Value result : op->getResults())
       storing = storing + bytesOf(result) * (costOfByte * (std::ssize(copies) + 1));
     if (guards_.holds(atLeast(guards_.most(storing), guards_.most(recomputing))))
@@ -257,10 +267,45 @@ private:
     return "recomputing it for every reader would cost more than storing it";
   }
 
-  static std::string whyNotFold(mlir::Operation* op, const Demand& demand) {
+  static bool uses(const Demand& demand, const Size& axis) {
+    return llvm::any_of(demand.position, [&](const Size& coordinate) {
+      return coordinate.anySymbol([&](const std::string& name) { return name == toString(axis) || name[0] == '~'; });
+    });
+  }
+
+  static Size costAt(const Cone& cone, const Demand& demand) {
+    const KernelAxes& axes = demand.group->axes;
+    if (!axes.offsets())
+      return product(axes.extents()) * cone.cost;
+    if (!uses(demand, axes.entry()))
+      return product(demand.group->shape) * cone.cost;
+    // An entry belongs to one segment, and a thread shares its values between a few columns.
+    Size places = 1, columns = 1;
+    for (auto [axis, extent] : llvm::zip(IndexMap::axes(axes.extents().size()), axes.extents()))
+      if (Size& part = uses(demand, axis) ? places : columns; axis != axes.segment())
+        part = part * extent;
+    return places * ceilDiv(columns, 4) * (cone.cost - cone.expandCost);
+  }
+
+  /// The lanes that lie across a segment's columns can share a nested reduce, if they are neither too few to cover it
+  /// nor spread over many teams, each of which would repeat it.
+  bool hasLanesToShare(const Demand& demand) {
+    const Shape& shape = demand.group->shape;
+    Size last = IndexMap::axis(static_cast<int>(shape.size()) - 1), columns = guards_.most(shape.back());
+    return last != demand.group->axes.segment() && !uses(demand, last) &&
+           guards_.holds(atLeast(columns, fewestSharing)) && guards_.holds(atLeast(mostSharing, columns));
+  }
+
+  std::string whyNotFold(mlir::Operation* op, const Demand& demand) {
     KernelAxes axes = demand.group->axes;
-    if (!axes.enter(op, demand.position))
+    // Segments are walked again for each position along a further axis, which pays only if they are anyway.
+    bool repeats = offsetsOf(op) && !axes.folds() &&
+                   axes.axesLeftBy(demand.position, shapeOf(op->getResult(0))) != std::vector<int>();
+    if (repeats || !axes.enter(op, demand.position))
       return "its consumer's kernel does not run along the same rows";
+    if (axes.nests(op) && !hasLanesToShare(demand))
+      return fmt::format("a reduce over segments holds another only if it has from {} to {} columns that share it",
+                         fewestSharing, mostSharing);
     return demand.group->collides ? "its consumer is a scatter whose elements may collide" : "";
   }
 
@@ -294,7 +339,8 @@ private:
     builder.createBlock(&kernel.getRegion());
     mlir::IRMapping mapping;
     for (mlir::Operation* op : llvm::reverse(group.ops))
-      builder.clone(*op, mapping);
+      if (auto expand = llvm::dyn_cast<ExpandOp>(builder.clone(*op, mapping)); expand && !group.searching.contains(op))
+        expand.getNearMutable().clear();
     YieldOp::create(builder, kernel.getLoc(),
                     llvm::map_to_vector(group.stored, [&](mlir::Value v) { return mapping.lookup(v); }));
     for (auto [value, result] : llvm::zip(group.stored, kernel.getResults()))

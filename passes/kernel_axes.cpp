@@ -1,5 +1,7 @@
 #include "passes/kernel_axes.h"
 
+#include "dialects/module.h"
+
 namespace weft::passes {
 
 using namespace dialect;
@@ -11,43 +13,44 @@ Shape KernelAxes::tidy(Shape position, const Shape& shape) {
   return position;
 }
 
+int KernelAxes::axisOf(const Size& coordinate) const {
+  Shape axes = IndexMap::axes(extents_.size());
+  return static_cast<int>(llvm::find(axes, coordinate) - axes.begin());
+}
+
+std::optional<std::vector<int>> KernelAxes::axesLeftBy(const Shape& position, const Shape& shape) const {
+  if (position.size() != shape.size())
+    return std::nullopt;
+  std::vector<int> left;
+  for (int k = 0; k < std::ssize(extents_); ++k)
+    if (extents_[k] != 1)
+      left.push_back(k);
+  for (auto [coordinate, size] : llvm::zip(position, shape))
+    if (size != 1 && !std::erase_if(left, [&](int k) { return coordinate == IndexMap::axis(k); }))
+      return std::nullopt;
+  return left;
+}
+
 std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& position) {
   const Shape &input = shapeOf(op->getOperand(0)), &result = shapeOf(op->getResult(0));
   const std::vector<int>& along = foldOf(op)->axes;
   bool scans = !llvm::isa<ReduceOp>(op);
-  auto lengthsOf = [](mlir::Operation* fold) {
-    return foldOf(fold)->rows == Fold::Rows::Lengths ? fold->getOperands().back() : nullptr;
-  };
-  if (position.size() != result.size() ||
-      (first_ && first_ != op && (scans || !llvm::isa<ReduceOp>(first_) || lengthsOf(op) != lengthsOf(first_))))
+  if (position.size() != result.size() || (first_ && first_ != op && (scans || !llvm::isa<ReduceOp>(first_))))
     return std::nullopt;
+  if (offsetsOf(op) || offsets())
+    return nests(op) ? enterNested(op, position) : enterSegments(op, position);
 
-  // Each coordinate must be an axis of its own; the kernel's other axes are those left over.
-  std::vector<int> leftOver;
-  for (int k = 0; k < std::ssize(extents_); ++k)
-    if (extents_[k] != 1)
-      leftOver.push_back(k);
-  std::vector<int> folded;
-  for (auto [dimension, coordinate] : llvm::enumerate(position)) {
-    if (result[dimension] == 1)
-      continue;
-    auto axis = llvm::find_if(leftOver, [&](int k) { return coordinate == IndexMap::axis(k); });
-    if (axis == leftOver.end())
-      return std::nullopt;
-    if (scans && std::cmp_equal(dimension, along[0]))
-      folded.push_back(*axis);
-    leftOver.erase(axis);
-  }
-
+  std::optional<std::vector<int>> leftOver = axesLeftBy(position, result);
+  if (!leftOver || (scans && !leftOver->empty()))
+    return std::nullopt;
   Shape lengths, extents = extents_;
   for (int axis : along)
     if (input[axis] != 1)
       lengths.push_back(input[axis]);
-  if ((scans && !leftOver.empty()) || (lengthsOf(op) && (first_ ? position != firstPosition_ : !leftOver.empty())))
-    return std::nullopt;
-  if (!scans)
-    folded = leftOver;
-  if (!scans && !first_ && leftOver.empty())
+  std::vector<int> folded = *leftOver;
+  if (scans && !lengths.empty())
+    folded = {axisOf(position[along[0]])};
+  if (!scans && !first_ && leftOver->empty())
     for (const Size& length : lengths) {
       folded.push_back(static_cast<int>(extents.size()));
       extents.push_back(length);
@@ -56,13 +59,86 @@ std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& positio
     return std::nullopt;
   extents_ = extents;
   folded_ = folded;
-  if (!first_)
-    std::tie(first_, firstPosition_) = std::pair(op, position);
+  first_ = first_ ? first_ : op;
 
   Shape inner = tidy(position, result);
   for (std::size_t next = 0; int axis : scans ? std::vector<int>() : along)
     inner.insert(inner.begin() + axis, input[axis] == 1 ? 0 : IndexMap::axis(folded_[next++]));
   return inner;
+}
+
+std::optional<Shape> KernelAxes::enterSegments(mlir::Operation* op, const Shape& position) {
+  const Shape& result = shapeOf(op->getResult(0));
+  int along = foldOf(op)->axes[0];
+  const Size& entries = shapeOf(op->getOperand(0))[along];
+  Shape inner = tidy(position, result);
+  if (!axesLeftBy(inner, result))
+    return std::nullopt;
+  if (!first_) {
+    if (result[along] != 1 && extents_[axisOf(inner[along])] != result[along])
+      return std::nullopt;
+    std::tie(first_, segment_) = std::pair(op, inner[along]);
+    folded_ = {static_cast<int>(extents_.size())};
+    extents_.push_back(entries);
+  }
+  if (offsetsOf(op) != offsets() || inner[along] != segment_ || entries != extents_.back() ||
+      llvm::is_contained(inner, entry()))
+    return std::nullopt;
+  inner[along] = entries == 1 ? 0 : entry();
+  return inner;
+}
+
+std::optional<Shape> KernelAxes::enterNested(mlir::Operation* op, const Shape& position) {
+  const Fold& fold = *foldOf(op);
+  Shape inner = tidy(position, shapeOf(op->getResult(0)));
+  if (fold.axes.size() != 1 || !fold.commutative || op->getNumResults() != 1 ||
+      !axesLeftBy(inner, shapeOf(op->getResult(0))) || !llvm::is_contained(inner, entry()))
+    return std::nullopt;
+  const Size& length = shapeOf(op->getOperand(0))[fold.axes[0]];
+  if (nestedLength_.value_or(length) != length)
+    return std::nullopt;
+  nestedLength_ = length;
+  inner.insert(inner.begin() + fold.axes[0], length == 1 ? 0 : nestedAxis());
+  return inner;
+}
+
+bool KernelAxes::isOwnEntry(ExpandOp expand, const Shape& position) const {
+  return expand.getOffsets() == offsets() && shapeOf(expand.getSegment())[0] == extents_.back() &&
+         position == Shape{entry()};
+}
+
+bool KernelAxes::isOwnSegment(mlir::Value index, const Shape& position) const {
+  auto result = llvm::dyn_cast<mlir::OpResult>(index);
+  mlir::Operation* op = result ? result.getOwner() : nullptr;
+  if (auto expand = llvm::dyn_cast_or_null<ExpandOp>(op))
+    return index == expand.getSegment() && isOwnEntry(expand, position);
+  if (auto kernel = llvm::dyn_cast_or_null<KernelOp>(op))
+    return isOwnSegment(kernel.yielded()[result.getResultNumber()], position);
+  if (auto view = llvm::dyn_cast_or_null<ViewOp>(op)) {
+    const IndexMap& map = view.getMap().getValue();
+    return map.boundary == Boundary::Unchecked &&
+           isOwnSegment(view.getSource(),
+                        tidy(substitute(map.coordinates, IndexMap::at(position)), shapeOf(view.getSource())));
+  }
+  auto map = llvm::dyn_cast_or_null<MapOp>(op);
+  mlir::Operation* cast = map ? map.yielded()[result.getResultNumber()].getDefiningOp() : nullptr;
+  if (!cast || scalarOpOf(cast) != ScalarOp::Cast || !isInteger(dtypeOf(index)) || bytesOf(dtypeOf(index)) < 4)
+    return false;
+  auto input = llvm::dyn_cast<mlir::BlockArgument>(cast->getOperand(0));
+  return input && input.getOwner() == &map.body() && isOwnSegment(map.getOperand(input.getArgNumber()), position);
+}
+
+std::optional<Shape> KernelAxes::throughSegment(const Indexing& gather, const Shape& position) const {
+  if (!offsets() || !llvm::isa<GatherOp>(gather.op) || gather.indices.size() != 1 ||
+      position.size() != gather.domain.size() ||
+      !isOwnSegment(gather.indices[0], llvm::ArrayRef(position).take_front(gather.entryRank())))
+    return std::nullopt;
+  // No coordinate can then be outside, whatever the boundary rule.
+  Shape sizes = substitute(gather.map.coordinates, IndexMap::at(gather.domain, {shapeOf(offsets())[0] - 1}));
+  if (sizes != shapeOf(gather.target) ||
+      !llvm::all_of(gather.map.coordinates, [](const Size& c) { return c.asSymbol() && !isIdentifier(*c.asSymbol()); }))
+    return std::nullopt;
+  return tidy(substitute(gather.map.coordinates, IndexMap::at(position, {segment_})), sizes);
 }
 
 } // namespace weft::passes

@@ -16,9 +16,12 @@ public:
   static Shape tidy(Shape position, const Shape& shape);
 
   /// If the kernel can compute a reduce or a scan whose result it reads at `position`, takes on its axes and returns
-  /// the position of its inputs. All of a kernel's reductions run along the same axes, and as far; a scan or a sort has
-  /// its kernel to itself.
+  /// the position of its inputs. All of a kernel's reductions run along the same axes, or the same segments; a scan or a sort has
+  /// its kernel to itself. A reduce over segments may also hold a dense one for each entry.
   std::optional<Shape> enter(mlir::Operation* op, const Shape& position);
+
+  /// The kernel's axes that a position does not use, if each of its coordinates is an axis of its own.
+  std::optional<std::vector<int>> axesLeftBy(const Shape& position, const Shape& shape) const;
 
   bool folds() const { return first_ != nullptr; }
   const Shape& extents() const { return extents_; }
@@ -26,12 +29,32 @@ public:
   /// Whether what is stored has the folded axes too, as a softmax does and a sum does not.
   bool writesAlongFold() const { return !folded_.empty() && std::cmp_less(folded_[0], storedRank_); }
 
+  /// The offsets, if the kernel runs along segments. Its last axis is then that of the entries.
+  mlir::Value offsets() const { return first_ ? dialect::offsetsOf(first_) : nullptr; }
+  /// The coordinates that number those segments and the entries.
+  const Size& segment() const { return segment_; }
+  Size entry() const { return IndexMap::axis(folded_[0]); }
+  /// Whether an op is a reduce that such a kernel would have to nest.
+  bool nests(mlir::Operation* op) const { return offsets() && !dialect::offsetsOf(op); }
+  /// The axis of the nested reductions. It is none of the kernel's own.
+  static Size nestedAxis() { return IndexMap::axis(2 * maxRank); }
+  /// Whether this element of an expand's results is for the very entry that the kernel is at.
+  bool isOwnEntry(dialect::ExpandOp expand, const Shape& position) const;
+  /// If a gather only fetches something for the kernel's own segment, the position that it reads.
+  std::optional<Shape> throughSegment(const dialect::Indexing& gather, const Shape& position) const;
+
 private:
+  std::optional<Shape> enterSegments(mlir::Operation* op, const Shape& position);
+  std::optional<Shape> enterNested(mlir::Operation* op, const Shape& position);
+  int axisOf(const Size& coordinate) const;
+  bool isOwnSegment(mlir::Value index, const Shape& position) const;
+
   Shape extents_;
   std::size_t storedRank_;
   std::vector<int> folded_;
   mlir::Operation* first_ = nullptr;
-  Shape firstPosition_;
+  Size segment_;
+  std::optional<Size> nestedLength_;
 };
 
 } // namespace weft::passes

@@ -2,7 +2,7 @@
 
 #include "dialects/module.h"
 #include "ir/evaluate.h"
-#include "passes/lower_ragged.h"
+#include "passes/composer.h"
 
 namespace weft::passes {
 namespace {
@@ -20,8 +20,8 @@ bool combinesInPlace(ScatterOp scatter, const Target& target) {
 
 class Sorter {
 public:
-  Sorter(ScatterOp scatter, Guards& guards, const Target& target)
-      : scatter_(scatter), indexing_(*Indexing::of(scatter)), guards_(guards), target_(target), c_(scatter),
+  Sorter(ScatterOp scatter, Guards& guards)
+      : scatter_(scatter), indexing_(*Indexing::of(scatter)), guards_(guards), c_(scatter),
         rank_(indexing_.entryRank()), entryShape_(llvm::ArrayRef(indexing_.domain).take_front(rank_)),
         count_(product(entryShape_)) {
     for (auto [coordinate, size] : llvm::zip(indexing_.map.coordinates, shapeOf(indexing_.target)))
@@ -118,8 +118,7 @@ private:
     Composer::Combine combine = c_.combinerOf(scatter_.getCombiner());
     DType dtype = computeType(dtypeOf(values));
     if (std::optional<ScalarOp> op = plainOpOf(scatter_.getCombiner()))
-      return reduceSegments(c_, values, {offsets, offsets}, {{0}, {*identityOf(*op, dtype)}, true}, combine, guards_,
-                            target_)[0];
+      return reduce(values, offsets, {*identityOf(*op, dtype)}, true, combine);
     // A flag that says whether the state holds anything gives any combiner an identity.
     mlir::Value present =
         c_.map(shapeOf(values), {}, DType::Bool, [&](mlir::ValueRange) { return Values{c_.constant(true)}; })[0];
@@ -127,14 +126,23 @@ private:
       mlir::Value both = c_.apply(ScalarOp::Where, {b[1], combine(a[0], b[0])[0], a[0]});
       return Values{c_.apply(ScalarOp::Where, {a[1], both, b[0]}), c_.apply(ScalarOp::Or, {a[1], b[1]})};
     };
-    return reduceSegments(c_, {values, present}, {offsets, offsets}, {{0}, {Scalar(0).cast(dtype), false}}, flagged,
-                          guards_, target_)[0];
+    return reduce({values, present}, offsets, {Scalar(0).cast(dtype), false}, false, flagged);
+  }
+
+  mlir::Value reduce(mlir::ValueRange state, mlir::Value offsets, std::vector<Scalar> identity, bool commutative,
+                     const Composer::Combine& combine) {
+    Fold fold{.axes = {0}, .identity = std::move(identity), .commutative = commutative, .ragged = true};
+    auto types = llvm::map_to_vector(state, [&](mlir::Value member) -> mlir::Type {
+      return c_.type(dtypeOf(member), reducedShape(shapeOf(member), fold, offsets));
+    });
+    Values operands(state);
+    operands.push_back(offsets);
+    return c_.withCombiner(c_.create<ReduceOp>(types, operands, c_.attribute<FoldAttr>(fold)), combine)[0];
   }
 
   ScatterOp scatter_;
   Indexing indexing_;
   Guards& guards_;
-  const Target& target_;
   Composer c_;
   std::size_t rank_;
   Shape entryShape_, placeCoordinates_, placeShape_;
@@ -152,7 +160,7 @@ bool sortScatters(ProgramOp program, Guards& guards, const Target& target) {
     Indexing indexing = *Indexing::of(scatter);
     if (guards.holds(
             atLeast(guards.most(product(llvm::ArrayRef(indexing.domain).take_front(indexing.entryRank()))), 2))) {
-      Sorter(scatter, guards, target).run();
+      Sorter(scatter, guards).run();
       changed = true;
     }
     scatter.setUnique(true);

@@ -17,7 +17,7 @@ llvm::DenseMap<mlir::Value, ReduceOp> latestReductions(mlir::Block& body) {
   llvm::DenseMap<mlir::Value, ReduceOp> latest;
   for (mlir::Operation& op : body) {
     auto found = llvm::dyn_cast<ReduceOp>(op);
-    if (found ? foldOf(found)->rows != Fold::Rows::Whole : !llvm::isa<MapOp, ViewOp>(op))
+    if (found ? foldOf(found)->ragged : !llvm::isa<MapOp, ViewOp>(op))
       continue;
     for (mlir::Value operand : op.getOperands())
       if (ReduceOp other = latest.lookup(operand); other && (!found || found->isBeforeInBlock(other)))

@@ -3,8 +3,8 @@
 #include "codegen/llvm_lowering.h"
 #include "dialects/module.h"
 #include "passes/fuse.h"
+#include "passes/hint_expands.h"
 #include "passes/insert_copies.h"
-#include "passes/lower_ragged.h"
 #include "passes/plan_buffers.h"
 #include "passes/simplify.h"
 #include "passes/sort_scatters.h"
@@ -60,9 +60,9 @@ void specialise(ProgramOp program) {
     mlir::emitRemark(program.getLoc(), "guard: " + toString(guard));
 }
 
-template <auto Pass> void lowerForGpu(ProgramOp program) {
+void sortScatters(ProgramOp program) {
   Guards guards = exampleGuards(program);
-  Pass(program, guards, Target{90});
+  passes::sortScatters(program, guards, Target{90});
   passes::simplify(program);
 }
 
@@ -91,9 +91,8 @@ int main(int count, char** words) {
   weft::add("weft-specialise", "Settle what the example sizes decide", weft::specialise);
   weft::add("weft-simplify", "Fold constants; remove dead and repeated ops", weft::passes::simplify);
   weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place",
-            weft::lowerForGpu<weft::passes::sortScatters>);
-  weft::add("weft-lower-ragged", "Rewrite expand and reduces over segments for a GPU",
-            weft::lowerForGpu<weft::passes::lowerRagged>);
+            weft::sortScatters);
+  weft::add("weft-hint-expands", "Give each expand a coarse search that narrows its own", [](weft::dialect::ProgramOp program) { weft::passes::hintExpands(program); });
   weft::add("weft-insert-copies", "Simplify, then copy what one buffer cannot serve", weft::insertCopies);
   weft::add("weft-fuse", "Insert copies, then gather ops into kernels", weft::fuse);
   weft::add("weft-plan-buffers", "Fuse, then place each stored tensor", weft::planBuffers);

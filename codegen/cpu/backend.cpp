@@ -17,10 +17,7 @@ namespace {
 Size workOf(const Space& space) {
   if (!space.is(Folding::Kind::Tally) && !space.graph.find(&Node::combines).empty())
     return 0;
-  Shape extents = space.extents();
-  if (space.fold && space.fold->typical)
-    extents.back() = *space.fold->typical + 1;
-  return product(extents) * space.graph.cost();
+  return space.positions() * space.graph.cost();
 }
 
 class CpuBackend final : public Backend {

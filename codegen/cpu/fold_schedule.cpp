@@ -2,20 +2,57 @@
 
 #include "ir/fail.h"
 
+#include <algorithm>
+
 namespace weft::codegen::cpu {
 
+namespace {
+
+constexpr int independentChains = 4;
+
+/// A vector gathers no faster than scalars do, and pays for its idle lanes.
+bool mostlyGathers(const Space& space) {
+  constexpr int cheap = 64;
+  std::vector<bool> ofEntry = space.graph.moving(IndexMap::axis(space.rank() - 1), Node::Kind::Fold);
+  return space.graph.cost() < cheap && std::ranges::any_of(space.graph.find(Node::Kind::Bind), [&](int bind) -> bool { return ofEntry[bind]; });
+}
+
+FoldSchedule scheduleSegments(Space& space, int lanes) {
+  FoldSchedule schedule;
+  schedule.sideAxis = sideBySideAxis(space);
+  if (schedule.sideAxis) {
+    schedule.width = lanes;
+    while (schedule.depth < independentChains && space.reaches(space.extents()[*schedule.sideAxis], schedule.depth * lanes + 1))
+      schedule.depth *= 2;
+    schedule.repeatsLast = true;
+    schedule.repeat = space.nestedAxis ? independentChains : 1;
+    schedule.nestedIsShort = coversNested(space, schedule);
+  } else if (mostlyGathers(space)) {
+    schedule.repeat = independentChains;
+    schedule.repeatsLast = schedule.peelsTail = true;
+  } else {
+    schedule.lanes = schedule.shortLanes = lanes;
+    schedule.peelsTail = true;
+  }
+  // A part is also the longest that a running sum gets, which keeps it accurate.
+  if (space.fold->segments->partItems == 0)
+    schedule.partLength = schedule.sideAxis ? 1024 : 16384;
+  schedule.description = fmt::format("equal parts of the segments, {} x {} lanes {} them", schedule.depth, schedule.lanes * schedule.width, schedule.sideAxis ? "across" : "along");
+  return schedule;
+}
+
+} // namespace
+
 FoldSchedule scheduleFold(Space& space, int vectorBytes) {
-  constexpr int partElements = 32768, independentChains = 4;
+  constexpr int partElements = 32768;
   int inner = space.rank() - 1, lanes = vectorBytes / 4, chains = space.graph.cost() > 100 ? 1 : independentChains;
-  auto isAtLeast = [&](int axis, int size) {
-    return space.reaches(axis == inner ? space.fold->typical.value_or(space.extents()[axis]) : space.extents()[axis],
-                         size);
-  };
-  bool plainRows = !space.fold->typical && space.fold->bins == 0;
+  if (space.fold->segments)
+    return scheduleSegments(space, lanes);
+  auto isAtLeast = [&](int axis, int size) { return space.reaches(space.extents()[axis], size); };
   FoldSchedule schedule;
   schedule.peelsTail = true;
   schedule.sideAxis = sideBySideAxis(space);
-  if (plainRows && !schedule.sideAxis && !isAtLeast(inner, lanes) && space.extents()[inner - 1] != 1)
+  if (space.fold->bins == 0 && !schedule.sideAxis && !isAtLeast(inner, lanes) && space.extents()[inner - 1] != 1)
     schedule.sideAxis = inner - 1;
   if (schedule.sideAxis) {
     schedule.width = lanes;

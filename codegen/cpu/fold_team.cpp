@@ -13,12 +13,12 @@ public:
 
   State exchange(const State& state, From from, int distance) override {
     auto sources = llvm::map_to_vector(llvm::seq(lanes_), [&](int i) {
-      return std::array{i ^ distance, std::max(i - distance, 0), lanes_ - 1}[static_cast<int>(from)];
+      return std::array{i ^ distance, std::max(i - distance, 0), lanes_ - 1, i ^ distance}[static_cast<int>(from)];
     });
     return llvm::map_to_vector<4>(state, [&](Val value) { return pickLanes(spread(value), spread(value), sources); });
   }
 
-  Val spread(Val value) override { return value.splat(lanes_); }
+  Val spread(Val value) override { return lanes_ > 1 ? value.splat(lanes_) : value; }
 
 private:
   int lanes_;
@@ -49,8 +49,9 @@ Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedu
     if (std::optional<int> side = schedule.sideAxis) {
       for (auto [number, position] : llvm::enumerate(team.rows))
         position[*side] = (row[*side] * schedule.depth + number) * lanes + lane;
+      team.column = lane;
       team.rowMask = {space.extents()[*side] - 1 - IndexMap::axis(*side)};
-    } else {
+    } else if (lanes > 1) {
       team.lane = lane;
     }
     RowWalker walker(schedule, indices, memory, team);

@@ -75,6 +75,16 @@ mlir::Value partAddresses(Indices& indices, const Run& run, std::int64_t offset,
   return part ? k.advance(addresses, realType(run.dtype), k.constant(part, lanes)) : addresses;
 }
 
+/// The value in the first lane that a mask has set.
+Val firstActive(Val value, Val mask) {
+  if (!value.lanes())
+    return value;
+  Kernel& k = value.kernel();
+  mlir::Type bits = k.builder().getIntegerType(mask.lanes());
+  mlir::Value lane = k.create<LLVM::CountTrailingZerosOp>(bits, k.create<LLVM::BitcastOp>(bits, mask.value()), true);
+  return {k, k.create<LLVM::ExtractElementOp>(value.value(), lane), value.dtype()};
+}
+
 /// Each round interleaves the two halves of the rows; after log2(n) rounds, rows have become columns.
 Vals transpose(Vals rows) {
   int n = static_cast<int>(rows.size());
@@ -164,14 +174,21 @@ void VectorMemory::store(Indices& indices, const Run& run) {
   std::optional<Stride> stride = strideOf(indices, run);
   Val mask = indices.holds(run.provided).splat(lanes_);
   for (const auto& [offset, element] : run.elements) {
-    if (!stride || (stride->step != 1 && stride->step != -1)) {
-      auto scatter = [&] {
+    if (!indices.isVector(run.base)) {
+      // One place is written from one lane at most.
+      k.when(any(mask), [&] {
+        mlir::Value address = Indices(indices).address(run.buffer, run.dtype, run.base + offset);
+        Vals values;
         for (int part = 0; part < parts; ++part)
-          k.create<LLVM::masked_scatter>(element.part(part).splat(lanes_).value(),
-                                         partAddresses(indices, run, offset, part, lanes_), mask.value(), anyAlignment);
-      };
-      // One place is written from one lane at most, and seldom.
-      indices.isVector(run.base) ? scatter() : k.when(any(mask), scatter);
+          values.push_back(firstActive(element.part(part), mask));
+        k.create<LLVM::StoreOp>((parts == 1 ? values[0] : k.pack(values)).value(), address, anyAlignment);
+      });
+      continue;
+    }
+    if (!stride || (stride->step != 1 && stride->step != -1)) {
+      for (int part = 0; part < parts; ++part)
+        k.create<LLVM::masked_scatter>(element.part(part).splat(lanes_).value(),
+                                       partAddresses(indices, run, offset, part, lanes_), mask.value(), anyAlignment);
       continue;
     }
     bool reversed = stride->step == -1;

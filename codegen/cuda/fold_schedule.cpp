@@ -30,6 +30,11 @@ int sharedBytesOf(const Target& target) {
   return (target.sm == 80 || target.sm == 87 ? 163 : target.sm > 80 ? 99 : 64) << 10;
 }
 
+int knob(const char* name, int usual) { // KNOB
+  const char* set = std::getenv((std::string("KNOB_") + name).c_str());
+  return set ? std::atoi(set) : usual;
+}
+
 class Chooser {
 public:
   Chooser(Space& space, const Target& target) : space_(space), target_(target), inner_(space.rank() - 1) {
@@ -48,8 +53,8 @@ public:
       sortRows();
     else if (space_.is(Kind::Tally))
       tally();
-    else if (space_.fold->typical)
-      limitedRows();
+    else if (space_.fold->segments)
+      segments();
     else if (space_.fold->sharesLoads)
       threadRows();
     else if (schedule_.sideAxis)
@@ -335,18 +340,50 @@ private:
     schedule_.description = "rows side by side, in blocks that look back";
   }
 
-  /// As few lanes take a row as keep a typical one short.
-  void limitedRows() {
-    schedule_.repeat = std::min(points_, 4);
+  /// A warp takes each part. As few of its lanes take a short segment as cover a typical one in a step.
+  void segments() {
+    const Segments& segments = *space_.fold->segments;
+    schedule_.repeat = std::min(points_, knob("REPEAT", 4));
     if (std::optional<int> side = schedule_.sideAxis) {
+      vector_ = std::min(Layout::vectorBytes / widestAlong(*side), 8);
       chooseDepth(*side);
       while (schedule_.width < warp && isAtLeast(space_.extents()[*side], schedule_.width * schedule_.depth + 1))
         schedule_.width *= 2;
+      schedule_.nestedVector = schedule_.depth;
+      schedule_.nestedIsShort = coversNested(space_, schedule_);
     }
-    while (schedule_.lanes < 8 && schedule_.lanes * schedule_.width < warp &&
-           isAtLeast(*space_.fold->typical, 8 * schedule_.lanes))
-      schedule_.lanes *= 2;
-    schedule_.description = fmt::format("{} x {} lanes a row, as far as its limit", schedule_.lanes, schedule_.width);
+    schedule_.lanes = warp / schedule_.width;
+    if (segments.partItems == 0) {
+      schedule_.partLength = schedule_.width > 4 ? knob("WIDE", 256) : knob("NARROW", 1024);
+      return;
+    }
+    int& lanes = schedule_.shortLanes;
+    // Groups take their steps apart, so they cannot shuffle inside one, as a nested or an ordered fold would have them.
+    if (space_.nestedAxis || std::ranges::any_of(space_.fold->combiners, [](const Combiner& c) { return !c.commutative; }))
+      lanes = space_.nestedAxis ? schedule_.lanes : 1;
+    else if (space_.usesCount(segments.count + length()))
+      lanes = std::min(2, schedule_.lanes);
+    else
+      while (lanes < schedule_.lanes && isAtLeast(length() - segments.count * lanes * schedule_.repeat, 1))
+        lanes *= 2;
+    lanes = knob("SHORT", lanes);
+    schedule_.repeatsLast = true;
+    schedule_.peelsTail = knob("PEEL", 0);
+    // Left alone, the assembler saves registers by making each gather wait for the one before.
+    if (schedule_.depth > 1 && space_.fold->combiners.size() <= 4)
+      schedule_.residentBlocks = space_.fold->combiners.size() == 1 && stateWords(space_) <= 2 ? 8 : 6;
+    schedule_.residentBlocks = knob("RESIDENT", schedule_.residentBlocks);
+    schedule_.prefetchSteps = knob("AHEAD", 1);
+    schedule_.description = fmt::format("a warp a part, {} x {} lanes a short segment", lanes, schedule_.width);
+  }
+
+  /// The size in bytes of the widest element that is loaded along an axis.
+  int widestAlong(int axis) const {
+    int bytes = 1;
+    for (const Node& node : space_.graph.nodes())
+      if (node.kind == Node::Kind::Load && node.index.uses(toString(IndexMap::axis(axis))))
+        bytes = std::max(bytes, bytesOf(node.dtype));
+    return bytes;
   }
 
   void threadRows() {

@@ -21,7 +21,7 @@ public:
 
     Val number = schedule.lookBackLevels ? board_.takeTicket() : k_.blockIndex();
     Size block = indices.bind("block", number.to(indices.dtype()), Facts::Range{0, grid.blocks - 1});
-    column_ = bind("column", mod(thread, schedule.width), schedule.width);
+    column = bind("column", mod(thread, schedule.width), schedule.width);
     lane = bind("lane", mod(floorDiv(thread, schedule.width), schedule.lanes), schedule.lanes);
     warp = bind("warp",
                 mod(block, schedule.blocks) * floorDiv(schedule.warps, schedule.blocks) + floorDiv(thread, warpSize),
@@ -46,7 +46,7 @@ public:
     rows.assign(schedule.depth, row);
     int side = schedule.sideAxis.value_or(0);
     for (auto [v, position] : llvm::enumerate(rows))
-      position[side] = (row[side] * schedule.width + column_) * schedule.depth + v;
+      position[side] = (row[side] * schedule.width + column) * schedule.depth + v;
     for (int axis : std::set{0, side})
       rowMask.push_back(indices.space().extents()[axis] - 1 - IndexMap::axis(axis));
   }
@@ -54,13 +54,12 @@ public:
   State exchange(const State& state, From from, int distance) override {
     if (from == From::Last)
       return fromLane(state, k_.threadIndex() | (schedule_.width * (schedule_.lanes - 1)));
-    return k_.shuffle(from == From::Partner ? Shuffle::Partner : Shuffle::Below, state,
-                      k_.constant(distance * schedule_.width));
+    return k_.shuffle(from == From::Below ? Shuffle::Below : Shuffle::Partner, state,
+                      k_.constant(from == From::Beside ? distance : distance * schedule_.width));
   }
 
   State fromLane(const State& state, Val number) override { return k_.shuffle(Shuffle::Lane, state, number); }
 
-  Val inAnyTeam(Val condition) override { return k_.ballot(condition).to(DType::Bool); }
   void barrier() override { k_.barrier(); }
 
   Votes vote(Val flag) override {
@@ -77,7 +76,7 @@ public:
     Vals words = toWords(state);
     int id = k_.addLocal(4 * std::ssize(words) * warps * schedule_.width);
     auto address = [=, this, &indices](const Size& owner, std::size_t word) {
-      return indices.address(id, DType::U32, (owner + word * warps) * schedule_.width + column_);
+      return indices.address(id, DType::U32, (owner + word * warps) * schedule_.width + column);
     };
     // In a loop, a slower warp may still be reading what the last step left here.
     if (!schedule_.resident && !schedule_.lookBackLevels)
@@ -132,7 +131,7 @@ private:
   std::optional<int> parking_;
   const FoldSchedule& schedule_;
   Board board_;
-  Size column_, teamRow_;
+  Size teamRow_;
   bool clusterHasStarted_ = false;
 };
 

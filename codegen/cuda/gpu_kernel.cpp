@@ -73,7 +73,7 @@ mlir::Value GpuKernel::inBlock(mlir::Value address, Val block) {
   return create<NVVM::MapaOp>(type, address, block.to(DType::U32).value());
 }
 
-/// Kernels that have an array of the same number and size name the same variable, though each gets memory of its own.
+/// Kernels that have an array of the same number and size name the same variable, so that equal ones are seen to be.
 mlir::Value GpuKernel::allocateLocal(int id, std::int64_t bytes) {
   constexpr std::int64_t largestDeclared = 36 << 10;
   if (bytes > largestDeclared && std::exchange(largeBytes_, bytes) != 0)

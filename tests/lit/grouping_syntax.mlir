@@ -6,8 +6,7 @@ weft.program @folds(%x: f16[n, d], %o: i32[m] offsets n, %len: i64[n]) {
   %all = reduce [n, d] (%a, %b = %x : f16 from -inf) over (0, 1) commutative { %c = maximum %a, %b : f32  yield %c : f32 }
   // CHECK: over (0) in %o : i32[m] {
   %each = reduce [n, d] (%a, %b = %x : f16 from 0) over (0) in %o : i32[m] { %c = add %a, %b : f32  yield %c : f32 }
-  // CHECK: over (1) upto %len : i64[n] about d floordiv 2 {
-  %some = reduce [n, d] (%a, %b = %x : f16 from 0) over (1) upto %len : i64[n] about d floordiv 2 { yield %b : f32 }
+  %some = reduce [n, d] (%a, %b = %x : f16 from 0) over (1) { yield %b : f32 }
   // CHECK: scan [n, d] (%{{.*}}, %{{.*}} = %x : f16) over (1) reverse {
   %run = scan [n, d] (%a, %b = %x : f16) over (1) reverse { yield %a : f32 }
   // CHECK: sort [n] (%len : i64, %{{.*}} : f16) over (0) descending below d + 1

@@ -13,6 +13,8 @@ LENGTHS = {
     "around the cuts": [127, 1, 128, 129, 255, 256, 257, 0, 383, 385, 1],
     "skewed": [2, 0, 9000, 1, 0, 4097, 4095, 30] + [1, 0, 5] * 50,
     "one": [13000],
+    "mostly empty": [0] * 3000 + [70] + [0] * 900 + [1, 700] + [0] * 2000,
+    "even": [27] * 200,
 }
 
 
@@ -105,8 +107,95 @@ def test_a_gather_and_an_epilogue_fuse_and_siblings_share(device):
     assert count_kernels(f, np.array([0, 9, 20]), ids[:20], weights[:20], table, target="sm_90") == 1
 
 
+def attend(scores, values, offsets):
+    """The rows of `values`, weighted by a softmax of `scores` in each segment."""
+    weights = [np.exp(part - part.max(initial=-np.inf)) for part in parts(scores, offsets)]
+    rows = [(w / w.sum()) @ part for w, part in zip(weights, parts(values, offsets), strict=True)]
+    return np.array(rows).reshape(len(rows), values.shape[1])
+
+
+def attention(offsets, ids, q, k, v):
+    rows, _ = weft.expand(offsets, ids.shape[0])
+    scores = (weft.gather(q, rows) * k[ids]).sum(1)
+    return (weft.softmax(scores, 0, offsets=offsets)[:, None] * v[ids]).sum(0, offsets=offsets)
+
+
+@pytest.mark.parametrize(("depth", "width"), [(64, 64), (5, 9), (150, 24), (16, 3), (8, 200)])
+def test_attention_over_segments(device, offsets, depth, width):
+    ids, rows = random(offsets[-1], np.int32), np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    q, k, v = (random(shape, np.float64) for shape in [(len(offsets) - 1, depth), (100, depth), (100, width)])
+    expected = attend((q[rows] * k[ids]).sum(1), v[ids], offsets)
+    (actual,) = run(device, attention, offsets, ids, q, k, v)
+    np.testing.assert_allclose(actual, expected, atol=1e-12)
+
+
+def test_attention_is_one_pass_and_stores_nothing_for_an_entry():
+    offsets, table = np.arange(0, 1 << 24, 16), np.zeros((1 << 20, 64), np.float32)
+    ids = np.zeros(offsets[-1], np.int32)
+    for target in ("cpu", "sm_90"):
+        report = weft.jit(attention).explain(offsets, ids, table[1:], table, table, target=target)
+        assert [kernel.schedule.split(",")[0] for kernel in report.kernels if kernel.ops != ["clear"]] == ["reduce", "scan"]
+        assert report.scratch_bytes < ids.nbytes
+
+
+def test_a_merged_softmax_keeps_infinities_and_empty_segments_apart(device):
+    offsets = np.array([0, 0, 3, 1503, 1503, 3003, 3010])
+    scores, values = random(3010), random((3010, 16))
+    scores[:3] = scores[3:1400] = scores[1503:3003] = -np.inf
+
+    def f(offsets, scores, values):
+        return (weft.softmax(scores, 0, offsets=offsets)[:, None] * values).sum(0, offsets=offsets)
+
+    with np.errstate(invalid="ignore"):
+        expected = attend(scores.astype(np.float64), values, offsets).astype(np.float32)
+    assert np.isnan(expected[:, 0]).tolist() == [False, True, False, False, True, False]
+    check(device, f, offsets, scores, values, expected=expected, ulps=16, floor=1)
+
+
+def test_a_merged_softmax_of_nothing_weighs_nothing(device):
+    def f(x):
+        kept = x[x > 9]
+        return (weft.softmax(kept, 0) * kept).sum()
+
+    check_counted(device, f, random(50), expected=np.float32(0))
+
+
+def test_later_sweeps_see_earlier_ones(device, offsets):
+    def f(offsets, x, y):
+        rows, position = weft.expand(offsets, x.shape[0])
+        centred = x - weft.gather(x.max(0, offsets=offsets), rows)
+        spread = weft.gather((centred * position).sum(0, offsets=offsets), rows)
+        return ((centred + spread)[:, None] * y).sum(0, offsets=offsets)
+
+    check(device, f, offsets, random(offsets[-1], np.int64), random((offsets[-1], 12), np.int64))
+
+
+def test_only_an_entry_can_have_a_bad_index(device):
+    def f(offsets, ids, x, table):
+        rows, _ = weft.expand(offsets, x.shape[0])
+        return (weft.gather(table, weft.gather(ids, rows)) * x).sum(0, offsets=offsets)
+
+    offsets, x, table = np.array([0, 2, 2, 900]), random(900, np.int64), random(5, np.int64)
+    check(device, f, offsets, np.array([1, 99, 4]), x, table)
+    with pytest.raises(weft.Error, match="out of range"):
+        run(device, f, offsets, np.array([1, 4, 99]), x, table)
+
+
+def test_a_nested_reduce_checks_its_indices(device):
+    def f(offsets, picks, table, v):
+        return (table[picks].sum(1)[:, None] * v).sum(0, offsets=offsets)
+
+    offsets, picks = np.array([0, 2, 2, 900]), random((900, 21), np.int32)
+    table, v = random(100, np.int64), random((900, 16), np.int64)
+    check(device, f, offsets, picks, table, v)
+    assert count_kernels(f, offsets, picks, table, v) == 2
+    picks[700, 20] = 100
+    with pytest.raises(weft.Error, match="out of range"):
+        run(device, f, offsets, picks, table, v)
+
+
 @pytest.mark.parametrize(
-    "bad", [[1, 3, 5000], [0, 4000, 3000, 5000], [0, 3, 4999], [0, 3, 10**9], [0, -7, 5000]], ids=str
+    "bad", [[1, 3, 5000], [0, 4000, 3000, 5000], [0, 3, 4999], [0, 3, 10**9], [0, -7, 5000], [0, 9999, 2, 5000]], ids=str
 )
 @pytest.mark.parametrize("op", ["sum", "cumsum"])
 def test_bad_offsets_are_an_error_and_touch_nothing(device, bad, op):

@@ -88,6 +88,19 @@ TEST_CASE("facts remove the arithmetic that a vector of an aligned row does not 
   CHECK(facts.simplify(max(j - 1, 0)) == max(j - 1, 0));
 }
 
+TEST_CASE("a proof whose coefficients would overflow fails") {
+  Size n = Size::symbol("n"), words = 1, thread = Size::symbol("thread"), block = Size::symbol("block");
+  for (std::int64_t step : {1, 1024, 3072, 4096, 12288})
+    for (std::int64_t span = 1; span <= 1 << 25; span *= 32) {
+      words = (span == 1 ? 1 : words) + floorDiv(ceilDiv(n, step), span);
+      Facts facts;
+      facts.setMinimum("n", 1);
+      facts.addVariable("thread", Facts::Range{0, 255});
+      facts.addVariable("block", Facts::Range{0, ceilDiv(floorDiv(words, 2) + mod(words, 2), 256) - 1});
+      CHECK_FALSE(facts.nonNegative(floorDiv(words, 2) - 1 - block * 256 - thread));
+    }
+}
+
 TEST_CASE("guards record both answers, and nothing that is already known") {
   Size n = Size::symbol("n");
   Guards guards({{"n", 10}});
