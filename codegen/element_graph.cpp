@@ -96,10 +96,13 @@ std::vector<bool> ElementGraph::needs(std::span<const int> roots, bool throughFo
 std::vector<bool> ElementGraph::moving(const Size& axis, std::optional<Kind> endedBy) const {
   std::vector<bool> moves;
   std::set<std::string> symbols{toString(axis)};
-  auto uses = [&](const Size& size) { return size.anySymbol([&](const std::string& name) { return symbols.contains(name); }); };
+  auto uses = [&](const Size& size) {
+    return size.anySymbol([&](const std::string& name) { return symbols.contains(name); });
+  };
   for (const Node& node : nodes_) {
-    moves.push_back(node.kind != endedBy && (uses(node.index) || std::ranges::any_of(node.provided, uses) ||
-                                             std::ranges::any_of(node.operands, [&](int operand) -> bool { return moves[operand]; })));
+    moves.push_back(node.kind != endedBy &&
+                    (uses(node.index) || std::ranges::any_of(node.provided, uses) ||
+                     std::ranges::any_of(node.operands, [&](int operand) -> bool { return moves[operand]; })));
     if (node.kind == Kind::Bind && moves.back())
       symbols.insert(boundSymbol(node.id));
   }

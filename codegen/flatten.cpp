@@ -66,7 +66,8 @@ private:
     if (nestedLength_ && graph_.moving(axes_.nestedAxis(), Kind::Nested)[bad])
       bad = nest(bad, Combiner::plain(ScalarOp::Or, false), *nestedLength_);
     // What an entry reads is an error only if there is an entry.
-    graph_.add({.kind = Kind::Fault, .operands = {bad}, .id = *faultNumber(op), .index = inSegment_ ? axes_.entry() : 0});
+    graph_.add(
+        {.kind = Kind::Fault, .operands = {bad}, .id = *faultNumber(op), .index = inSegment_ ? axes_.entry() : 0});
   }
 
   IsEmpty emptiness() const {
@@ -126,7 +127,8 @@ private:
     else if (auto iota = llvm::dyn_cast<IotaOp>(op))
       nodes = {graph_.index(iota.getValue().getValue().substitute(IndexMap::at(site.position)))};
     else if (auto lookup = llvm::dyn_cast<SearchOp>(op))
-      nodes = {search(lookup.getSorted(), lookup.getRight(), widened(storedAt(lookup.getKeys(), site)), valuesAt(lookup.getRange(), site), site)};
+      nodes = {search(lookup.getSorted(), lookup.getRight(), widened(storedAt(lookup.getKeys(), site)),
+                      valuesAt(lookup.getRange(), site), site)};
     else if (auto entries = llvm::dyn_cast<ExpandOp>(op))
       nodes = expand(entries, site);
     else if (auto test = llvm::dyn_cast<CheckOp>(op))

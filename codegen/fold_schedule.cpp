@@ -22,7 +22,9 @@ std::optional<int> columnAxis(const Space& space) {
         return axis;
   // With no such load, the lanes are still needed to share a nested fold.
   int last = space.rank() - 2;
-  return !space.graph.find(Kind::Nested).empty() && space.extents()[last] != 1 && segment != IndexMap::axis(last) ? std::optional(last) : std::nullopt;
+  return !space.graph.find(Kind::Nested).empty() && space.extents()[last] != 1 && segment != IndexMap::axis(last)
+             ? std::optional(last)
+             : std::nullopt;
 }
 
 } // namespace

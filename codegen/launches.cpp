@@ -102,7 +102,9 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
   if (!space.fold) {
     emitted = backend_.emitMap(space, module_, name);
   } else if (FoldSchedule schedule = backend_.scheduleFold(space); schedule.partLength) {
-    return emit((space.fold->segments ? splitSegments : splitFold)(space, schedule, [&](const Size& bytes) { return addScratch(bytes); }), name, about);
+    return emit((space.fold->segments ? splitSegments : splitFold)(
+                    space, schedule, [&](const Size& bytes) { return addScratch(bytes); }),
+                name, about);
   } else {
     emitted = backend_.emitFold(space, schedule, module_, name, [&](const Size& words) {
       return addZeroed(space.inProgramSymbols(space.most(words)), name);

@@ -63,7 +63,10 @@ std::optional<std::pair<int, int>> withoutTotal(ElementGraph& graph, const std::
 Node unlessEmpty(ElementGraph& graph, const Node& sum, const IsEmpty& isEmpty) {
   if (!isEmpty)
     return sum;
-  return {Kind::Apply, sum.dtype, ScalarOp::Where, {isEmpty(graph), graph.constant(Scalar::fromBits(sum.dtype, 0)), graph.add(sum)}};
+  return {Kind::Apply,
+          sum.dtype,
+          ScalarOp::Where,
+          {isEmpty(graph), graph.constant(Scalar::fromBits(sum.dtype, 0)), graph.add(sum)}};
 }
 
 /// sum(e / total * v) -> sum(e * v) / total
@@ -75,7 +78,10 @@ void moveDivisions(ElementGraph& graph, const std::vector<Combiner>& combiners, 
             if (auto moved = isSum(node, combiners) ? withoutTotal(into, combiners, node.operands[0]) : std::nullopt)
               std::tie(node.operands[0], divisors[node.id]) = *moved;
             else if (node.kind == Kind::Member && divisors.contains(into[node.operands[0]].id))
-              node = unlessEmpty(into, {Kind::Apply, node.dtype, ScalarOp::Divide, {into.add(node), divisors[into[node.operands[0]].id]}}, isEmpty);
+              node = unlessEmpty(
+                  into,
+                  {Kind::Apply, node.dtype, ScalarOp::Divide, {into.add(node), divisors[into[node.operands[0]].id]}},
+                  isEmpty);
           })
           .pruned();
 }
@@ -87,9 +93,8 @@ int rescaled(ElementGraph& graph, int sum, int own, int whole) {
   DType dtype = graph[sum].dtype;
   int isEmpty = graph.apply(Equal, {own, graph.constant(Scalar::fromReal(dtype, -HUGE_VAL))}, DType::Bool);
   int factor = graph.apply(Exp, {graph.apply(Subtract, {own, whole}, dtype)}, dtype);
-  return graph.apply(Multiply,
-                     {graph.apply(Where, {isEmpty, graph.constant(Scalar::fromBits(dtype, 0)), sum}, dtype), factor},
-                     dtype);
+  return graph.apply(
+      Multiply, {graph.apply(Where, {isEmpty, graph.constant(Scalar::fromBits(dtype, 0)), sum}, dtype), factor}, dtype);
 }
 
 void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners, const IsEmpty& isEmpty) {

@@ -47,8 +47,14 @@ Tile RowWalker::tileAt(const Size& start, bool masked) const {
   Tile tile{{}, team.rowMask};
   if (space.fold->segments)
     tile.across = {schedule.sideAxis ? std::optional(IndexMap::axis(*schedule.sideAxis)) : std::nullopt,
-                   team.column, schedule.width, schedule.depth, schedule.nestedVector, schedule.nestedIsShort,
-                   [&team = team](const Vals& values, int distance) { return team.exchange(values, Team::From::Beside, distance); },
+                   team.column,
+                   schedule.width,
+                   schedule.depth,
+                   schedule.nestedVector,
+                   schedule.nestedIsShort,
+                   [&team = team](const Vals& values, int distance) {
+                     return team.exchange(values, Team::From::Beside, distance);
+                   },
                    [&team = team](Val value) { return team.spread(value); }};
   if (masked)
     llvm::append_values(tile.mask, along, length_ - 1 - along);
@@ -70,7 +76,8 @@ Size RowWalker::rowLength() const {
 }
 
 Val RowWalker::startOf(Val counter) {
-  return counter * schedule.vector + indices((warpsAreFree_ ? team.warp * schedule.rounds * perWarp() : 0) + first_ - skew_);
+  return counter * schedule.vector +
+         indices((warpsAreFree_ ? team.warp * schedule.rounds * perWarp() : 0) + first_ - skew_);
 }
 
 Val RowWalker::isWhole(Val counter) {
@@ -78,9 +85,7 @@ Val RowWalker::isWhole(Val counter) {
   return skew_ == 0 ? fits : fits & (startOf(counter) >= 0);
 }
 
-Val RowWalker::hasStarted(Val counter) {
-  return startOf(counter) < indices(rowLength());
-}
+Val RowWalker::hasStarted(Val counter) { return startOf(counter) < indices(rowLength()); }
 
 Vals RowWalker::emitStep(Val counter, bool masked, const Vals& carried, Step step) {
   Indices inside = indices;
@@ -138,7 +143,8 @@ Vals RowWalker::forEachStep(const Vals& initial, Step step) {
 }
 
 Shape RowWalker::inRow(TileValues& tile, int point) const {
-  return repeats_ ? Shape{length_ - 1 - first_ - stepStart_ - offsetOf(point)} : tile.maskAlong(along, point * team.rows.size());
+  return repeats_ ? Shape{length_ - 1 - first_ - stepStart_ - offsetOf(point)}
+                  : tile.maskAlong(along, point * team.rows.size());
 }
 
 void RowWalker::forEachBin(const ElementGraph& each) {

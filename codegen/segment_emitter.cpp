@@ -1,5 +1,5 @@
-// A team finds the segments in which its part begins and ends, and reduces what the part has of those and of all between.
-// Groups of its lanes take neighbouring segments at once; a long one waits for the whole team.
+// A team finds the segments in which its part begins and ends, and reduces what the part has of those and of all
+// between. Groups of its lanes take neighbouring segments at once; a long one waits for the whole team.
 
 #include "codegen/row_walker.h"
 
@@ -27,18 +27,22 @@ public:
     std::erase_if(team_.rowMask, [](const Size& condition) { return condition.uses(toString(IndexMap::axis(0))); });
     k_.when(indices.holds({parts - 1 - part, segments_.count - 1}), [&] {
       Val count = indices(segments_.count), entries = indices(w_.space.extents().back());
-      Vals cuts{indices(part * segments_.partItems), minimum(indices((part + 1) * segments_.partItems), count + entries)};
+      Vals cuts{indices(part * segments_.partItems),
+                minimum(indices((part + 1) * segments_.partItems), count + entries)};
       Vals found = parts == 1 ? Vals{indices(0), count} : segmentsAt(cuts);
       // Even with bad offsets, every segment is then some part's, which reports them.
       first_ = select(cuts[0] > 0, found[0], 0);
       last_ = select(cuts[1] < count + entries, found[1], count);
       end_ = minimum(maximum(cuts[1] - last_, 0), entries);
       begin_ = minimum(maximum(cuts[0] - first_, 0), end_);
-      k_.repeatWhile({first_, begin_}, [&](const Vals& now) { return now[0] <= last_; }, [&](const Vals& now) {
-        Val fetched = now[1];
-        takeSegments(now[0] + Indices(indices)(groups_ > 1 ? floorDiv(team_.lane, schedule_.shortLanes) : 0), fetched);
-        return Vals{now[0] + groups_, fetched};
-      });
+      k_.repeatWhile(
+          {first_, begin_}, [&](const Vals& now) { return now[0] <= last_; },
+          [&](const Vals& now) {
+            Val fetched = now[1];
+            takeSegments(now[0] + Indices(indices)(groups_ > 1 ? floorDiv(team_.lane, schedule_.shortLanes) : 0),
+                         fetched);
+            return Vals{now[0] + groups_, fetched};
+          });
     });
   }
 
@@ -46,7 +50,8 @@ private:
   /// A segment past the last stands in for it, so that it is safe to read.
   Indices at(Val segment) const {
     Indices indices = w_.indices;
-    indices.bind(toString(Segments::current()), minimum(segment, indices(segments_.count - 1)), Facts::Range{0, segments_.count - 1});
+    indices.bind(toString(Segments::current()), minimum(segment, indices(segments_.count - 1)),
+                 Facts::Range{0, segments_.count - 1});
     return indices;
   }
 
@@ -64,16 +69,18 @@ private:
     int ways = votes ? schedule_.lanes * schedule_.width : 1;
     Val own = w_.indices(votes ? member() : 0), zero = w_.indices(0), count = w_.indices(segments_.count);
     // Each search has a start and a number of segments left.
-    Vals ranges = k_.repeatWhile({zero, count, zero, count}, [](const Vals& now) { return (now[1] | now[3]) > 0; }, [&](const Vals& now) {
-      Vals next;
-      for (auto [i, item] : llvm::enumerate(items)) {
-        Val low = now[2 * i], left = now[2 * i + 1], stride = left / (ways + 1) + 1, step = (own + 1) * stride - 1;
-        Val before = (step < left) & (offsetsOf(at(low + step))[1].to(item.dtype()) < item - low - step);
-        Val passed = (votes ? countBits(team_.vote(before).all) : before).to(item.dtype()) * stride;
-        llvm::append_values(next, low + passed, minimum(left - passed, stride - 1));
-      }
-      return next;
-    });
+    Vals ranges = k_.repeatWhile(
+        {zero, count, zero, count}, [](const Vals& now) { return (now[1] | now[3]) > 0; },
+        [&](const Vals& now) {
+          Vals next;
+          for (auto [i, item] : llvm::enumerate(items)) {
+            Val low = now[2 * i], left = now[2 * i + 1], stride = left / (ways + 1) + 1, step = (own + 1) * stride - 1;
+            Val before = (step < left) & (offsetsOf(at(low + step))[1].to(item.dtype()) < item - low - step);
+            Val passed = (votes ? countBits(team_.vote(before).all) : before).to(item.dtype()) * stride;
+            llvm::append_values(next, low + passed, minimum(left - passed, stride - 1));
+          }
+          return next;
+        });
     return {ranges[0], ranges[2]};
   }
 
@@ -82,7 +89,8 @@ private:
     constexpr int sector = 8;
     int window = schedule_.lanes * schedule_.width * sector;
     upTo = team_.exchange({upTo}, Team::From::Last, 0)[0];
-    Val from = maximum(fetched, upTo - window), wanted = from < minimum(upTo + Indices(w_.indices)(schedule_.prefetchSteps * window), end_);
+    Val from = maximum(fetched, upTo - window),
+        wanted = from < minimum(upTo + Indices(w_.indices)(schedule_.prefetchSteps * window), end_);
     k_.when(wanted, [&] {
       Indices indices = at(first_);
       Tile tile{{team_.rows[0]}, team_.rowMask};
@@ -125,7 +133,8 @@ private:
       return;
     const Size& parts = w_.space.extents()[0];
     indices.bind(toString(Segments::last()), last_, Facts::Range{0, segments_.count});
-    indices.bind(toString(Segments::slot()), indices(team_.rows[0][0]) + select(isLast, indices(parts), 0), Facts::Range{0, parts * 2 - 1});
+    indices.bind(toString(Segments::slot()), indices(team_.rows[0][0]) + select(isLast, indices(parts), 0),
+                 Facts::Range{0, parts * 2 - 1});
     finish(indices, states, partials_, isFirst | isLast);
   }
 
@@ -144,14 +153,16 @@ private:
           value = all.consume_front();
     };
     Val leads = equal(Indices(w_.indices)(mod(member(), schedule_.shortLanes * schedule_.width)), 0);
-    unpack(k_.repeatWhile(pack(team_.vote(isLong & leads).all), [](const Vals& now) { return now[0] > 0; }, [&](const Vals& now) {
-      unpack(now);
-      Val others = now[0] & (now[0] - 1);
-      Vals taken = team_.fromLane(own, countBits((now[0] ^ others) - 1));
-      for (const auto& [fold, state] : sweep(taken[0], taken[1], taken[2], schedule_.lanes))
-        states[fold] = choose(equal(taken[0], own[0]), state, states[fold]);
-      return pack(others);
-    }));
+    unpack(k_.repeatWhile(
+        pack(team_.vote(isLong & leads).all), [](const Vals& now) { return now[0] > 0; },
+        [&](const Vals& now) {
+          unpack(now);
+          Val others = now[0] & (now[0] - 1);
+          Vals taken = team_.fromLane(own, countBits((now[0] ^ others) - 1));
+          for (const auto& [fold, state] : sweep(taken[0], taken[1], taken[2], schedule_.lanes))
+            states[fold] = choose(equal(taken[0], own[0]), state, states[fold]);
+          return pack(others);
+        }));
   }
 
   void finish(const Indices& indices, const States& states, const std::vector<int>& effects, Val condition) {

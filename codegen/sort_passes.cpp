@@ -13,9 +13,7 @@ using Kind = Node::Kind;
 using Nodes = std::vector<int>;
 using enum ScalarOp;
 
-Combiner sumOf(DType dtype) {
-  return Combiner::plain(Add, Scalar::fromBits(dtype, 0));
-}
+Combiner sumOf(DType dtype) { return Combiner::plain(Add, Scalar::fromBits(dtype, 0)); }
 
 /// Adds a fold of these operands, and returns its members.
 Nodes fold(ElementGraph& graph, const Nodes& operands, std::optional<DType> oneMore = {}) {
@@ -50,9 +48,7 @@ private:
   Nodes operandsAt(Space& space, const Size& position) const {
     return space.transplant(source_, operands_, at(position));
   }
-  int orderOf(Space& space, int key) const {
-    return space.graph.call(blank_.fold->combiners[0].graph, {key})[0];
-  }
+  int orderOf(Space& space, int key) const { return space.graph.call(blank_.fold->combiners[0].graph, {key})[0]; }
   void finish(Space& space, const Nodes& members, const Size& position) const {
     space.transplant(source_, source_.find(&Node::hasEffect), at(position), members);
     space.graph = space.graph.pruned();

@@ -24,18 +24,25 @@ public:
           extents[axis] = 1;
       Size count = space.inProgramSymbols(space.most(slots * product(extents)));
       for (int member = 0; int operand : graph[fold].operands)
-        members_.push_back({graph[fold].id, member++, addScratch(count * bytesOf(graph[operand].dtype)),
-                            {graph[operand].dtype, {count}, {1}, true}, extents});
+        members_.push_back({graph[fold].id,
+                            member++,
+                            addScratch(count * bytesOf(graph[operand].dtype)),
+                            {graph[operand].dtype, {count}, {1}, true},
+                            extents});
     }
   }
 
   /// `position` has a coordinate for each axis of the first space.
-  Nodes load(Space& space, ElementGraph& graph, const Size& slot, const Shape& position, const Shape& provided = {}) const {
+  Nodes load(Space& space, ElementGraph& graph, const Size& slot, const Shape& position,
+             const Shape& provided = {}) const {
     Nodes nodes;
     for (const Member& member : members_) {
       space.buffers[member.id] = member.buffer;
-      nodes.push_back(graph.add({.kind = Kind::Load, .dtype = member.buffer.dtype, .id = member.id,
-                                 .index = placeOf(member, slot, position), .provided = provided}));
+      nodes.push_back(graph.add({.kind = Kind::Load,
+                                 .dtype = member.buffer.dtype,
+                                 .id = member.id,
+                                 .index = placeOf(member, slot, position),
+                                 .provided = provided}));
     }
     return nodes;
   }
@@ -47,13 +54,18 @@ public:
     for (const Member& member : members_) {
       (space.buffers[member.id] = member.buffer).written = true;
       int fold = graph.find([&](const Node& node) { return node.kind == Kind::Fold && node.id == member.combiner; })[0];
-      int value = graph.add({.kind = Kind::Member, .dtype = member.buffer.dtype, .operands = {fold}, .id = member.number});
+      int value =
+          graph.add({.kind = Kind::Member, .dtype = member.buffer.dtype, .operands = {fold}, .id = member.number});
       Shape once{-IndexMap::axis(space.rank() - 1)};
       for (int axis = 1; axis < std::ssize(member.extents); ++axis)
         if (member.extents[axis] != space.extents()[axis] && member.extents[axis] == 1)
           once.push_back(-IndexMap::axis(axis));
-      graph.add({.kind = Kind::Store, .dtype = member.buffer.dtype, .operands = {value}, .id = member.id,
-                 .index = placeOf(member, slot, IndexMap::axes(space.rank())), .provided = once});
+      graph.add({.kind = Kind::Store,
+                 .dtype = member.buffer.dtype,
+                 .operands = {value},
+                 .id = member.id,
+                 .index = placeOf(member, slot, IndexMap::axes(space.rank())),
+                 .provided = once});
       ids.insert(member.id);
     }
     return ids;
@@ -72,12 +84,14 @@ public:
     Nodes both;
     while (both.size() < members_.size()) {
       const Combiner& combiner = combiners[members_[both.size()].combiner];
-      auto leader = std::ranges::find_if(members_, [&](const Member& member) { return member.combiner == combiner.follows; });
+      auto leader =
+          std::ranges::find_if(members_, [&](const Member& member) { return member.combiner == combiner.follows; });
       Nodes arguments;
       for (std::size_t k = both.size(); k < both.size() + combiner.identity.size(); ++k)
         for (const Nodes* side : {&earlier, &later}) {
           std::size_t maximum = leader - members_.begin();
-          arguments.push_back(combiner.follows ? rescaled(graph, (*side)[k], (*side)[maximum], both[maximum]) : (*side)[k]);
+          arguments.push_back(combiner.follows ? rescaled(graph, (*side)[k], (*side)[maximum], both[maximum])
+                                               : (*side)[k]);
         }
       std::ranges::copy(graph.call(combiner.graph, arguments), std::back_inserter(both));
     }
@@ -131,8 +145,12 @@ public:
     once.push_back(Segments::slot() - parts_);
     space.buffers[lasts_].written = true;
     segments.partials.insert(lasts_);
-    space.graph.add({.kind = Kind::Store, .dtype = DType::I64, .operands = {space.graph.index(Segments::last())},
-                     .id = lasts_, .index = IndexMap::axis(0), .provided = once});
+    space.graph.add({.kind = Kind::Store,
+                     .dtype = DType::I64,
+                     .operands = {space.graph.index(Segments::last())},
+                     .id = lasts_,
+                     .index = IndexMap::axis(0),
+                     .provided = once});
     return space;
   }
 
@@ -161,7 +179,8 @@ public:
     Size provided = Size::symbol("(ends)");
     ElementGraph epilogue = epilogueWhere(provided);
     space.transplant(epilogue, epilogue.find(&Node::hasEffect),
-                     {{toString(Segments::current()), segment}, {toString(provided), ends}, {toString(part), 0}}, members);
+                     {{toString(Segments::current()), segment}, {toString(provided), ends}, {toString(part), 0}},
+                     members);
     space.graph = graph.rewritten([](const Size& size) { return size; }, space.facts()).pruned();
     return space;
   }
@@ -192,7 +211,8 @@ private:
       else if (node.touchesMemory() || node.kind == Kind::Search)
         node.provided.push_back(condition);
       else if (node.kind == Kind::Fault)
-        node.operands = {into.apply(And, {node.operands[0], into.add({.kind = Kind::Holds, .provided = {condition}})}, DType::Bool)};
+        node.operands = {
+            into.apply(And, {node.operands[0], into.add({.kind = Kind::Holds, .provided = {condition}})}, DType::Bool)};
       else if (node.kind == Kind::Member)
         node.id = *partials_->numberOf(into, node);
     });
@@ -235,17 +255,21 @@ Space takeFirstSweep(Space& rest, const AddScratch& addScratch) {
   totals.store(first, Segments::current());
   Shape extents = first.extents(), position = IndexMap::axes(first.rank());
   for (int axis = 1; axis + 1 < first.rank(); ++axis)
-    if (std::vector moves = rest.graph.moving(position[axis]); std::ranges::none_of(folds, [&](int fold) -> bool { return moves[fold]; }))
+    if (std::vector moves = rest.graph.moving(position[axis]);
+        std::ranges::none_of(folds, [&](int fold) -> bool { return moves[fold]; }))
       std::tie(extents[axis], position[axis]) = std::pair(1, 0);
   first.reindex(extents, IndexMap::at(position));
   first.graph = first.graph.pruned();
 
-  rest.graph = rest.graph.edited([&](Node& node, ElementGraph& into) {
-    if (std::optional<int> number = totals.numberOf(into, node))
-      node = into[totals.load(rest, into, Segments::current(), IndexMap::axes(rest.rank()))[*number]];
-  }).pruned();
+  rest.graph = rest.graph
+                   .edited([&](Node& node, ElementGraph& into) {
+                     if (std::optional<int> number = totals.numberOf(into, node))
+                       node = into[totals.load(rest, into, Segments::current(), IndexMap::axes(rest.rank()))[*number]];
+                   })
+                   .pruned();
   for (Combiner& combiner : rest.fold->combiners)
-    if (std::ranges::any_of(first.graph.find(Kind::Fold), [&](int fold) { return first.graph[fold].id == combiner.follows; }))
+    if (std::ranges::any_of(first.graph.find(Kind::Fold),
+                            [&](int fold) { return first.graph[fold].id == combiner.follows; }))
       combiner.follows.reset();
   return first;
 }
@@ -259,7 +283,8 @@ std::vector<Pass> splitSegments(const Space& space, const FoldSchedule& schedule
   const Size& count = rest.fold->segments->count;
   Size items = count + rest.extents().back(), partItems = fewItems, parts = 1;
   if (rest.reaches(items, fewItems + 1) || rest.usesCount(items)) {
-    partItems = min(max(floorDiv(rest.most(items), manyParts), *schedule.partLength / mostShrinking), *schedule.partLength);
+    partItems =
+        min(max(floorDiv(rest.most(items), manyParts), *schedule.partLength / mostShrinking), *schedule.partLength);
     parts = ceilDiv(items, partItems);
   }
 

@@ -35,7 +35,8 @@ public:
   Size column = 0;
 
   enum class From : std::uint8_t { Partner, Below, Last, Beside };
-  /// The value in lane `lane ^ distance`, in lane `lane - distance` (anything if there is none), in the last lane, or in column `column ^ distance`.
+  /// The value in lane `lane ^ distance`, in lane `lane - distance` (anything if there is none), in the last lane, or
+  /// in column `column ^ distance`.
   virtual State exchange(const State& state, From from, int distance) = 0;
   /// The value in the lane of this number.
   virtual State fromLane(const State& state, Val number);

@@ -68,8 +68,8 @@ bool dependsOnData(const Node& node) {
 class TileValues::Emitter {
 public:
   Emitter(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
-      : graph_(graph), mask_(tile.mask), known_(tile.known), across_(tile.across), indices_(std::move(indices)), k_(indices_.kernel()),
-        memory_(memory), values_(graph.nodes().size()), emitted_(graph.nodes().size()) {
+      : graph_(graph), mask_(tile.mask), known_(tile.known), across_(tile.across), indices_(std::move(indices)),
+        k_(indices_.kernel()), memory_(memory), values_(graph.nodes().size()), emitted_(graph.nodes().size()) {
     for (const Shape& position : tile.positions)
       symbols_.push_back(IndexMap::at(position));
     if (across_ && across_->axis)
@@ -96,7 +96,8 @@ public:
     std::vector<bool> needed = graph_.needs(roots, false);
     Runs runs;
     for (auto [number, node] : llvm::enumerate(graph_.nodes()))
-      if (needed[number] && node.kind == Kind::Load && !dependsOnData(node) && node.provided.empty() && !isNested(number))
+      if (needed[number] && node.kind == Kind::Load && !dependsOnData(node) && node.provided.empty() &&
+          !isNested(number))
         slotsOf(node, runs);
     for (Run* run : runs.inOrder())
       memory_.prefetch(indices_, *run);
@@ -128,7 +129,9 @@ private:
   }
 
   bool isNested(std::size_t number) const { return !onlyInside_.empty() && onlyInside_[number]; }
-  bool differsAcross(const Node& node) const { return !movesAcross_.empty() && movesAcross_[&node - graph_.nodes().data()]; }
+  bool differsAcross(const Node& node) const {
+    return !movesAcross_.empty() && movesAcross_[&node - graph_.nodes().data()];
+  }
 
   /// Whether a condition is on the axis across the rows, and a node is the same all along that. Lanes past the last
   /// row then compute it too, and can help with a nested fold.
@@ -254,9 +257,8 @@ private:
     std::erase_if(provided, [&](const Size& condition) { return isSharedAcross(node, condition); });
     std::vector<Search> searches;
     for (std::size_t p = 0; p < symbols_.size(); ++p)
-      searches.push_back({at(node.index, p), indices_.holds(conditionsAt(provided, p)),
-                          values_[node.operands[0]][p].re, values_[node.operands[1]][p].re,
-                          values_[node.operands[2]][p].re});
+      searches.push_back({at(node.index, p), indices_.holds(conditionsAt(provided, p)), values_[node.operands[0]][p].re,
+                          values_[node.operands[1]][p].re, values_[node.operands[2]][p].re});
     Vals found = emitSearches(indices_, memory_, node.id, node.op, searches);
     return each([&](std::size_t p) { return Element{found[p]}; });
   }
@@ -282,7 +284,9 @@ private:
       across = {.spread = across.spread};
     int depth = across.depth, vector = across.nestedVector;
     Element identity = emitConstant(k_, combiner.identity[0]);
-    auto combine = [&](const Element& a, const Element& b) { return emitCombiner(indices_, combiner.graph, {a, b})[0]; };
+    auto combine = [&](const Element& a, const Element& b) {
+      return emitCombiner(indices_, combiner.graph, {a, b})[0];
+    };
     auto unpack = [&](llvm::ArrayRef<Val> parts, std::size_t row) {
       return Element{parts[row * identity.parts()], identity.im ? parts[2 * row + 1] : Val()};
     };
@@ -297,7 +301,8 @@ private:
 
     // The positions that a thread has across the rows become that many along the nested axis.
     auto step = [&](Val counter) {
-      std::unique_ptr<Emitter> inner = select(llvm::map_to_vector(llvm::seq(symbols_.size()), [&](std::size_t p) { return p - p % depth; }));
+      std::unique_ptr<Emitter> inner =
+          select(llvm::map_to_vector(llvm::seq(symbols_.size()), [&](std::size_t p) { return p - p % depth; }));
       Size first = counter ? inner->indices_.bind("nested", counter, Facts::Range{0, node.index}) : 0;
       for (auto [p, symbols] : llvm::enumerate(inner->symbols_))
         symbols[toString(axis)] = (first + p % depth / vector * across.lanes + across.lane) * vector + p % vector;
@@ -309,7 +314,8 @@ private:
         for (std::size_t p = row * depth; p < (row + 1) * depth; ++p) {
           Val inside = inner->indices_.holds(inner->conditionsAt({inner->mask_.back()}, p));
           const Element& own = inner->values_[node.operands[0]][p];
-          Element term{codegen::select(inside, own.re, identity.re), own.im ? codegen::select(inside, own.im, identity.im) : Val()};
+          Element term{codegen::select(inside, own.re, identity.re),
+                       own.im ? codegen::select(inside, own.im, identity.im) : Val()};
           total = total.re ? combine(total, term) : term;
         }
         return total;
@@ -322,11 +328,13 @@ private:
     if (!across.nestedIsShort) {
       Val length = indices_(node.index);
       totals.push_back(indices_(0));
-      totals = k_.repeatWhile(totals, [&](const Vals& now) { return now.back() * vector < length; }, [&](const Vals& now) {
-        Vals next = join(now, step(now.back()));
-        next.push_back(now.back() + across.lanes * depth / vector);
-        return next;
-      });
+      totals = k_.repeatWhile(
+          totals, [&](const Vals& now) { return now.back() * vector < length; },
+          [&](const Vals& now) {
+            Vals next = join(now, step(now.back()));
+            next.push_back(now.back() + across.lanes * depth / vector);
+            return next;
+          });
       totals.pop_back();
     }
     for (int distance = 1; distance < across.lanes; distance *= 2)

@@ -161,7 +161,7 @@ ParseResult ExpandOp::parse(Parser& parser, State& state) {
 
 void ExpandOp::print(Printer& printer) {
   printer << ' ' << typed(printer, getOffsets()) << " -> " << toString(shapeOf(getSegment()))
-<< (getNear() ? " near " + typed(printer, getNear()) : "");
+          << (getNear() ? " near " + typed(printer, getNear()) : "");
 }
 
 } // namespace weft::dialect

@@ -1,4 +1,5 @@
-// A graph attention layer with h heads. `--input graph.mtx` fills the offsets and the columns.
+// A graph attention layer with h heads, whose three reductions merge into one pass.
+// `--input graph.mtx` fills the offsets and the columns.
 weft.program @graph_attention(%offsets: i32[n + 1] offsets nnz, %columns: i32[nnz] below n, %left: f32[n, h],
     %right: f32[n, h], %v: f32[n, h, d]) sizes(n = 300, nnz = 2000, h = 4, d = 16) {
   %rows, %positions = expand %offsets : i32[n + 1] -> [nnz]
@@ -23,20 +24,18 @@ weft.program @graph_attention(%offsets: i32[n + 1] offsets nnz, %columns: i32[nn
     yield %w : f32
   }
 
-  %wide = view %weights : f32[nnz, h] -> [nnz, h, d] (e, k, j) -> (e, k)
+  %totals = reduce [nnz, h] (%a, %b = %weights : f32 from 0) over (0) in %offsets : i32[n + 1] commutative {
+    %c = add %a, %b : f32
+    yield %c : f32
+  }
+  %total = gather %totals : f32[n, h] -> [nnz, h] with (t = %rows : i64[nnz]) (e, k) -> (t, k)
+  %shares = map [nnz, h] (%a = %weights : f32, %b = %total : f32) -> f32 { %c = divide %a, %b : f32  yield %c : f32 }
+
+  %wide = view %shares : f32[nnz, h] -> [nnz, h, d] (e, k, j) -> (e, k)
   %features = gather %v : f32[n, h, d] -> [nnz, h, d] with (t = %columns : i32[nnz]) (e, k, j) -> (t, k, j)
   %terms = map [nnz, h, d] (%a = %wide : f32, %b = %features : f32) -> f32 { %c = multiply %a, %b : f32  yield %c : f32 }
-  %mixed, %total = reduce [nnz, h, d] (%a, %b = %terms : f32 from 0, %p, %q = %wide : f32 from 0) over (0)
-      in %offsets : i32[n + 1] commutative {
+  %out = reduce [nnz, h, d] (%a, %b = %terms : f32 from 0) over (0) in %offsets : i32[n + 1] commutative {
     %c = add %a, %b : f32
-    %r = add %p, %q : f32
-    yield %c : f32, %r : f32
-  }
-  // The total is at least 1 unless the row is empty, which then gives zeros.
-  %out = map [n, h, d] (%a = %mixed : f32, %b = %total : f32) -> f32 {
-    %one = constant 1.0 : f32
-    %divisor = maximum %b, %one : f32
-    %c = divide %a, %divisor : f32
     yield %c : f32
   }
   return %out : f32[n, h, d]

@@ -14,7 +14,8 @@ Expanded expand(const Operand& offsets, const Size& size) {
   Scope trace("expand", offsets);
   checkShape(*trace, {size});
   dialect::TensorType type = trace->type(DType::I64, {size});
-  auto op = dialect::ExpandOp::create(trace->builder(), trace->location(), type, type, readOffsets(*trace, offsets), mlir::Value());
+  auto op = dialect::ExpandOp::create(trace->builder(), trace->location(), type, type, readOffsets(*trace, offsets),
+                                      mlir::Value());
   return {trace->wrap(op.getSegment()), trace->wrap(op.getPosition())};
 }
 

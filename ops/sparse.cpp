@@ -38,7 +38,7 @@ Tensor place(Trace& trace, const Csr& a, const Tensor& dense, const Binary& comb
   shape.erase(shape.begin());
   shape[0] = a.pattern.nnz();
   return addScatter(trace, dense, fitted(trace, a.values, dense.dtype(), shape), {a.pattern.rows(), a.pattern.columns},
-                    map, combine, false);
+                    map, combine, a.pattern.tidy);
 }
 
 } // namespace
@@ -77,7 +77,13 @@ Pattern validated(const Pattern& pattern) {
   return {check(offsets, starts & ends, "csr: offsets must start at 0, never fall, and end at the number of entries"),
           check(pattern.columns, (pattern.columns >= 0) & (pattern.columns < pattern.width),
                 "csr: a column is out of range"),
-          pattern.width};
+          pattern.width, pattern.tidy};
+}
+
+Tensor is_tidy(const Pattern& pattern) {
+  Scope trace("csr");
+  return all(equal(expand(pattern.offsets, pattern.nnz()).position, 0) |
+             (previous(pattern.columns, 0) < pattern.columns));
 }
 
 Csr with_values(const Pattern& pattern, const Operand& values) {
@@ -133,7 +139,7 @@ Tensor to_dense(const Csr& a, Duplicates duplicates) {
 Tensor to_dense_backward(const Pattern& pattern, const Operand& gradient, Duplicates duplicates) {
   Scope trace("to_dense_backward", gradient);
   Tensor each = gather(pattern, gradient);
-  if (duplicates == Duplicates::Add)
+  if (duplicates == Duplicates::Add || pattern.tidy)
     return each;
   Merged merged =
       merge(*trace, pattern.rows(), pattern.columns, pattern.height(), pattern.width, pattern.columns.dtype());

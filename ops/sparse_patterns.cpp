@@ -1,4 +1,4 @@
-// The sparse ops that make a new pattern. Each lists entries, and sorts them.
+// The sparse ops that make a new pattern. Most list entries, and sort them.
 
 #include <weft/creation.h>
 #include <weft/elementwise.h>
@@ -37,6 +37,36 @@ std::tuple<Merged, Tensor, Tensor> productTerms(Trace& trace, const Pattern& a, 
           left, right};
 }
 
+Tensor place(const Tensor& base, const Tensor& places, const Tensor& values) {
+  return scatter(base, places, values, {}, 0, {.unique = true});
+}
+
+/// Where each column would go in its row of a tidy pattern, and whether it is there.
+std::pair<Tensor, Tensor> find(const Pattern& in, const Tensor& rows, const Tensor& columns) {
+  Tensor end = take(in.offsets, rows + 1), at = search(in.columns, columns, false, take(in.offsets, rows), end);
+  return {at, (at < end) & equal(weft::gather(in.columns, at, 0, {Boundary::Constant}), columns)};
+}
+
+/// An entry's place is the number of entries before it on both sides, less the pairs among those that share one.
+AddPlan mergeTidy(Trace& trace, const Pattern& left, const Pattern& right) {
+  Size most = left.nnz() + right.nnz();
+  DType indices = indexType(trace, result_type({left.columns, right.columns}), max(most, left.width));
+  auto [inRight, shared] = find(right, left.rows(), left.columns);
+  // One stored tensor says both.
+  Tensor found = astype(where(shared, inRight, ~inRight), indices),
+         inLeft = find(left, right.rows(), right.columns).first;
+  Tensor pairs = scan({pad(astype(found >= 0, indices), {{1, 0}})}, memberwise(ScalarOp::Add))[0];
+  Tensor lefts = astype(iota({left.nnz()}) + maximum(found, ~found) - index(pairs, {Slice{0, -1}}), indices),
+         rights = astype(iota({right.nnz()}) + inLeft - take(pairs, inLeft), indices);
+  Size count = trace.addCount(read(trace, astype(subtract(most, index(pairs, {Tensor(-1)})), DType::I64)), most);
+  Tensor offsets = astype(left.offsets, indices) + astype(right.offsets, indices) - take(pairs, left.offsets);
+  return {
+      {offsets, place(place(empty({count}, indices), rights, right.columns), lefts, left.columns), left.width, true},
+      lefts,
+      rights,
+      {found}};
+}
+
 } // namespace
 
 DType indexType(Trace& trace, DType like, const Size& largest) {
@@ -58,9 +88,8 @@ Merged merge(Trace& trace, const Tensor& rows, const Tensor& columns, const Size
                                            {iota({count}, 0, counter)}, 0, false, height * width);
   Tensor heads = isFirst({count}, 0) | not_equal(previous(sorted[0], 0), sorted[0]), keys = select(sorted[0], heads);
   Tensor offsets = search(keys, arange(0, height + 1, 1, wide) * width);
-  Tensor places = scatter(empty({count}, indices), sorted[1], cumsum(heads, 0) - 1, {}, 0,
-                          {.boundary = Boundary::Unchecked, .unique = true});
-  return {{astype(offsets, indices), astype(keys % width, indices), width},
+  Tensor places = place(empty({count}, indices), sorted[1], cumsum(heads, 0) - 1);
+  return {{astype(offsets, indices), astype(keys % width, indices), width, true},
           sorted[1],
           pad(select(iota({count}, 0, counter), heads), {{0, 1}}, Boundary::Constant, count),
           places};
@@ -100,7 +129,7 @@ Csr from_dense(const Operand& dense) {
   DType indices = counterFor(*trace, (shape[0] + 1) * (shape[1] + 1));
   Tensor kept = astype(dense, DType::Bool), rows = select(iota(shape, 0, indices), kept),
          columns = select(iota(shape, 1, indices), kept), values = select(dense, kept);
-  return {{offsetsOfRows(rows, shape[0], indices), columns, shape[1]}, values};
+  return {{offsetsOfRows(rows, shape[0], indices), columns, shape[1], true}, values};
 }
 
 Transposition transpose_with_permutation(const Pattern& pattern) {
@@ -109,7 +138,7 @@ Transposition transpose_with_permutation(const Pattern& pattern) {
   std::vector<Tensor> sorted =
       sort_by_key(astype(pattern.columns, indices),
                   {astype(pattern.rows(), indices), iota({pattern.nnz()}, 0, indices)}, 0, false, pattern.width);
-  return {{offsetsOfRows(sorted[0], pattern.width, indices), sorted[1], pattern.height()}, sorted[2]};
+  return {{offsetsOfRows(sorted[0], pattern.width, indices), sorted[1], pattern.height(), pattern.tidy}, sorted[2]};
 }
 
 Csr transpose(const Csr& a) {
@@ -122,13 +151,15 @@ AddPlan add_prepare(const Pattern& left, const Pattern& right) {
   Scope trace("add");
   requireEqual(*trace, left.height(), right.height(), "the numbers of rows");
   requireEqual(*trace, left.width, right.width, "the numbers of columns");
+  if (left.tidy && right.tidy)
+    return mergeTidy(*trace, left, right);
   Tensor columns = concat({left.columns, right.columns});
   Merged merged =
       merge(*trace, concat({left.rows(), right.rows()}), columns, left.height(), left.width, columns.dtype());
   auto part = [&](const Size& first, const Size& count) {
     return detach(*trace, alias(*trace, merged.places, {count}, {IndexMap::axis(0) + first}));
   };
-  return {merged.pattern, part(0, left.nnz()), part(left.nnz(), right.nnz()), merged.order, merged.starts};
+  return {merged.pattern, part(0, left.nnz()), part(left.nnz(), right.nnz()), {merged.order, merged.starts}};
 }
 
 Csr add(const AddPlan& plan, const Operand& left, const Tensor& right, const Tensor& alpha, const Tensor& beta) {
@@ -138,7 +169,14 @@ Csr add(const AddPlan& plan, const Operand& left, const Tensor& right, const Ten
   requireEqual(*trace, plan.left.shape().at(0), left.shape()[0], "the plan's and the left matrix's numbers of entries");
   requireEqual(*trace, plan.right.shape().at(0), right.shape()[0],
                "the plan's and the right matrix's numbers of entries");
-  return {plan.pattern, segmentSums(take(concat({left * alpha, right * beta}), plan.order), plan.starts)};
+  Tensor a = left * alpha, b = right * beta, both = concat({a, b});
+  if (plan.sharing.size() != 1)
+    return {plan.pattern, segmentSums(take(both, plan.sharing.at(0)), plan.sharing.at(1))};
+  const Tensor& partners = plan.sharing[0];
+  Tensor sums = where(trailing(partners >= 0, a.rank()), a + weft::gather(b, partners, 0, {Boundary::Constant}), a);
+  Shape shape = both.shape();
+  shape[0] = plan.pattern.nnz();
+  return {plan.pattern, place(place(empty(shape, both.dtype()), plan.right, b), plan.left, sums)};
 }
 
 Tensor product_terms(const Pattern& a, const Pattern& b) {
@@ -171,19 +209,17 @@ Csr sampled_sparse_matmul(const Pattern& pattern, const Csr& a, const Csr& b, co
   requireEqual(*trace, pattern.height(), a.pattern.height(), "the rows of the pattern and of the left matrix");
   requireEqual(*trace, a.pattern.width, b.pattern.height(), "the columns of the left matrix and the rows of the right");
   requireEqual(*trace, pattern.width, b.pattern.width, "the columns of the pattern and of the right matrix");
-  Merged sorted = merge(*trace, b.pattern.rows(), b.pattern.columns, b.pattern.height(), b.pattern.width,
-                        b.pattern.columns.dtype());
-  const Pattern& right = sorted.pattern;
-
+  Csr right = b;
+  if (!b.pattern.tidy) {
+    Merged sorted = merge(*trace, b.pattern.rows(), b.pattern.columns, b.pattern.height(), b.pattern.width,
+                          b.pattern.columns.dtype());
+    right = {sorted.pattern, sorted.sums(b.values)};
+  }
   auto [entry, left] = entriesOfRows(a.pattern, pattern.rows(), limit);
-  Tensor middle = take(a.pattern.columns, left), wanted = take(pattern.columns, entry),
-         end = take(right.offsets, middle + 1);
-  Tensor at = search(right.columns, wanted, false, take(right.offsets, middle), end);
-  GatherOptions orNothing{Boundary::Constant};
-  Tensor found = (at < end) & equal(weft::gather(right.columns, at, 0, orNothing), wanted);
+  auto [at, found] = find(right.pattern, take(a.pattern.columns, left), take(pattern.columns, entry));
   int rank = std::max(a.values.rank(), b.values.rank());
   Tensor terms =
-      trailing(take(a.values, left), rank) * trailing(weft::gather(sorted.sums(b.values), at, 0, orNothing), rank);
+      trailing(take(a.values, left), rank) * trailing(weft::gather(right.values, at, 0, {Boundary::Constant}), rank);
   Tensor offsets = minimum(offsets_of(rowLengths(a.pattern, pattern.rows())), entry.shape()[0]);
   return {pattern, segmentSums(where(trailing(found, rank), terms, false), offsets)};
 }

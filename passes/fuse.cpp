@@ -169,7 +169,9 @@ private:
     if (!indexing || (use.getOperandNumber() > 0 && shapeOf(use.get()) == indexing->domain))
       return demand;
     if (std::optional<Shape> own = demand.group->axes.throughSegment(*indexing, demand.position)) {
-      demand.position = use.getOperandNumber() == 0 ? *own : Shape(llvm::ArrayRef(demand.position).take_front(shapeOf(use.get()).size()));
+      demand.position = use.getOperandNumber() == 0
+                            ? *own
+                            : Shape(llvm::ArrayRef(demand.position).take_front(shapeOf(use.get()).size()));
       return demand;
     }
     bool plain = llvm::isa<ViewOp>(op) && indexing->map.boundary == Boundary::Unchecked && !nests(indexing->map) &&

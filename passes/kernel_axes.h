@@ -16,8 +16,8 @@ public:
   static Shape tidy(Shape position, const Shape& shape);
 
   /// If the kernel can compute a reduce or a scan whose result it reads at `position`, takes on its axes and returns
-  /// the position of its inputs. All of a kernel's reductions run along the same axes, or the same segments; a scan or a sort has
-  /// its kernel to itself. A reduce over segments may also hold a dense one for each entry.
+  /// the position of its inputs. All of a kernel's reductions run along the same axes, or the same segments; a scan or
+  /// a sort has its kernel to itself. A reduce over segments may also hold a dense one for each entry.
   std::optional<Shape> enter(mlir::Operation* op, const Shape& position);
 
   /// The kernel's axes that a position does not use, if each of its coordinates is an axis of its own.

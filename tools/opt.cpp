@@ -90,9 +90,9 @@ void planBuffers(ProgramOp program) {
 int main(int count, char** words) {
   weft::add("weft-specialise", "Settle what the example sizes decide", weft::specialise);
   weft::add("weft-simplify", "Fold constants; remove dead and repeated ops", weft::passes::simplify);
-  weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place",
-            weft::sortScatters);
-  weft::add("weft-hint-expands", "Give each expand a coarse search that narrows its own", [](weft::dialect::ProgramOp program) { weft::passes::hintExpands(program); });
+  weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place", weft::sortScatters);
+  weft::add("weft-hint-expands", "Give each expand a coarse search that narrows its own",
+            [](weft::dialect::ProgramOp program) { weft::passes::hintExpands(program); });
   weft::add("weft-insert-copies", "Simplify, then copy what one buffer cannot serve", weft::insertCopies);
   weft::add("weft-fuse", "Insert copies, then gather ops into kernels", weft::fuse);
   weft::add("weft-plan-buffers", "Fuse, then place each stored tensor", weft::planBuffers);

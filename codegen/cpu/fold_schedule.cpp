@@ -14,7 +14,8 @@ constexpr int independentChains = 4;
 bool mostlyGathers(const Space& space) {
   constexpr int cheap = 64;
   std::vector<bool> ofEntry = space.graph.moving(IndexMap::axis(space.rank() - 1), Node::Kind::Fold);
-  return space.graph.cost() < cheap && std::ranges::any_of(space.graph.find(Node::Kind::Bind), [&](int bind) -> bool { return ofEntry[bind]; });
+  return space.graph.cost() < cheap &&
+         std::ranges::any_of(space.graph.find(Node::Kind::Bind), [&](int bind) -> bool { return ofEntry[bind]; });
 }
 
 FoldSchedule scheduleSegments(Space& space, int lanes) {
@@ -22,7 +23,8 @@ FoldSchedule scheduleSegments(Space& space, int lanes) {
   schedule.sideAxis = sideBySideAxis(space);
   if (schedule.sideAxis) {
     schedule.width = lanes;
-    while (schedule.depth < independentChains && space.reaches(space.extents()[*schedule.sideAxis], schedule.depth * lanes + 1))
+    while (schedule.depth < independentChains &&
+           space.reaches(space.extents()[*schedule.sideAxis], schedule.depth * lanes + 1))
       schedule.depth *= 2;
     schedule.repeatsLast = true;
     schedule.repeat = space.nestedAxis ? independentChains : 1;
@@ -37,7 +39,8 @@ FoldSchedule scheduleSegments(Space& space, int lanes) {
   // A part is also the longest that a running sum gets, which keeps it accurate.
   if (space.fold->segments->partItems == 0)
     schedule.partLength = schedule.sideAxis ? 1024 : 16384;
-  schedule.description = fmt::format("equal parts of the segments, {} x {} lanes {} them", schedule.depth, schedule.lanes * schedule.width, schedule.sideAxis ? "across" : "along");
+  schedule.description = fmt::format("equal parts of the segments, {} x {} lanes {} them", schedule.depth,
+                                     schedule.lanes * schedule.width, schedule.sideAxis ? "across" : "along");
   return schedule;
 }
 

@@ -81,9 +81,10 @@ void unshareArrays(llvm::Module& module) {
       if (!copy && copies.size() == 1) {
         copy = variable;
       } else if (!copy) {
-        copy = new llvm::GlobalVariable(module, variable->getValueType(), false, variable->getLinkage(),
-                                        variable->getInitializer(), variable->getName() + "_" + llvm::Twine(copies.size()), nullptr,
-                                        llvm::GlobalValue::NotThreadLocal, sharedSpace);
+        copy =
+            new llvm::GlobalVariable(module, variable->getValueType(), false, variable->getLinkage(),
+                                     variable->getInitializer(), variable->getName() + "_" + llvm::Twine(copies.size()),
+                                     nullptr, llvm::GlobalValue::NotThreadLocal, sharedSpace);
         copy->setAlignment(variable->getAlign());
       }
       use.set(copy);

@@ -359,7 +359,8 @@ private:
     }
     int& lanes = schedule_.shortLanes;
     // Groups take their steps apart, so they cannot shuffle inside one, as a nested or an ordered fold would have them.
-    if (space_.nestedAxis || std::ranges::any_of(space_.fold->combiners, [](const Combiner& c) { return !c.commutative; }))
+    if (space_.nestedAxis ||
+        std::ranges::any_of(space_.fold->combiners, [](const Combiner& c) { return !c.commutative; }))
       lanes = space_.nestedAxis ? schedule_.lanes : 1;
     else if (space_.usesCount(segments.count + length()))
       lanes = std::min(2, schedule_.lanes);
@@ -373,7 +374,7 @@ private:
     if (schedule_.depth > 1 && space_.fold->combiners.size() <= 4)
       schedule_.residentBlocks = space_.fold->combiners.size() == 1 && stateWords(space_) <= 2 ? 8 : 6;
     schedule_.residentBlocks = knob("RESIDENT", schedule_.residentBlocks);
-    schedule_.prefetchSteps = knob("AHEAD", 1);
+    schedule_.prefetchSteps = isHopper() ? knob("AHEAD", 1) : 0;
     schedule_.description = fmt::format("a warp a part, {} x {} lanes a short segment", lanes, schedule_.width);
   }
 

@@ -7,6 +7,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 namespace weft::python {
 
@@ -14,10 +15,11 @@ void bindSparse(nanobind::module_& module) {
   namespace nb = nanobind;
   using namespace sparse;
   nb::class_<Pattern>(module, "Pattern")
-      .def(nb::init<Tensor, Tensor, Size>())
+      .def(nb::init<Tensor, Tensor, Size, bool>())
       .def_ro("offsets", &Pattern::offsets)
       .def_ro("columns", &Pattern::columns)
       .def_ro("width", &Pattern::width)
+      .def_ro("tidy", &Pattern::tidy)
       .def("rows", &Pattern::rows);
   nb::class_<Csr>(module, "Csr")
       .def(nb::init<Pattern, Tensor>())
@@ -29,21 +31,18 @@ void bindSparse(nanobind::module_& module) {
   WEFT_BIND(validated), WEFT_BIND(with_values), WEFT_BIND(from_coo), WEFT_BIND(from_dense), WEFT_BIND(matmul);
   WEFT_BIND(sampled_matmul), WEFT_BIND(row_softmax), WEFT_BIND(gather), WEFT_BIND(scatter_add), WEFT_BIND(to_dense);
   WEFT_BIND(to_dense_backward), WEFT_BIND(product_terms), WEFT_BIND(product_pattern), WEFT_BIND(product);
-  WEFT_BIND(sampled_terms), WEFT_BIND(sampled_sparse_matmul);
+  WEFT_BIND(is_tidy), WEFT_BIND(sampled_terms), WEFT_BIND(sampled_sparse_matmul);
   module.def("sparse_transpose", [](const Pattern& pattern) {
     Transposition turned = transpose_with_permutation(pattern);
     return std::tuple(turned.pattern, turned.permutation);
   });
-  using Plan = std::tuple<Pattern, Tensor, Tensor, Tensor, Tensor>;
-  module.def("sparse_add_prepare", [](const Pattern& left, const Pattern& right) {
-    AddPlan plan = add_prepare(left, right);
-    return Plan(plan.pattern, plan.left, plan.right, plan.order, plan.starts);
-  });
-  module.def("sparse_add", [](const Pattern& pattern, const Tensor& leftPlaces, const Tensor& rightPlaces,
-                              const Tensor& order, const Tensor& starts, const Tensor& left, const Tensor& right,
-                              const Tensor& alpha, const Tensor& beta) {
-    return sparse::add({pattern, leftPlaces, rightPlaces, order, starts}, left, right, alpha, beta).values;
-  });
+  nb::class_<AddPlan>(module, "AddPlan")
+      .def(nb::init<Pattern, Tensor, Tensor, std::vector<Tensor>>())
+      .def_ro("pattern", &AddPlan::pattern)
+      .def_ro("left", &AddPlan::left)
+      .def_ro("right", &AddPlan::right)
+      .def_ro("sharing", &AddPlan::sharing);
+  WEFT_BIND(add_prepare), WEFT_BIND(add);
   module.def(
       "read_matrix_market",
       [](const std::filesystem::path& path, std::optional<DType> dtype) {

@@ -134,7 +134,10 @@ def test_attention_is_one_pass_and_stores_nothing_for_an_entry():
     ids = np.zeros(offsets[-1], np.int32)
     for target in ("cpu", "sm_90"):
         report = weft.jit(attention).explain(offsets, ids, table[1:], table, table, target=target)
-        assert [kernel.schedule.split(",")[0] for kernel in report.kernels if kernel.ops != ["clear"]] == ["reduce", "scan"]
+        assert [kernel.schedule.split(",")[0] for kernel in report.kernels if kernel.ops != ["clear"]] == [
+            "reduce",
+            "scan",
+        ]
         assert report.scratch_bytes < ids.nbytes
 
 
@@ -195,7 +198,9 @@ def test_a_nested_reduce_checks_its_indices(device):
 
 
 @pytest.mark.parametrize(
-    "bad", [[1, 3, 5000], [0, 4000, 3000, 5000], [0, 3, 4999], [0, 3, 10**9], [0, -7, 5000], [0, 9999, 2, 5000]], ids=str
+    "bad",
+    [[1, 3, 5000], [0, 4000, 3000, 5000], [0, 3, 4999], [0, 3, 10**9], [0, -7, 5000], [0, 9999, 2, 5000]],
+    ids=str,
 )
 @pytest.mark.parametrize("op", ["sum", "cumsum"])
 def test_bad_offsets_are_an_error_and_touch_nothing(device, bad, op):

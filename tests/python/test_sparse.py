@@ -78,6 +78,7 @@ def check_every_op(a, device, exact=True):
     assert_same(sparse.from_dense(put(dense)).to_scipy().toarray(), dense)
 
     b = jumbled(height, width, min(s.nnz, 500), s.dtype, seed=1)
+    b = tidied(b) if a.pattern.tidy else b
     t, b = b.to_scipy(), b.to(device)
     assert_tidy(sparse.add(a, b, 2, -3), 2 * s - 3 * t, structure(s) + structure(t), scale)
     # An infinite value makes each place's result depend on whether repeats are added before they are multiplied.
@@ -90,6 +91,27 @@ def check_every_op(a, device, exact=True):
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
 def test_random_matrices(device, shape):
     check_every_op(jumbled(*shape), device)
+
+
+def tidied(a):
+    s = a.to_scipy()
+    s.sum_duplicates()
+    return sparse.asmatrix(s)
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_tidy_matrices(device, shape):
+    check_every_op(tidied(jumbled(*shape)), device)
+
+
+def test_tidy_patterns_are_found_and_add_without_a_sort():
+    a = tidied(jumbled(23, 31, 90))
+    assert [m.pattern.tidy for m in (a, a.T, a + a, a @ a.T, jumbled(23, 31, 90).T)] == [True] * 4 + [False]
+    for columns, tidy in [([1, 2, 0], True), ([2, 1, 0], False), ([1, 1, 2], False)]:
+        assert sparse.csr([0, 2, 2, 3], columns, [1, 1, 1], (3, 3)).pattern.tidy == tidy
+    f = weft.jit(lambda a, b: a + b)
+    assert "sort" not in f.mlir(a, a)
+    assert "sort" in f.mlir(a, jumbled(23, 31, 90))
 
 
 @pytest.mark.parametrize(("dtype", "indices"), [(np.complex128, np.int32), (np.int64, np.int64)], ids=name)
@@ -145,8 +167,9 @@ def test_from_coo(device):
         sparse.from_coo(*parts, (2, 4))
 
 
-def test_a_plan_serves_other_values(device):
-    a, b = jumbled(23, 31, 90).to(device), jumbled(23, 31, 50, seed=1).to(device)
+@pytest.mark.parametrize("form", [lambda a: a, tidied], ids=["jumbled", "tidy"])
+def test_a_plan_serves_other_values(device, form):
+    a, b = form(jumbled(23, 31, 90)).to(device), form(jumbled(23, 31, 50, seed=1)).to(device)
     plan = sparse.add_prepare(a, b)
     assert_same(np.asarray(plan.pattern.columns)[np.asarray(plan.left)], a.columns)
     assert_same(np.asarray(plan.pattern.rows)[np.asarray(plan.right)], b.rows)

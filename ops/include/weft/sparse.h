@@ -11,6 +11,8 @@ namespace weft::sparse {
 struct Pattern {
   Tensor offsets, columns;
   Size width;
+  /// A promise that the columns rise in each row, with no repeat, which spares sorts.
+  bool tidy = false;
 
   Size height() const { return offsets.shape().at(0) - 1; }
   Size nnz() const { return columns.shape().at(0); }
@@ -26,6 +28,8 @@ struct Csr {
 
 /// Checks dtypes and shapes now. Where the result is used, bad offsets or columns are an error.
 Pattern validated(const Pattern& pattern);
+/// Whether a pattern could promise to be tidy.
+Tensor is_tidy(const Pattern& pattern);
 /// Checks that the values fit the pattern.
 Csr with_values(const Pattern& pattern, const Operand& values);
 
@@ -63,8 +67,8 @@ struct AddPlan {
   /// Their union, sorted, and each left and right entry's place in it.
   Pattern pattern;
   Tensor left, right;
-  /// The left and then the right entries, numbered on, in the order of their places, and the offsets of each place's.
-  Tensor order, starts;
+  /// Which entries share each place, in a form that only `add` reads.
+  std::vector<Tensor> sharing;
 };
 AddPlan add_prepare(const Pattern& left, const Pattern& right);
 Csr add(const AddPlan& plan, const Operand& left, const Tensor& right, const Tensor& alpha = 1, const Tensor& beta = 1);

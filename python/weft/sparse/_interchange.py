@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core, _trace
+from .._array import asarray
 from .._dtypes import to_dtype
 from .._jit import located_op
 from .._tensor import Tensor, to_handle
@@ -16,7 +17,8 @@ from ._pattern import Pattern
 
 def _checked(offsets: Any, columns: Any, shape: Any) -> Pattern:
     height, width = shape_of(shape)
-    pattern = Pattern.from_handle(_core.sparse_validated(_core.Pattern(to_handle(offsets), to_handle(columns), width)))
+    given = _core.Pattern(to_handle(offsets), to_handle(columns), width, False)
+    pattern = Pattern.from_handle(_core.sparse_validated(given))
     if not pattern.handle.offsets.shape()[0].is_equal(height.add(_core.Size(1))):
         raise refuse(f"csr: {shape[0]} rows need {shape[0] + 1} offsets, not {offsets.shape[0]}")
     return pattern
@@ -24,9 +26,9 @@ def _checked(offsets: Any, columns: Any, shape: Any) -> Pattern:
 
 @located_op
 def _validate(offsets: Any, columns: Any, shape: Any) -> Any:
-    """Reads every index, and returns the pattern's third part."""
+    """Reads every index, and returns the pattern's third part and whether it is tidy."""
     pattern = _checked(offsets, columns, shape)
-    return pattern._parts[2], pattern.offsets.sum(), pattern.columns.sum()
+    return pattern._parts[2], Tensor(_core.sparse_is_tidy(pattern.handle)), pattern.offsets.sum()
 
 
 def csr(offsets: Any, columns: Any, values: Any, shape: Any) -> Csr:
@@ -37,9 +39,10 @@ def csr(offsets: Any, columns: Any, values: Any, shape: Any) -> Csr:
     )
     if _trace.is_tracing():
         return Csr(_checked(offsets, columns, shape), None).with_values(values)
-    span, *_ = _validate(offsets, columns, tuple(shape))
+    span, tidy, _ = _validate(offsets, columns, tuple(shape))
     _core.synchronize()
-    return Csr(Pattern(offsets, columns, span), None).with_values(values)
+    known = () if np.asarray(asarray(tidy, device="cpu")) else None
+    return Csr(Pattern(offsets, columns, span, None, known), None).with_values(values)
 
 
 def asmatrix(matrix: Any) -> Csr:

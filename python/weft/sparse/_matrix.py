@@ -99,7 +99,7 @@ class Csr(Record):
     def to_torch(self) -> Any:
         """PyTorch needs sorted, distinct columns, so they are made so."""
         torch = importlib.import_module("torch")
-        tidy = from_coo(self.rows, self.columns, self.values, self.shape)
+        tidy = self if self.pattern.tidy else from_coo(self.rows, self.columns, self.values, self.shape)
         offsets, columns, values = (torch.from_dlpack(part) for part in (tidy.offsets, tidy.columns, tidy.values))
         return torch.sparse_csr_tensor(
             offsets, columns, values, (*self.shape, *values.shape[1:]), check_invariants=False
@@ -241,23 +241,24 @@ class AddPlan(NamedTuple):
     pattern: Pattern
     left: Any
     right: Any
-    order: Any
-    starts: Any
+    sharing: list[Any]
 
 
 @op
 def add_prepare(a: Csr | Pattern, b: Csr | Pattern) -> Any:
     """A plan for adding any matrices with these two patterns."""
-    pattern, *rest = _core.sparse_add_prepare(_pattern_of(a).handle, _pattern_of(b).handle)
-    return AddPlan(Pattern.from_handle(pattern), *map(Tensor, rest))
+    plan = _core.sparse_add_prepare(_pattern_of(a).handle, _pattern_of(b).handle)
+    return AddPlan(
+        Pattern.from_handle(plan.pattern), Tensor(plan.left), Tensor(plan.right), [*map(Tensor, plan.sharing)]
+    )
 
 
 @op
 def add(a: Csr, b: Csr, alpha: Any = 1, beta: Any = 1, *, plan: AddPlan | None = None) -> Any:
     """`alpha * a + beta * b`"""
-    pattern, *rest = plan or add_prepare(a, b)
-    handles = map(to_handle, (*rest, a.values, b.values, alpha, beta))
-    return Csr(pattern, Tensor(_core.sparse_add(pattern.handle, *handles)))
+    pattern, left, right, sharing = plan or add_prepare(a, b)
+    handle = _core.AddPlan(pattern.handle, to_handle(left), to_handle(right), [*map(to_handle, sharing)])
+    return Csr(pattern, Tensor(_core.sparse_add(handle, *map(to_handle, (a.values, b.values, alpha, beta))).values))
 
 
 @op

@@ -31,11 +31,12 @@ class Pattern(Record):
     """Offsets and columns, which matrices with different values share. They must not be changed afterwards."""
 
     # The third part is an array with a row for each column and no elements, which makes the width a size like any
-    # other. The fourth is the transposition, once it is known.
+    # other. The fourth is the transposition, once it is known. The fifth is an empty tuple if the pattern is tidy and otherwise
+    # None, which unlike a bool tells one traced program from another.
     _living: ClassVar["weakref.WeakValueDictionary[tuple[int, ...], Pattern]"] = weakref.WeakValueDictionary()
 
-    def __init__(self, offsets: Any, columns: Any, span: Any, transposition: Any = None) -> None:
-        super().__init__(offsets, columns, span, transposition)
+    def __init__(self, offsets: Any, columns: Any, span: Any, transposition: Any = None, tidy: Any = None) -> None:
+        super().__init__(offsets, columns, span, transposition, tidy)
         self._rows: Any = None
         if _core.is_array(columns):
             self._living.setdefault((id(offsets), id(columns), id(span)), self)
@@ -48,11 +49,17 @@ class Pattern(Record):
     @classmethod
     def from_handle(cls, handle: _core.Pattern) -> "Pattern":
         span = _core.unspecified([handle.width, _core.Size(0)], _core.DType.bool)
-        return cls(Tensor(handle.offsets), Tensor(handle.columns), Tensor(span))
+        return cls(Tensor(handle.offsets), Tensor(handle.columns), Tensor(span), None, () if handle.tidy else None)
 
     @property
     def handle(self) -> _core.Pattern:
-        return _core.Pattern(to_handle(self.offsets), to_handle(self.columns), to_handle(self._parts[2]).shape()[0])
+        width = to_handle(self._parts[2]).shape()[0]
+        return _core.Pattern(to_handle(self.offsets), to_handle(self.columns), width, self.tidy)
+
+    @property
+    def tidy(self) -> bool:
+        """Whether the columns are known to rise in each row, with no repeat."""
+        return self._parts[4] is not None
 
     @property
     def offsets(self) -> Any:
@@ -89,7 +96,7 @@ class Pattern(Record):
         """
         transposition: tuple[Pattern, Any] = self._parts[3] or _transpose(self)
         if self._can_keep():
-            self._parts = (*self._parts[:3], transposition)
+            self._parts = (*self._parts[:3], transposition, self._parts[4])
         return transposition
 
     def __repr__(self) -> str:
