@@ -20,6 +20,7 @@ struct Node {
     Search,   ///< Where the first operand goes among the elements `index` whose `probe()` is between the other two.
               ///< `op` is the test that puts an element before it.
     Segment,  ///< The folds take only the positions between the two operands, which are those of segment `index`.
+              ///< A third is where a group lists its keys.
     Nested,   ///< Folds the operand with combiner `id` along `Space::nestedAxis`, which has `index` elements.
     Fault,    ///< Reports fault `id` where the operand is true. `index` may name an axis to do so all along.
     Fold,     ///< Folds the operands along the innermost axis with combiner `id`. Has no value itself.

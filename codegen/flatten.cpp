@@ -22,6 +22,8 @@ public:
       : kernel_(kernel), storage_(storage), space_(space), graph_(space.graph), axes_(space.extents()) {}
 
   void run() {
+    if (auto group = kernel_.yielded()[0].getDefiningOp<GroupOp>())
+      return runGroup(group);
     Shape position = passes::KernelAxes::origin(space_.extents());
     for (auto [result, value] : llvm::zip(kernel_.getResults(), kernel_.yielded()))
       store(result, value, {position, {}});
@@ -66,8 +68,7 @@ private:
     if (nestedLength_ && graph_.moving(axes_.nestedAxis(), Kind::Nested)[bad])
       bad = nest(bad, Combiner::plain(ScalarOp::Or, false), *nestedLength_);
     // What an entry reads is an error only if there is an entry.
-    graph_.add(
-        {.kind = Kind::Fault, .operands = {bad}, .id = *faultNumber(op), .index = inSegment_ ? axes_.entry() : 0});
+    graph_.add({.kind = Kind::Fault, .operands = {bad}, .id = *faultNumber(op), .index = faultAxis_});
   }
 
   IsEmpty emptiness() const {
@@ -201,7 +202,7 @@ private:
     if (axes_.offsets() && !space_.fold->segments)
       startSegments(op);
     std::vector<int> inputs, members;
-    llvm::SaveAndRestore inside(inSegment_, static_cast<bool>(axes_.offsets()));
+    llvm::SaveAndRestore inside(faultAxis_, axes_.offsets() ? axes_.entry() : 0);
     for (mlir::Value input : membersOf(op))
       inputs.push_back(sort ? storedAt(input, {*position, {}}) : valueAt(input, {*position, {}}));
     int node =
@@ -235,20 +236,70 @@ private:
     return graph_.apply(ScalarOp::Cast, {valueAt(offsets, {{number}, {}})}, DType::I64);
   }
 
-  void startSegments(mlir::Operation* op) {
-    mlir::Value offsets = axes_.offsets();
-    Size count = shapeOf(offsets)[0] - 1, own = axes_.segment();
-    space_.fold->segments = {count};
-    ends_ = {access(Kind::Load, offsets, {{own}, {}}), access(Kind::Load, offsets, {{own + 1}, {}})};
-    graph_.add({.kind = Kind::Segment, .operands = {offsetAt(offsets, own), offsetAt(offsets, own + 1)}, .index = own});
-    if (!faultNumber(op))
-      return;
+  void checkOffsets(mlir::Operation* op, mlir::Value offsets, const Size& segment, const Size& entries) {
     auto equals = [&](const Size& number, const Size& value) {
       return graph_.apply(ScalarOp::Equal, {offsetAt(offsets, number), graph_.index(value)}, DType::Bool);
     };
-    faultUnless(graph_.apply(ScalarOp::LessEqual, {graph_.add(ends_[0]), graph_.add(ends_[1])}, DType::Bool), {}, op);
-    faultUnless(equals(own, 0), {{}, {-own}}, op);
-    faultUnless(equals(own + 1, axes_.extents().back()), {{}, {own + 1 - count}}, op);
+    faultUnless(
+        graph_.apply(ScalarOp::LessEqual, {offsetAt(offsets, segment), offsetAt(offsets, segment + 1)}, DType::Bool),
+        {}, op);
+    faultUnless(equals(segment, 0), {{}, {-segment}}, op);
+    faultUnless(equals(segment + 1, entries), {{}, {segment + 2 - shapeOf(offsets)[0]}}, op);
+  }
+
+  void startSegments(mlir::Operation* op) {
+    mlir::Value offsets = axes_.offsets();
+    const Size& own = axes_.segment();
+    space_.fold->segments = {shapeOf(offsets)[0] - 1};
+    ends_ = {access(Kind::Load, offsets, {{own}, {}}), access(Kind::Load, offsets, {{own + 1}, {}})};
+    graph_.add({.kind = Kind::Segment, .operands = {offsetAt(offsets, own), offsetAt(offsets, own + 1)}, .index = own});
+    if (faultNumber(op))
+      checkOffsets(op, offsets, own, axes_.extents().back());
+  }
+
+  /// The kernel's axes are the segments and the entries.
+  void runGroup(GroupOp op) {
+    using enum ScalarOp;
+    mlir::Value offsets = offsetsOf(op);
+    Size segment = IndexMap::axis(0), entries = shapeOf(op.getOperand(0))[0], count = shapeOf(offsets)[0] - 1;
+    space_.addAxes({count, entries});
+    space_.fold =
+        Folding{.kind = Folding::Kind::Group, .segments = Segments{count}, .mostKeys = op.getValue().getValue()};
+    space_.fold->combiners = {op.getCombiner().empty() ? Combiner() : Combiner{graphOf(op.getCombiner().front()), {}}};
+    Site entry{{IndexMap::axis(1)}, {}};
+    std::vector<int> inputs, ends{offsetAt(offsets, segment), offsetAt(offsets, segment + 1)};
+    {
+      llvm::SaveAndRestore inside(faultAxis_, entry.position[0]);
+      inputs = valuesAt(membersOf(op), entry);
+      faultUnless(graph_.apply(GreaterEqual, {inputs[0], zero(op.getOperand(0))}, DType::Bool), entry, op);
+    }
+    int fold = graph_.add({.kind = Kind::Fold, .operands = inputs});
+    auto member = [&](std::size_t k, DType dtype) {
+      return graph_.add({.kind = Kind::Member, .dtype = dtype, .operands = {fold}, .id = static_cast<int>(k)});
+    };
+    auto write = [&](mlir::Value inner, const Site& site, int value) {
+      Node node = access(Kind::Store,
+                         kernel_.getResult(llvm::find(kernel_.yielded(), inner) - kernel_.yielded().begin()), site);
+      node.operands = {graph_.apply(Cast, {value}, node.dtype)};
+      graph_.add(std::move(node));
+    };
+    int distinct = member(inputs.size(), DType::I64);
+    checkOffsets(op, offsets, segment, entries);
+    faultUnless(graph_.apply(LessEqual, {distinct, graph_.index(space_.fold->mostKeys)}, DType::Bool), {}, op);
+    if (op.starts()) {
+      Size place = Segments::slot(), places = shapeOf(op.getResult(0))[0];
+      space_.addVariable(place, std::nullopt);
+      ends.push_back(offsetAt(op.starts(), segment));
+      checkOffsets(op, op.starts(), segment, places);
+      int end = graph_.apply(Add, {ends.back(), distinct}, DType::I64);
+      faultUnless(graph_.apply(Equal, {end, offsetAt(op.starts(), segment + 1)}, DType::Bool), {}, op);
+      for (auto [k, result] : llvm::enumerate(op.getResults()))
+        write(result, {{place}, {place, places - 1 - place}}, member(k, graph_[inputs[k]].dtype));
+    } else {
+      write(op.getResult(0), {{segment}, {}}, distinct);
+    }
+    graph_.add({.kind = Kind::Segment, .operands = ends, .index = segment});
+    graph_ = graph_.finished();
   }
 
   std::vector<int> expand(ExpandOp op, const Site& site) {
@@ -267,18 +318,19 @@ private:
     return graph_.index(max(min(after, shapeOf(op.getOffsets())[0] - 1) - 1, 0));
   }
 
-  Combiner combinerOf(mlir::Operation* op) {
-    Combiner combiner{{}, foldOf(op)->identity, foldOf(op)->commutative};
-    mlir::Block& body = op->getRegion(0).front();
+  ElementGraph graphOf(mlir::Block& combiner) {
+    ElementGraph graph;
     std::vector<int> arguments;
-    for (mlir::BlockArgument argument : body.getArguments())
-      arguments.push_back(combiner.graph.add(
-          {.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
-    for (auto [k, node] : llvm::enumerate(evaluate(combiner.graph, body, arguments)))
-      combiner.graph.add(
-          {.kind = Kind::Output, .dtype = combiner.graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
-    combiner.graph = combiner.graph.finished();
-    return combiner;
+    for (mlir::BlockArgument argument : combiner.getArguments())
+      arguments.push_back(
+          graph.add({.kind = Kind::Argument, .dtype = dtypeOf(argument), .id = static_cast<int>(arguments.size())}));
+    for (auto [k, node] : llvm::enumerate(evaluate(graph, combiner, arguments)))
+      graph.add({.kind = Kind::Output, .dtype = graph[node].dtype, .operands = {node}, .id = static_cast<int>(k)});
+    return graph.finished();
+  }
+
+  Combiner combinerOf(mlir::Operation* op) {
+    return {graphOf(op->getRegion(0).front()), foldOf(op)->identity, foldOf(op)->commutative};
   }
 
   Combiner orderOf(SortOp sort) {
@@ -421,7 +473,9 @@ private:
   Space& space_;
   ElementGraph& graph_;
   passes::KernelAxes axes_;
-  bool reversed_ = false, inSegment_ = false;
+  bool reversed_ = false;
+  /// Inside a segment, the axis of the entries.
+  Size faultAxis_ = 0;
   /// The loads of the segment's two offsets.
   std::array<Node, 2> ends_{};
   /// Set inside a nested reduce.

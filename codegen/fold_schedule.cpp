@@ -96,6 +96,22 @@ bool coversNested(Space& space, const FoldSchedule& schedule) {
   return !nested.empty() && !space.reaches(Size(space.graph[nested[0]].index), schedule.width * schedule.depth + 1);
 }
 
+int tableSlots(Space& space) {
+  int slots = 64;
+  while (space.reaches(space.fold->mostKeys, slots / 4 * 3 + 1))
+    slots *= 2;
+  return slots;
+}
+
+int slotBytes(const Space& space) {
+  const ElementGraph& graph = space.graph;
+  // A key, and to list them a lock and a place in the list too.
+  int bytes = graph[graph.find(Kind::Segment)[0]].operands.size() > 2 ? 8 : 0;
+  for (int operand : graph[graph.find(Kind::Fold)[0]].operands)
+    bytes += bytesOf(graph[operand].dtype);
+  return bytes;
+}
+
 bool sweepsOnce(const Space& space, bool merged) {
   return !hasEpilogueSweep(space) &&
          std::ranges::all_of(sweepsOf(space, merged), [](const auto& entry) { return entry.second == 0; });

@@ -18,7 +18,7 @@ struct FoldSchedule {
 
   /// Where rows lie side by side in memory: the axis that they lie along, and how many a team takes at once, as
   /// `width` lanes with `depth` rows each.
-  std::optional<int> sideAxis;
+  std::optional<int> sideAxis = {};
   int width = 1, depth = 1;
 
   /// One step covers a row, whose values then stay in registers from one reduction to the next.
@@ -46,13 +46,15 @@ struct FoldSchedule {
   Size prefetchRows = 0;
   /// Along segments, only so many of the lanes take a short one, and the others take its neighbours.
   int shortLanes = 1;
+  /// For a group, the size of each team's hash table, and how many teams share a block.
+  int slots = 0, teams = 0;
   /// A position past the end of a segment repeats its last one, so that no load needs a mask.
   bool repeatsLast = false;
   /// The lanes across the rows share a nested fold, in vectors of this length. One step of theirs may cover it.
   int nestedVector = 1;
   bool nestedIsShort = false;
   /// Set if the rows are to be cut into parts of this length instead, which `splitFold` or `splitSegments` does.
-  std::optional<std::int64_t> partLength;
+  std::optional<std::int64_t> partLength = {};
 
   std::string description;
 
@@ -78,6 +80,10 @@ std::vector<int> heldLoads(const ElementGraph& graph);
 
 /// Whether the lanes across the rows take any nested fold in one step.
 bool coversNested(Space& space, const FoldSchedule& schedule);
+
+/// The size of a hash table that a group's keys fill to three quarters at most, and the bytes that go with each slot.
+int tableSlots(Space& space);
+int slotBytes(const Space& space);
 
 /// Whether one sweep does it all.
 bool sweepsOnce(const Space& space, bool merged);

@@ -131,6 +131,13 @@ Val Kernel::atomic(ScalarOp op, Val value, mlir::Value address) {
           value.dtype()};
 }
 
+Val Kernel::compareExchange(Val expected, Val value, mlir::Value address) {
+  constexpr auto relaxed = LLVM::AtomicOrdering::monotonic;
+  mlir::Value both = create<LLVM::AtomicCmpXchgOp>(address, expected.value(), value.value(), relaxed, relaxed, "block",
+                                                   bytesOf(value.dtype()));
+  return {*this, create<LLVM::ExtractValueOp>(both, 0), value.dtype()};
+}
+
 Val Kernel::assembly(const std::string& code, llvm::StringRef constraints, Val value) {
   mlir::Type type = value.value().getType();
   auto copy = create<LLVM::InlineAsmOp>(type, value.value(), code, constraints, /*has_side_effects=*/true,

@@ -117,6 +117,8 @@ public:
   void store(Val value, mlir::Value address);
   /// Combines an integer into memory that other threads may be combining into too, and returns what was there.
   Val atomic(ScalarOp op, Val value, mlir::Value address);
+  /// Stores `value` there only if `expected` is, and returns what was.
+  Val compareExchange(Val expected, Val value, mlir::Value address);
   /// The same value, with LLVM kept from looking into how it was made.
   Val opaque(Val value) { return assembly("", "=r,0", value); }
 

@@ -47,7 +47,8 @@ Report::Kernel describeOps(KernelOp kernel) {
 void Launches::add(KernelOp kernel, const Storage& storage) {
   scalarSymbols_ = storage.scalarSymbols();
   mlir::Operation* root = kernel.yielded()[0].getDefiningOp();
-  if (product(iterationShape(root)) == 0 || llvm::isa<EmptyOp>(root))
+  if (product(llvm::isa<GroupOp>(root) ? shapeOf(root->getResult(0)) : iterationShape(root)) == 0 ||
+      llvm::isa<EmptyOp>(root))
     return;
   Space space = flatten(kernel, storage, guards_);
   if (!space.fold)
@@ -109,7 +110,7 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
     emitted = backend_.emitFold(space, schedule, module_, name, [&](const Size& words) {
       return addZeroed(space.inProgramSymbols(space.most(words)), name);
     });
-    static constexpr std::array kinds{"reduce, ", "scan, ", "sort, ", "partition, ", "tally, "};
+    static constexpr std::array kinds{"reduce, ", "scan, ", "sort, ", "partition, ", "group, ", "tally, "};
     emitted.schedule = kinds[static_cast<int>(space.fold->kind)] + emitted.schedule;
   }
   Launch& launch = variant_.launches.emplace_back(std::move(emitted.launch));

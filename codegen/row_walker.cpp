@@ -177,13 +177,13 @@ void RowWalker::prefetchLaterStep(const Indices& scope) {
     prefetch(stepStart_ + schedule.prefetchSteps * schedule.step(), 0, scope);
 }
 
-Combine RowWalker::combineOf(int fold) {
-  return [this, fold](const State& earlier, const State& later) {
+Combine RowWalker::combineOf(int fold, int firstOperand) {
+  return [this, fold, firstOperand](const State& earlier, const State& later) {
     State result;
     llvm::ArrayRef<Val> a = earlier, b = later;
     while (!a.empty()) {
       llvm::SmallVector<Element> arguments;
-      for (int operand : graph[fold].operands)
+      for (int operand : llvm::drop_begin(graph[fold].operands, firstOperand))
         llvm::append_values(arguments, take(a, graph[operand].dtype), take(b, graph[operand].dtype));
       for (const Element& member : emitCombiner(indices, combinerOf(fold).graph, arguments))
         append(result, member);
@@ -222,7 +222,7 @@ void RowWalker::supply(TileValues& tile, int fold, llvm::function_ref<State(std:
         values.push_back(take(parts, dtype));
   }
   for (int member : graph.find(Kind::Member))
-    if (graph[member].operands[0] == fold)
+    if (graph[member].operands[0] == fold && graph[member].id < std::ssize(members))
       tile.set(member, members[graph[member].id]);
 }
 
@@ -249,6 +249,8 @@ void emitTally(RowWalker& walker) {
 void emitFold(RowWalker& walker) {
   if (walker.space.is(Folding::Kind::Tally))
     emitTally(walker);
+  else if (walker.space.is(Folding::Kind::Group))
+    emitGroup(walker);
   else if (walker.space.fold->segments)
     emitSegments(walker);
   else

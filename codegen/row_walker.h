@@ -52,7 +52,8 @@ public:
   void prefetchLaterStep(const Indices& scope);
 
   const Combiner& combinerOf(int fold) const { return space.fold->combiners[graph[fold].id]; }
-  Combine combineOf(int fold);
+  /// Of the fold's operands from this one on.
+  Combine combineOf(int fold, int firstOperand = 0);
   /// A state with these values in each row.
   State constantState(llvm::ArrayRef<Scalar> values);
   State inputAt(TileValues& tile, int fold, int point) const;
@@ -87,6 +88,7 @@ void emitReduce(RowWalker& walker);
 /// Only the one sweep of a reduce. Returns each fold's state.
 std::map<int, State> emitSweep(RowWalker& walker);
 void emitSegments(RowWalker& walker);
+void emitGroup(RowWalker& walker);
 void emitScan(RowWalker& walker);
 void emitTally(RowWalker& walker);
 /// Calls the one of those that the space needs.

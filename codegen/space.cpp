@@ -52,13 +52,15 @@ void Space::addAxes(Shape extents) {
     addVariable(axis(k), extents_[k]);
 }
 
-void Space::addVariable(const Size& symbol, const Size& extent) {
-  facts_.addVariable(toString(symbol), Facts::Range{0, extent - 1});
+void Space::addVariable(const Size& symbol, const std::optional<Size>& extent) {
+  facts_.addVariable(toString(symbol), extent ? std::optional(Facts::Range{0, *extent - 1}) : std::nullopt);
 }
 
 Size Space::positions() const {
   if (!fold || !fold->segments)
     return product(extents_);
+  if (is(Folding::Kind::Group))
+    return extents_[0] + extents_[1];
   return product(std::span(extents_).first(rank() - 1)) * fold->segments->partItems;
 }
 

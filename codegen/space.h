@@ -40,7 +40,8 @@ struct Folding {
     Scan,
     Sort,      ///< The members are the operands in the order of the first one.
     Partition, ///< The same by one digit, with one more member: the element's place, counted on from its digit's bin.
-    Tally,     ///< There is no fold node. The graph's stores combine into bins.
+    Group, ///< The members are each distinct first operand of a segment, the others combined, and how many there are.
+    Tally, ///< There is no fold node. The graph's stores combine into bins.
   };
   Kind kind = Kind::Reduce;
   /// For a sort or a partition, one that takes a key and gives an unsigned integer in the same order.
@@ -52,6 +53,9 @@ struct Folding {
 
   /// Neighbouring rows load the same elements, so nothing is gained by spreading a row over lanes.
   bool sharesLoads = false;
+
+  /// The most distinct keys in a segment of a group. If it lists them, its stores are at `Segments::slot()`.
+  Size mostKeys = 0;
 
   static constexpr int digitBits = 8, digits = 1 << digitBits;
   /// The bits of that integer that a sort or a partition looks at.
@@ -93,8 +97,8 @@ public:
   const Facts& facts() const { return facts_; }
   /// Takes on extents that begin with the present ones.
   void addAxes(Shape extents);
-  /// Makes known one more symbol that takes the values from 0 to just below `extent`.
-  void addVariable(const Size& symbol, const Size& extent);
+  /// Makes known one more symbol, which takes the values from 0 to just below `extent`, or else any.
+  void addVariable(const Size& symbol, const std::optional<Size>& extent);
   /// Returns a size that stands for the value of a node, an integer.
   Size bind(int node);
   /// Returns a size that reaches the kernel as a parameter even if it is a constant.

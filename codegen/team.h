@@ -33,6 +33,8 @@ public:
   Size lane = 0, warp = 0, step = 0;
   /// Its place among the lanes that lie across the rows.
   Size column = 0;
+  /// The team's number among those that keep tables in one block.
+  Size inBlock = 0;
 
   enum class From : std::uint8_t { Partner, Below, Last, Beside };
   /// The value in lane `lane ^ distance`, in lane `lane - distance` (anything if there is none), in the last lane, or

@@ -122,7 +122,7 @@ Shape withoutAxes(const Shape& shape, llvm::ArrayRef<int> axes) {
 mlir::Value offsetsOf(mlir::Operation* op) {
   if (auto expand = llvm::dyn_cast<ExpandOp>(op))
     return expand.getOffsets();
-  return foldOf(op) && foldOf(op)->ragged ? op->getOperands().back() : nullptr;
+  return llvm::isa<GroupOp>(op) || (foldOf(op) && foldOf(op)->ragged) ? op->getOperands().back() : nullptr;
 }
 
 Shape reducedShape(Shape shape, const Fold& fold, mlir::Value offsets) {
@@ -172,7 +172,18 @@ bool Indexing::usesEntry(const Size& size) const {
   return size.anySymbol([&](const std::string& name) { return names.contains(name); });
 }
 
-const Shape& iterationShape(mlir::Operation* op) { return shapeOf(isWrite(op) ? op->getOperand(1) : op->getResult(0)); }
+const Shape& iterationShape(mlir::Operation* op) {
+  return shapeOf(isWrite(op) ? op->getOperand(1) : llvm::isa<GroupOp>(op) ? op->getOperand(0) : op->getResult(0));
+}
+
+std::int64_t GroupOp::mostKeys(llvm::ArrayRef<DType> values) {
+  // Each slot has a key, a lock and a place in the sorted list, and a quarter of the slots stay free.
+  constexpr unsigned tableBytes = 64 << 10;
+  unsigned slotBytes = 12;
+  for (DType dtype : values)
+    slotBytes += bytesOf(computeType(dtype));
+  return std::bit_floor(tableBytes / slotBytes) / 4 * 3;
+}
 
 Shape sizesOf(mlir::Operation* op) {
   Shape sizes;

@@ -57,7 +57,7 @@ bool isCopy(mlir::Operation* op);
 const Fold* foldOf(mlir::Operation* op);
 /// The operands of such an op, without a reduce's offsets.
 inline mlir::OperandRange membersOf(mlir::Operation* op) { return op->getOperands().take_front(op->getNumResults()); }
-/// The offsets that an expand or a reduce over segments has; null for any other op.
+/// The offsets that an expand, a group or a reduce over segments has; null for any other op.
 mlir::Value offsetsOf(mlir::Operation* op);
 /// The shape of a reduce's results.
 Shape reducedShape(Shape shape, const Fold& fold, mlir::Value offsets);
@@ -85,7 +85,7 @@ struct Indexing {
   const Shape& domain;
 };
 
-/// The positions that computing an op visits: those of its result, or for a write those of the value written.
+/// The positions that computing an op visits: those of its result, of the value written, or of the keys grouped.
 const Shape& iterationShape(mlir::Operation* op);
 
 /// Every size that an op itself holds.

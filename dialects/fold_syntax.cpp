@@ -1,4 +1,4 @@
-// How reduce, scan and sort are written.
+// How reduce, scan, sort and group are written.
 
 #include "dialects/op_syntax.h"
 
@@ -35,19 +35,23 @@ void printInputs(Printer& printer, mlir::Operation* op) {
   printer << fmt::format(") over ({})", fmt::join(fold.axes, ", "));
 }
 
+/// `%a, %b =`
+ParseResult parseNames(Parser& parser, llvm::SmallVector<Parser::Argument>& arguments) {
+  return failure(parser.parseOperand(arguments.emplace_back().ssaName, false) || parser.parseComma() ||
+                 parser.parseOperand(arguments.emplace_back().ssaName, false) || parser.parseEqual());
+}
+
 /// Inputs as `%a, %b = %x : f32`, and for a reduce `from 0.0` after each.
 ParseResult parseState(Parser& parser, State& state, Shape& shape, Fold& fold,
                        llvm::SmallVector<Parser::Argument>& arguments, bool reduces) {
-  auto parseNames = [&] {
-    return failure(parser.parseOperand(arguments.emplace_back().ssaName, false) || parser.parseComma() ||
-                   parser.parseOperand(arguments.emplace_back().ssaName, false) || parser.parseEqual());
-  };
-  return parseInputs(parser, state, shape, fold, parseNames, [&](DType dtype) {
-    arguments.end()[-2].type = arguments.back().type = scalarType(parser.getContext(), computeType(dtype));
-    Literal identity;
-    return failure(reduces && (parser.parseKeyword("from") || identity.parse(parser) ||
-                               identity.convert(parser, computeType(dtype), fold.identity.emplace_back())));
-  });
+  return parseInputs(
+      parser, state, shape, fold, [&] { return parseNames(parser, arguments); },
+      [&](DType dtype) {
+        arguments.end()[-2].type = arguments.back().type = scalarType(parser.getContext(), computeType(dtype));
+        Literal identity;
+        return failure(reduces && (parser.parseKeyword("from") || identity.parse(parser) ||
+                                   identity.convert(parser, computeType(dtype), fold.identity.emplace_back())));
+      });
 }
 
 } // namespace
@@ -112,6 +116,52 @@ void SortOp::print(Printer& printer) {
   printInputs(printer, *this);
   printer << (getFold().getValue().reverse ? " descending" : "")
           << (getValue() ? " below " + toString(getValueAttr().getValue()) : "");
+}
+
+ParseResult GroupOp::parse(Parser& parser, State& state) {
+  TensorType keys, offsets, starts;
+  Size most;
+  if (parseTensorOperand(parser, state, keys) || parser.parseKeyword("in") ||
+      parseTensorOperand(parser, state, offsets) || parser.parseKeyword("upto") || parseSize(parser, most))
+    return failure();
+  state.addAttribute("value", SizeAttr::get(parser.getContext(), most));
+  Shape shape{product(offsets.getShape()) - 1};
+  bool lists = succeeded(parser.parseOptionalKeyword("into"));
+  if (lists && (parseTensorOperand(parser, state, starts) || parser.parseArrow() || parseSizes(parser, shape = {})))
+    return failure();
+  state.addTypes(TensorType::get(parser.getContext(), lists ? DType::I32 : DType::I64, shape));
+  llvm::SmallVector<Parser::Argument> arguments;
+  auto parseValues = [&] {
+    TensorType values;
+    if (parseNames(parser, arguments) || parseTensorOperand(parser, state, values))
+      return failure();
+    arguments.end()[-2].type = arguments.back().type = scalarType(parser.getContext(), computeType(values.getDtype()));
+    state.addTypes(TensorType::get(parser.getContext(), values.getDtype(), shape));
+    return success();
+  };
+  if (lists && parser.parseCommaSeparatedList(Delimiter::OptionalParen, parseValues))
+    return failure();
+  if (lists) {
+    std::swap(state.operands[1], state.operands[2]);
+    std::rotate(state.operands.begin() + 1, state.operands.begin() + 3, state.operands.end());
+  }
+  if (!arguments.empty())
+    return parseBody(parser, state, arguments);
+  state.addRegion();
+  return success();
+}
+
+void GroupOp::print(Printer& printer) {
+  printer << ' ' << typed(printer, getOperand(0)) << " in " << typed(printer, offsetsOf(*this)) << " upto "
+          << toString(getValue().getValue());
+  if (starts())
+    printer << " into " << typed(printer, starts()) << " -> " << toString(shapeOf(getResult(0)));
+  if (getCombiner().empty())
+    return;
+  for (auto [k, input] : llvm::enumerate(values()))
+    printer << (k ? ", " : " (") << getCombiner().getArguments().slice(2 * k, 2) << " = " << typed(printer, input);
+  printer << ')';
+  printBody(printer, getCombiner());
 }
 
 } // namespace weft::dialect

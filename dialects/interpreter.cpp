@@ -150,7 +150,7 @@ private:
       if (llvm::isa<AssignOp>(op))
         continue;
       llvm::TypeSwitch<mlir::Operation*>(&op)
-          .Case<KernelOp, MapOp, IotaOp, ReduceOp, ScanOp, SortOp, SearchOp, ExpandOp, CountOp, CheckOp>(
+          .Case<KernelOp, MapOp, IotaOp, ReduceOp, ScanOp, SortOp, SearchOp, ExpandOp, GroupOp, CountOp, CheckOp>(
               [&](auto typed) { run(typed); })
           .Case([&](EmptyOp empty) { define(empty); })
           .Case<UpdateOp, ScatterOp>([&](auto) { write(*Indexing::of(&op)); })
@@ -228,8 +228,8 @@ private:
       tensor->set(index, value);
   }
 
-  std::vector<std::int64_t> checkedOffsets(mlir::Operation* op, std::int64_t entries) {
-    const Data& data = at(offsetsOf(op));
+  std::vector<std::int64_t> checkedOffsets(mlir::Operation* op, std::int64_t entries, mlir::Value tensor = {}) {
+    const Data& data = at(tensor ? tensor : offsetsOf(op));
     std::vector<std::int64_t> offsets(data.count());
     for (auto [i, offset] : llvm::enumerate(offsets))
       offset = data.get(static_cast<std::int64_t>(i)).integer();
@@ -316,6 +316,34 @@ private:
     for (std::int64_t segment = 0; segment + 1 < std::ssize(offsets); ++segment)
       for (std::int64_t i = offsets[segment]; i < offsets[segment + 1]; ++i)
         setState(outputs, i, {segment, i - offsets[segment]});
+  }
+
+  void run(GroupOp group) {
+    llvm::SmallVector<Data*> inputs = inputsOf(group), outputs = outputsOf(group);
+    Body combiner = group.getCombiner().empty() ? Body() : compile(group.getCombiner().front());
+    std::vector<std::int64_t> ends = checkedOffsets(group, inputs[0]->count()), starts;
+    if (group.starts())
+      starts = checkedOffsets(group, outputs[0]->count(), group.starts());
+    for (std::int64_t s = 0; s + 1 < std::ssize(ends); ++s) {
+      std::map<std::int64_t, Body::State> found;
+      for (std::int64_t i = ends[s]; i < ends[s + 1]; ++i) {
+        Body::State own = stateAt(llvm::ArrayRef(inputs).slice(1, outputs.size() - 1), i);
+        if (auto [entry, added] = found.emplace(inputs[0]->get(i).integer(), own); !added)
+          entry->second = combiner.combine(entry->second, own);
+      }
+      if (std::ssize(found) > evaluate(group.getValue().getValue(), sizes_) ||
+          (!found.empty() && found.begin()->first < 0) ||
+          (group.starts() && std::ssize(found) != starts[s + 1] - starts[s]))
+        fail("{}{}", badOffsets(group), suffix(group.getLoc()));
+      if (!group.starts()) {
+        outputs[0]->set(s, std::ssize(found));
+        continue;
+      }
+      for (std::int64_t place = starts[s]; const auto& [key, state] : found) {
+        outputs[0]->set(place, key);
+        setState(llvm::ArrayRef(outputs).drop_front(), place++, state);
+      }
+    }
   }
 
   void run(CountOp count) {

@@ -158,7 +158,9 @@ std::string badIndex(const Indexing& indexing) {
 }
 
 std::string badOffsets(mlir::Operation* op) {
-  return op->getName().stripDialect().str() + ": offsets must start at 0, never fall, and end at the number of entries";
+  return op->getName().stripDialect().str() +
+         ": offsets must start at 0, never fall, and end at the number of entries" +
+         (llvm::isa<GroupOp>(op) ? "; keys must not be negative, and each segment must have as many as promised" : "");
 }
 
 void numberFaults(ProgramOp program) {

@@ -52,7 +52,7 @@ LogicalResult verifyYield(mlir::Operation* op, mlir::Block& body, mlir::TypeRang
 }
 
 bool isTensorOp(mlir::Operation* op) {
-  return llvm::isa<MapOp, IotaOp, EmptyOp, CheckOp, SearchOp, ExpandOp>(op) || foldOf(op) || Indexing::of(op);
+  return llvm::isa<MapOp, IotaOp, EmptyOp, CheckOp, SearchOp, ExpandOp, GroupOp>(op) || foldOf(op) || Indexing::of(op);
 }
 
 LogicalResult verifyBodyOps(mlir::Block& body, llvm::function_ref<bool(mlir::Operation*)> allowed) {
@@ -82,10 +82,11 @@ LogicalResult verifyAxes(mlir::Operation* op) {
   return fold.ragged ? verifyOffsets(op, offsetsOf(op)) : success();
 }
 
-LogicalResult verifyCombiner(mlir::Operation* op) {
+LogicalResult verifyCombiner(mlir::Operation* op, std::size_t firstResult = 0) {
   mlir::Block& body = op->getRegion(0).front();
-  auto state = llvm::map_to_vector(
-      op->getResults(), [&](mlir::Value result) { return scalarType(op->getContext(), computeType(dtypeOf(result))); });
+  auto state = llvm::map_to_vector(op->getResults().drop_front(firstResult), [&](mlir::Value result) {
+    return scalarType(op->getContext(), computeType(dtypeOf(result)));
+  });
   return success(succeeded(verifyYield(op, body, state)) &&
                  succeeded(verifyBodyOps(body, [](mlir::Operation*) { return false; })));
 }
@@ -236,6 +237,23 @@ LogicalResult ExpandOp::verify() {
   if (getNear() && getNear().getType() != hints)
     return reject(*this, "needs {} after `near`, not {}", shortType(hints), shortType(getNear().getType()));
   return verifyOffsets(*this, getOffsets());
+}
+
+LogicalResult GroupOp::verifyRegions() {
+  const Shape& entries = shapeOf(getOperand(0));
+  if (dtypeOf(getOperand(0)) != DType::I32 || entries.size() != 1 || shapeOf(getResult(0)).size() != 1)
+    return reject(*this, "takes i32 keys along one axis and gives one axis, not {} and {}",
+                  shortType(getOperand(0).getType()), toString(shapeOf(getResult(0))));
+  if (values().size() > maxStateMembers)
+    return reject(*this, "has a state of {} values; the limit is {}", values().size(), maxStateMembers);
+  for (mlir::Value input : values())
+    if (shapeOf(input) != entries)
+      return reject(*this, "needs a value for each key, not {}", shortType(input.getType()));
+  if (starts() && (!isInteger(dtypeOf(starts())) || shapeOf(starts()) != shapeOf(offsetsOf(*this))))
+    return reject(*this, "needs as many integer offsets after `into` as after `in`, not {}",
+                  shortType(starts().getType()));
+  return success(succeeded(verifyOffsets(*this, offsetsOf(*this))) &&
+                 (getCombiner().empty() || succeeded(verifyCombiner(*this, 1))));
 }
 
 LogicalResult CountOp::verify() {

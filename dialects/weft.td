@@ -144,6 +144,25 @@ def ExpandOp : WeftOp<"expand"> {
   }];
 }
 
+// The tensors are the keys and the offsets. To list and not just count, the values and the results' offsets lie between.
+// `value` is a promise that no segment has more distinct keys.
+def GroupOp : WeftOp<"group", [OpAsmOpInterface]> {
+  let summary = "counts each segment's distinct keys, or lists them in order with their values combined";
+  let arguments = (ins Variadic<TensorType>:$tensors, SizeAttr:$value);
+  let results = (outs Variadic<TensorType>:$results);
+  let regions = (region MaxSizedRegion<1>:$combiner);
+  let hasVerifier = 0;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    static ::llvm::StringRef getDefaultDialect() { return "weft"; }
+    /// The results' offsets; null if it only counts.
+    ::mlir::Value starts() { return getNumOperands() > 2 ? getOperand(getNumOperands() - 2) : nullptr; }
+    ::mlir::OperandRange values() { return getOperands().slice(1, getNumResults() - 1); }
+    /// The highest promise that still lets a table of keys with these values fit on the chip.
+    static ::std::int64_t mostKeys(::llvm::ArrayRef<::weft::DType> values);
+  }];
+}
+
 def CountOp : WeftOp<"count", [HasParent<"ProgramOp">]> {
   let summary = "names a size that depends on data, and gives the most that it can be";
   let arguments = (ins TensorType:$total, StrAttr:$symbol, SizeAttr:$value);

@@ -28,13 +28,19 @@ std::pair<Tensor, Tensor> entriesOfRows(const Pattern& b, const Tensor& rows, co
   return {terms.segment, take(b.offsets, take(rows, terms.segment)) + terms.position};
 }
 
-/// The terms of a product, merged, and the entries of `a` and of `b` that each multiplies.
-std::tuple<Merged, Tensor, Tensor> productTerms(Trace& trace, const Pattern& a, const Pattern& b, const Size& limit) {
+/// The terms of a product: the offsets of each row's, and the entries of `a` and of `b` that each multiplies.
+struct Terms {
+  Tensor offsets, left, right;
+};
+Terms termsOf(Trace& trace, const Pattern& a, const Pattern& b, const Size& limit) {
   requireEqual(trace, a.width, b.height(), "the columns of the left matrix and the rows of the right");
   auto [left, right] = entriesOfRows(b, a.columns, limit);
-  return {merge(trace, take(a.rows(), left), take(b.columns, right), a.height(), b.width,
-                result_type({a.columns, b.columns})),
-          left, right};
+  return {minimum(take(offsets_of(rowLengths(b, a.columns)), a.offsets), left.shape()[0]), left, right};
+}
+
+Pattern patternOf(Trace& trace, const Grouped& grouped, const Pattern& a, const Pattern& b) {
+  DType indices = indexType(trace, result_type({a.columns, b.columns}), max(grouped.keys.shape()[0], b.width));
+  return {astype(grouped.offsets, indices), astype(grouped.keys, indices), b.width, true};
 }
 
 Tensor place(const Tensor& base, const Tensor& places, const Tensor& values) {
@@ -182,19 +188,31 @@ Csr add(const AddPlan& plan, const Operand& left, const Tensor& right, const Ten
 Tensor product_terms(const Pattern& a, const Pattern& b) {
   Scope trace("matmul");
   requireEqual(*trace, a.width, b.height(), "the columns of the left matrix and the rows of the right");
-  return sum(rowLengths(b, a.columns));
+  return sum(rowLengths(b, a.columns), Axes(0, a.offsets));
 }
 
-Pattern product_pattern(const Pattern& a, const Pattern& b, const Size& limit) {
-  Scope trace("product_pattern");
-  return std::get<0>(productTerms(*trace, a, b, limit)).pattern;
-}
-
-Csr product(const Csr& a, const Csr& b, const Size& limit) {
+Tensor product_offsets(const Pattern& a, const Pattern& b, const ProductBounds& bounds) {
   Scope trace("matmul");
-  auto [merged, left, right] = productTerms(*trace, a.pattern, b.pattern, limit);
+  Terms terms = termsOf(*trace, a, b, bounds.terms);
+  return group_offsets(take(b.columns, terms.right), terms.offsets, {b.width, bounds.rowTerms});
+}
+
+Pattern product_pattern(const Pattern& a, const Pattern& b, const ProductBounds& bounds) {
+  Scope trace("product_pattern");
+  Terms terms = termsOf(*trace, a, b, bounds.terms);
+  return patternOf(*trace,
+                   group(take(b.columns, terms.right), {}, {}, terms.offsets, {b.width, bounds.rowTerms}, bounds.sizes),
+                   a, b);
+}
+
+Csr product(const Csr& a, const Csr& b, const ProductBounds& bounds) {
+  Scope trace("matmul");
+  auto [offsets, left, right] = termsOf(*trace, a.pattern, b.pattern, bounds.terms);
   int rank = std::max(a.values.rank(), b.values.rank());
-  return {merged.pattern, merged.sums(trailing(take(a.values, left), rank) * trailing(take(b.values, right), rank))};
+  Tensor products = trailing(take(a.values, left), rank) * trailing(take(b.values, right), rank);
+  Grouped grouped = group(take(b.pattern.columns, right), {products}, memberwise(ScalarOp::Add), offsets,
+                          {b.pattern.width, bounds.rowTerms}, bounds.sizes);
+  return {patternOf(*trace, grouped, a.pattern, b.pattern), grouped.values[0]};
 }
 
 Tensor sampled_terms(const Pattern& pattern, const Pattern& a) {

@@ -35,10 +35,17 @@ bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
 
 } // namespace
 
+bool isLookedUp(mlir::OpOperand& use) {
+  mlir::Operation* op = use.getOwner();
+  if (llvm::isa<SearchOp, ExpandOp>(op))
+    return use.getOperandNumber() == 0;
+  return offsetsOf(op) && use.getOperandNumber() >= op->getNumResults();
+}
+
 bool mustStore(mlir::Operation* op) {
-  return isWrite(op) || llvm::any_of(op->getUses(), [](mlir::OpOperand& use) {
-           return llvm::isa<ReturnOp, AssignOp, CountOp>(use.getOwner()) || use.get() == offsetsOf(use.getOwner()) ||
-                  (llvm::isa<UpdateOp, ScatterOp, SearchOp>(use.getOwner()) && use.getOperandNumber() == 0);
+  return isWrite(op) || llvm::isa<GroupOp>(op) || llvm::any_of(op->getUses(), [](mlir::OpOperand& use) {
+           return llvm::isa<ReturnOp, AssignOp, CountOp>(use.getOwner()) || isLookedUp(use) ||
+                  (isWrite(use.getOwner()) && use.getOperandNumber() == 0);
          });
 }
 

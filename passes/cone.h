@@ -21,8 +21,11 @@ struct Cone {
   llvm::SmallMapVector<mlir::Operation*, bool, 2> overwrites;
 };
 
-/// Whether an op's result is stored whatever fusion decides: it leaves the program, is a count or offsets, or is
-/// written to or searched.
+/// Whether an operand is searched or is offsets, and so is read at places that depend on data.
+bool isLookedUp(mlir::OpOperand& use);
+
+/// Whether an op's result is stored whatever fusion decides: it leaves the program, is a count, is written to or looked
+/// up, or comes from a write or a group.
 bool mustStore(mlir::Operation* op);
 
 llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body);

@@ -108,12 +108,13 @@ private:
     Group* group = findSibling(op, demands);
     if (!group)
       group = &groups_.emplace_back(iterationShape(op), static_cast<int>(groups_.size()));
-    if (!llvm::isa<EmptyOp>(op))
+    if (!llvm::isa<EmptyOp, GroupOp>(op))
       latestOfShape_[toString(group->shape)] = group;
     group->collides |= collides(op);
     add(op, {group});
     for (mlir::Value result : op->getResults())
-      if (llvm::any_of(result.getUsers(), [&](mlir::Operation* user) { return !onlyIn(user, group); }))
+      if (llvm::isa<GroupOp>(op) ||
+          llvm::any_of(result.getUsers(), [&](mlir::Operation* user) { return !onlyIn(user, group); }))
         group->stored.push_back(result);
     if (!llvm::isa<EmptyOp>(op) && llvm::any_of(demands, [&](const Demand& demand) { return demand.group != group; }))
       refusals_.push_back({op->getName().stripDialect().str(), describe(op->getLoc()), reason});
@@ -163,8 +164,7 @@ private:
   static Demand follow(Demand demand, mlir::OpOperand& use) {
     mlir::Operation* op = use.getOwner();
     std::optional<Indexing> indexing = Indexing::of(op);
-    if (llvm::isa<ExpandOp>(op) || (llvm::isa<SearchOp>(op) && use.getOperandNumber() == 0) ||
-        (offsetsOf(op) && use.getOperandNumber() == op->getNumResults()))
+    if (llvm::isa<ExpandOp>(op) || isLookedUp(use))
       demand.position = {Size::symbol("~searched")};
     if (!indexing || (use.getOperandNumber() > 0 && shapeOf(use.get()) == indexing->domain))
       return demand;
@@ -300,6 +300,8 @@ private:
 
   std::string whyNotFold(mlir::Operation* op, const Demand& demand) {
     KernelAxes axes = demand.group->axes;
+    if (llvm::isa<GroupOp>(demand.group->ops.front()))
+      return "its consumer is a group";
     // Segments are walked again for each position along a further axis, which pays only if they are anyway.
     bool repeats = offsetsOf(op) && !axes.folds() &&
                    axes.axesLeftBy(demand.position, shapeOf(op->getResult(0))) != std::vector<int>();
@@ -313,7 +315,8 @@ private:
 
   Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
     auto found = latestOfShape_.find(toString(iterationShape(op)));
-    if (found == latestOfShape_.end() || llvm::isa<EmptyOp>(op) || (collides(op) && found->second->axes.folds()))
+    if (found == latestOfShape_.end() || llvm::isa<EmptyOp, GroupOp>(op) ||
+        (collides(op) && found->second->axes.folds()))
       return nullptr;
     Group* group = found->second;
     // In a reduction that reads it, every lane of a row would compute it after all.

@@ -141,8 +141,14 @@ void specialise(ProgramOp program, Guards& guards) {
           if (!guards.holds(atLeast(size, 0)))
             refuse(op, "the size {} {} {}, but a size cannot be negative", size,
                    guards.usesCount(size) ? "may be" : "is", guards.example(guards.least(size)));
-    if (llvm::isa<ExpandOp>(op) && !guards.holds(atLeast(shapeOf(op->getOperand(0))[0], 1)))
+    if (offsetsOf(op) && !guards.holds(atLeast(shapeOf(offsetsOf(op))[0], 1)))
       refuse(op, "needs at least one offset");
+    if (auto group = llvm::dyn_cast<GroupOp>(op)) {
+      std::int64_t limit = GroupOp::mostKeys(llvm::map_to_vector(group.values(), dtypeOf));
+      if (!guards.holds(atLeast(limit, group.getValue().getValue())))
+        refuse(op, "a segment may have {} distinct keys; the limit is {}", guards.example(group.getValue().getValue()),
+               limit);
+    }
     if (auto indexing = Indexing::of(op))
       specialiseIndexing(*indexing, guards);
     if (auto reduce = llvm::dyn_cast<ReduceOp>(op))

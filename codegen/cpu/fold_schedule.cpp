@@ -49,6 +49,9 @@ FoldSchedule scheduleSegments(Space& space, int lanes) {
 FoldSchedule scheduleFold(Space& space, int vectorBytes) {
   constexpr int partElements = 32768;
   int inner = space.rank() - 1, lanes = vectorBytes / 4, chains = space.graph.cost() > 100 ? 1 : independentChains;
+  if (space.is(Folding::Kind::Group))
+    return {
+        .slots = tableSlots(space), .teams = 1, .repeatsLast = true, .description = "a hash table for each segment"};
   if (space.fold->segments)
     return scheduleSegments(space, lanes);
   auto isAtLeast = [&](int axis, int size) { return space.reaches(space.extents()[axis], size); };

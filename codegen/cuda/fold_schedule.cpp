@@ -47,12 +47,14 @@ public:
 
   FoldSchedule run() {
     bool sorts = space_.is(Kind::Sort) || space_.is(Kind::Partition);
-    if (!sorts)
+    if (!sorts && !space_.is(Kind::Group))
       schedule_.sideAxis = sideBySideAxis(space_);
     if (sorts)
       sortRows();
     else if (space_.is(Kind::Tally))
       tally();
+    else if (space_.is(Kind::Group))
+      group();
     else if (space_.fold->segments)
       segments();
     else if (space_.fold->sharesLoads)
@@ -376,6 +378,17 @@ private:
     schedule_.residentBlocks = knob("RESIDENT", schedule_.residentBlocks);
     schedule_.prefetchSteps = isHopper() ? knob("AHEAD", 1) : 0;
     schedule_.description = fmt::format("a warp a part, {} x {} lanes a short segment", lanes, schedule_.width);
+  }
+
+  void group() {
+    constexpr int blockBytes = 32 << 10;
+    schedule_.lanes = warp;
+    schedule_.repeat = std::min(points_, knob("GREPEAT", 4));
+    schedule_.repeatsLast = true;
+    schedule_.slots = tableSlots(space_) * knob("GSLOTS", 1);
+    schedule_.teams = std::clamp(blockBytes / (schedule_.slots * slotBytes(space_)), 1, 4);
+    schedule_.residentBlocks = knob("GRESIDENT", 0);
+    schedule_.description = fmt::format("a warp a segment, with a hash table of {} slots", schedule_.slots);
   }
 
   /// The size in bytes of the widest element that is loaded along an axis.

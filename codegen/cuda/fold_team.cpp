@@ -27,6 +27,9 @@ public:
                 mod(block, schedule.blocks) * floorDiv(schedule.warps, schedule.blocks) + floorDiv(thread, warpSize),
                 schedule.maxWarps);
 
+    if (schedule.teams)
+      inBlock = bind("team", floorDiv(thread, warpSize), schedule.teams);
+
     Shape radices;
     for (const Size& count : grid.counts)
       radices.push_back(indices.facts().simplify(max(count, 1)));
@@ -60,7 +63,7 @@ public:
 
   State fromLane(const State& state, Val number) override { return k_.shuffle(Shuffle::Lane, state, number); }
 
-  void barrier() override { k_.barrier(); }
+  void barrier() override { schedule_.teams ? k_.warpBarrier() : k_.barrier(); }
 
   Votes vote(Val flag) override {
     Val all = k_.ballot(flag);
@@ -139,7 +142,7 @@ private:
 
 FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule)
     : counts(space.extents().begin(), space.extents().end() - 1) {
-  constexpr int sharedBlock = 128;
+  int sharedBlock = schedule.teams ? schedule.teams * warpSize : 128;
   bool wholeBlock = schedule.maxWarps > 1 || space.is(Folding::Kind::Sort);
   teamsPerBlock = wholeBlock ? 1 : sharedBlock / (schedule.width * schedule.lanes);
   maxThreads = wholeBlock ? schedule.maxWarps / schedule.blocks * warpSize : sharedBlock;

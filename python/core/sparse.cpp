@@ -25,13 +25,17 @@ void bindSparse(nanobind::module_& module) {
       .def(nb::init<Pattern, Tensor>())
       .def_ro("pattern", &Csr::pattern)
       .def_ro("values", &Csr::values);
+  nb::class_<GroupSizes>(module, "GroupSizes").def(nb::init<Tensor, Size, Size>());
+  nb::class_<ProductBounds>(module, "ProductBounds")
+      .def(nb::init<Size, std::optional<Size>, std::optional<GroupSizes>>());
+  module.attr("groups_on_chip") = groupsOnChip;
   nb::enum_<Duplicates>(module, "Duplicates").value("add", Duplicates::Add).value("last", Duplicates::Last);
 
 #define WEFT_BIND(name) module.def("sparse_" #name, unlocated(&sparse::name))
   WEFT_BIND(validated), WEFT_BIND(with_values), WEFT_BIND(from_coo), WEFT_BIND(from_dense), WEFT_BIND(matmul);
   WEFT_BIND(sampled_matmul), WEFT_BIND(row_softmax), WEFT_BIND(gather), WEFT_BIND(scatter_add), WEFT_BIND(to_dense);
   WEFT_BIND(to_dense_backward), WEFT_BIND(product_terms), WEFT_BIND(product_pattern), WEFT_BIND(product);
-  WEFT_BIND(is_tidy), WEFT_BIND(sampled_terms), WEFT_BIND(sampled_sparse_matmul);
+  WEFT_BIND(product_offsets), WEFT_BIND(is_tidy), WEFT_BIND(sampled_terms), WEFT_BIND(sampled_sparse_matmul);
   module.def("sparse_transpose", [](const Pattern& pattern) {
     Transposition turned = transpose_with_permutation(pattern);
     return std::tuple(turned.pattern, turned.permutation);

@@ -188,6 +188,12 @@ void bindGrouping(nb::module_& module) {
   module.def("expand", [=](const Tensor& offsets, const Size& size) { return pair(expand(offsets, size)); });
   module.def("expand_counts",
              [=](const Tensor& counts, const Size& limit) { return pair(expand_counts(counts, limit)); });
+  module.def("group", [](const Tensor& keys, const State& values, const Combiner& combine, const Tensor& offsets,
+                         const Size& below, const std::optional<Size>& longest) {
+    Grouped grouped = group(keys, values, combine, offsets, {below, longest});
+    grouped.values.insert(grouped.values.begin(), {grouped.offsets, grouped.keys});
+    return grouped.values;
+  });
   module.def("run_length_encode", [=](const Tensor& x) { return pair(run_length_encode(x)); });
   module.def("histogram",
              [=](const Tensor& x, const Size& bins, const Range& range, const std::optional<Tensor>& weights) {

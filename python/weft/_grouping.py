@@ -12,8 +12,8 @@ from ._trace import refuse
 from ._views import to_boundary
 
 __all__ = [
-    "argsort", "check", "expand", "expand_counts", "histogram", "nonzero", "offsets_of", "reduce_by_key",
-    "run_length_encode", "scatter", "search", "searchsorted", "select", "sort", "sort_by_key", "unique",
+    "argsort", "check", "expand", "expand_counts", "group", "histogram", "nonzero", "offsets_of",
+    "reduce_by_key", "run_length_encode", "scatter", "search", "searchsorted", "select", "sort", "sort_by_key", "unique",
 ]  # fmt: skip
 
 _SCATTER_MODES = {"error": "checked", "drop": "constant", "clamp": "edge", "wrap": "repeat"}
@@ -115,6 +115,23 @@ def expand_counts(counts: Any, limit: Any, /) -> Any:
 def offsets_of(counts: Any, /) -> Any:
     """0, and then the running sums."""
     return Tensor(_core.offsets_of(to_handle(counts)))
+
+
+@located_op
+def group(
+    keys: Any, values: Any, combine: Function | None = None, *, offsets: Any, below: Any, longest: Any = None
+) -> Any:
+    """New offsets, each segment's distinct keys in rising order, and their values, combined in order or else added.
+
+    The keys are integers from 0 to just below `below`. `longest` promises that no segment has more entries; up to
+    3,072, that spares a sort.
+    """
+    state, bound = State(values), None if longest is None else to_size(longest)
+    combiner = state.combiner(combine or TABLE["add"])
+    starts, distinct, *rest = _core.group(
+        to_handle(keys), state.flatten(values), combiner, to_handle(offsets), to_size(below), bound
+    )
+    return Tensor(starts), Tensor(distinct), state.rebuild(rest)
 
 
 @op

@@ -75,6 +75,9 @@ public:
       } else if (auto* atomic = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction)) {
         call(pauseHook, builder_.getVoidTy(), {});
         guard(atomic->getOperandUse(0), atomic->getType(), atomic->getAlign());
+      } else if (auto* exchange = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction)) {
+        call(pauseHook, builder_.getVoidTy(), {});
+        guard(exchange->getOperandUse(0), exchange->getNewValOperand()->getType(), exchange->getAlign());
       } else if (auto* old = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
         redirect(*old);
       }

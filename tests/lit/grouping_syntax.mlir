@@ -15,6 +15,12 @@ weft.program @folds(%x: f16[n, d], %o: i32[m] offsets n, %len: i64[n]) {
   %segment, %position = expand %o : i32[m] -> [n]
   // CHECK: search %len : i64[n], %{{.*}}#0 : i64[n] between %segment : i64[n], %len : i64[n] right
   %at = search %len : i64[n], %keys : i64[n] between %segment : i64[n], %len : i64[n] right
+  // CHECK: group %o : i32[m] in %len : i64[n] upto d{{$}}
+  %counts = group %o : i32[m] in %len : i64[n] upto d
+  // CHECK: group %o : i32[m] in %len : i64[n] upto 9 into %segment : i64[n] -> [d] (%{{.*}}, %{{.*}} = %o : i32[m]) {
+  %distinct, %lasts = group %o : i32[m] in %len : i64[n] upto 9 into %segment : i64[n] -> [d] (%a, %b = %o : i32[m]) {
+    yield %b : i32
+  }
   // CHECK: return %{{.*}} : f16[m - 1, d]
   return %each : f16[m - 1, d]
 }

@@ -3,7 +3,7 @@
 // CSR matrices. A matrix is tensors and nothing more, and each op here is a composition of the dense ones, so it fuses
 // with what surrounds it. Columns may be unsorted and may repeat; repeats add.
 
-#include <weft/tensor.h>
+#include <weft/segments.h>
 
 #pragma GCC visibility push(default)
 namespace weft::sparse {
@@ -73,13 +73,22 @@ struct AddPlan {
 AddPlan add_prepare(const Pattern& left, const Pattern& right);
 Csr add(const AddPlan& plan, const Operand& left, const Tensor& right, const Tensor& alpha = 1, const Tensor& beta = 1);
 
-// The work in a product of two sparse matrices depends on their data, and a program must know the most that it can be.
-// So each takes a limit on its terms, which the function beside it counts exactly. More terms than that are an error.
+/// The work in a product of two sparse matrices depends on their data, and a program must know the most that it can be.
+struct ProductBounds {
+  /// The most terms in all and in one row, as for `group`. More are an error.
+  Size terms;
+  std::optional<Size> rowTerms = {};
+  /// From `product_offsets`.
+  std::optional<GroupSizes> sizes = {};
+};
+/// The number of terms in each row.
 Tensor product_terms(const Pattern& a, const Pattern& b);
+Tensor product_offsets(const Pattern& a, const Pattern& b, const ProductBounds& bounds);
 /// Sorted and distinct. Zeros are never pruned.
-Pattern product_pattern(const Pattern& a, const Pattern& b, const Size& limit);
-Csr product(const Csr& a, const Csr& b, const Size& limit);
+Pattern product_pattern(const Pattern& a, const Pattern& b, const ProductBounds& bounds);
+Csr product(const Csr& a, const Csr& b, const ProductBounds& bounds);
 
+/// The number of terms, which `limit` must cover.
 Tensor sampled_terms(const Pattern& pattern, const Pattern& a);
 /// `a @ b` at each entry of a pattern, and 0 where it has none.
 Csr sampled_sparse_matmul(const Pattern& pattern, const Csr& a, const Csr& b, const Size& limit);

@@ -12,6 +12,7 @@ from .._elementwise import TABLE, astype
 from .._jit import located_op, op
 from .._tensor import Tensor, to_handle, to_shape, to_size
 from .._trace import refuse
+from ._bounds import Bounds, product_bounds, sampled_limit
 from ._pattern import Pattern, Record
 
 
@@ -262,25 +263,13 @@ def add(a: Csr, b: Csr, alpha: Any = 1, beta: Any = 1, *, plan: AddPlan | None =
 
 
 @op
-def _terms(count: Callable[..., _core.Tensor], a: Pattern, b: Pattern) -> Any:
-    return Tensor(count(a.handle, b.handle))
-
-
-def _limit(limit: Any, count: Callable[..., _core.Tensor], a: Pattern, b: Pattern) -> Any:
-    """Outside `jit` the terms are counted first."""
-    if limit is None and _trace.is_tracing():
-        raise refuse("inside weft.jit, a product of two sparse matrices needs limit=, the most terms that it may have")
-    return int(np.asarray(asarray(_terms(count, a, b), device="cpu"))) if limit is None else limit
+def _product(a: Csr, b: Csr, bounds: Bounds) -> Any:
+    return _from_handle(_core.sparse_product(a.handle, b.handle, bounds.handle))
 
 
 @op
-def _product(a: Csr, b: Csr, limit: Any) -> Any:
-    return _from_handle(_core.sparse_product(a.handle, b.handle, to_size(limit)))
-
-
-@op
-def _product_pattern(a: Pattern, b: Pattern, limit: Any) -> Any:
-    return Pattern.from_handle(_core.sparse_product_pattern(a.handle, b.handle, to_size(limit)))
+def _product_pattern(a: Pattern, b: Pattern, bounds: Bounds) -> Any:
+    return Pattern.from_handle(_core.sparse_product_pattern(a.handle, b.handle, bounds.handle))
 
 
 @op
@@ -288,18 +277,18 @@ def _sampled_product(pattern: Pattern, a: Csr, b: Csr, limit: Any) -> Any:
     return Tensor(_core.sparse_sampled_sparse_matmul(pattern.handle, a.handle, b.handle, to_size(limit)).values)
 
 
-def matmul(a: Csr, x: Any, *, transpose: bool = False, limit: Any = None) -> Any:
+def matmul(a: Csr, x: Any, *, transpose: bool = False, limit: Any = None, row_limit: Any = None) -> Any:
     """`a @ x`, or `a.T @ x`, for a dense or a sparse `x`. Heads of the values follow the first axis of `x`."""
     a = a.T if transpose else a
     if not isinstance(x, Csr):
         return _times(x, a)
-    return _product(a, x, _limit(limit, _core.sparse_product_terms, a.pattern, x.pattern))
+    return _product(a, x, product_bounds(a.pattern, x.pattern, limit, row_limit))
 
 
-def product_pattern(a: Csr | Pattern, b: Csr | Pattern, *, limit: Any = None) -> Any:
+def product_pattern(a: Csr | Pattern, b: Csr | Pattern, *, limit: Any = None, row_limit: Any = None) -> Any:
     """Where `a @ b` has entries: sorted, distinct, and with no zero pruned."""
     left, right = _pattern_of(a), _pattern_of(b)
-    return _product_pattern(left, right, _limit(limit, _core.sparse_product_terms, left, right))
+    return _product_pattern(left, right, product_bounds(left, right, limit, row_limit))
 
 
 def sampled_sparse_matmul(
@@ -307,4 +296,4 @@ def sampled_sparse_matmul(
 ) -> Csr:
     """`a @ b` at each entry of `at`, and 0 where the product has none."""
     pattern, a, b = _pattern_of(at), a.T if transpose_a else a, b.T if transpose_b else b
-    return Csr(pattern, _sampled_product(pattern, a, b, _limit(limit, _core.sparse_sampled_terms, pattern, a.pattern)))
+    return Csr(pattern, _sampled_product(pattern, a, b, sampled_limit(pattern, a.pattern, limit)))

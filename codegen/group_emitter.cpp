@@ -1,0 +1,230 @@
+// A team puts its segment's keys into a hash table on the chip, and combines their values there in the entries' order.
+// It then sorts the distinct keys alone, and looks each one's values up again.
+
+#include "codegen/row_walker.h"
+
+namespace weft::codegen {
+namespace {
+
+using Kind = Node::Kind;
+
+/// No key is negative, so this is none, and it sorts last.
+constexpr std::uint32_t vacant = ~0U;
+/// A slot's lock says whether it has values yet, or else which lane may combine into them next.
+constexpr std::uint32_t unused = 0, used = 1, firstLanesClaim = 64;
+
+class GroupEmitter {
+public:
+  explicit GroupEmitter(RowWalker& walker)
+      : w_(walker), k_(w_.k), team_(w_.team), lanes_(w_.schedule.lanes), slots_(w_.schedule.slots),
+        fold_(w_.graph.find(Kind::Fold)[0]), ends_(w_.graph[w_.graph.find(Kind::Segment)[0]].operands),
+        table_(k_.addLocal(std::int64_t{slots_} * slotBytes(w_.space) * w_.schedule.teams)) {
+    for (int operand : llvm::drop_begin(w_.graph[fold_].operands)) {
+      DType dtype = w_.graph[operand].dtype;
+      parts_.append(isComplex(dtype) ? 2 : 1, realType(dtype));
+    }
+  }
+
+  void run() {
+    Indices& indices = w_.indices;
+    lane_ = indices(team_.lane).to(DType::U32);
+    base_ = k_.advance(k_.buffer(table_), DType::U8, indices(team_.inBlock * slots_ * slotBytes(w_.space)));
+    k_.when(indices.holds(substitute(std::exchange(team_.rowMask, {}), IndexMap::at(team_.rows[0]))), [&] {
+      TileValues row(w_.graph, rowTile(), indices, w_.memory);
+      row.compute(ends_);
+      Val entries = indices(w_.space.extents().back());
+      Val first = minimum(maximum(row.at(ends_[0], 0).re.to(entries.dtype()), 0), entries),
+          end = minimum(maximum(row.at(ends_[1], 0).re.to(entries.dtype()), first), entries);
+      // A short segment uses only the start of the table.
+      size_ = powerAbove(minimum(end - first, slots_ / 2).to(DType::U32) * 2, lanes_);
+      forEach(word(0), size_, [&](Val slot) {
+        k_.store(word(vacant), at(Array::Keys, slot));
+        if (lists() && lanes_ > 1)
+          k_.store(word(unused), at(Array::Locks, slot));
+      });
+      w_.narrow(first, end);
+      Val distinct = fill();
+      for (int member : w_.graph.find(Kind::Member))
+        if (std::cmp_equal(w_.graph[member].id, w_.graph[fold_].operands.size()))
+          row.set(member, {{distinct.to(DType::I64)}});
+      k_.when(equal(lane_, 0), [&] { row.part(0, 1).compute(effects(false, false)); });
+      if (lists())
+        list(minimum(distinct, size_), row.at(ends_[2], 0).re);
+    });
+  }
+
+private:
+  bool lists() const { return ends_.size() > 2; }
+  Val word(std::uint32_t value) { return k_.constant(Scalar::fromBits(DType::U32, value)); }
+  Tile rowTile() const { return {{{team_.rows[0][0], 0}}}; }
+
+  /// The effects that happen for each entry, for each distinct key, or else once.
+  std::vector<int> effects(bool ofEntry, bool ofKey) const {
+    std::vector<int> found = w_.graph.find(&Node::hasEffect);
+    std::erase_if(found, [&](int effect) {
+      const Node& node = w_.graph[effect];
+      return node.kind == Kind::Segment || movesAlong(w_.space, effect, 1) != ofEntry ||
+             (lists() && node.kind == Kind::Store) != ofKey;
+    });
+    return found;
+  }
+
+  enum class Array : std::uint8_t { Keys, Locks, List, Values };
+  mlir::Value at(Array array, Val slot) {
+    return k_.advance(base_, DType::U32, slot + static_cast<int>(array) * slots_);
+  }
+  /// Each part of the values has an array of its own. Bools are bytes there.
+  mlir::Value partAt(std::size_t part, Val slot) {
+    int before = 4 * static_cast<int>(Array::Values);
+    for (DType dtype : llvm::ArrayRef(parts_).take_front(part))
+      before += bytesOf(dtype);
+    return k_.advance(k_.advance(base_, DType::U8, word(before * slots_)), parts_[part], slot);
+  }
+  DType held(std::size_t part) const { return parts_[part] == DType::Bool ? DType::U8 : parts_[part]; }
+  State valuesAt(Val slot) {
+    return llvm::map_to_vector<4>(llvm::seq(parts_.size()), [&](std::size_t part) {
+      return k_.load(held(part), partAt(part, slot)).to(parts_[part]);
+    });
+  }
+
+  /// The least power of two that is at least both.
+  Val powerAbove(Val number, int least) {
+    Val below = maximum(number, std::max(least, 2)) - 1;
+    for (int shift = 1; shift < 16; shift *= 2)
+      below = below | below >> shift;
+    return below + 1;
+  }
+
+  /// Shares a range out among the lanes, and waits for them all.
+  void forEach(Val begin, Val end, llvm::function_ref<void(Val)> body) {
+    k_.loop(begin + lane_, end, lanes_, body);
+    team_.barrier();
+  }
+
+  /// Walks from a key's own slot until `read` gives that key or none. Returns the slot, and what was read there.
+  std::pair<Val, Val> probe(Val key, Val active, llvm::function_ref<Val(mlir::Value)> read) {
+    Val home = ((key * 0x9E3779B1U).to(DType::U64) * size_.to(DType::U64) >> 32).to(DType::U32);
+    Vals found = k_.repeatWhile(
+        {home - 1, select(active, key ^ 1, key)},
+        [&](const Vals& now) { return ~equal(now[1], key) & ~equal(now[1], vacant) & (now[0] + 1 - home < size_); },
+        [&](const Vals& now) { return Vals{now[0] + 1, read(at(Array::Keys, (now[0] + 1) & (size_ - 1)))}; });
+    return {found[0] & (size_ - 1), found[1]};
+  }
+
+  /// Returns the number of distinct keys, or if the table is too small, more than it has slots.
+  Val fill() {
+    Vals counts = w_.forEachStep({word(0), word(0)}, [&](TileValues& tile, Indices& indices, const Vals& carried) {
+      std::vector<int> nodes = effects(true, false);
+      nodes.push_back(fold_);
+      tile.compute(nodes);
+      Val count = carried[0], lost = carried[1];
+      for (int point = 0; point < w_.points(); ++point) {
+        State input = w_.inputAt(tile, fold_, point);
+        Val key = input[0].as(DType::U32) & INT32_MAX, active = indices.holds(w_.inRow(tile, point));
+        auto [slot, seen] = probe(key, active, [&](mlir::Value address) {
+          if (lanes_ > 1)
+            return k_.compareExchange(word(vacant), key, address);
+          Val old = k_.load(DType::U32, address);
+          k_.store(select(equal(old, vacant), key, old), address);
+          return old;
+        });
+        Val isNew = equal(seen, vacant), placed = isNew | equal(seen, key);
+        lost = lost | (~placed).to(DType::U32);
+        auto [upToHere, all] = lanes_ > 1 ? team_.vote(isNew) : Team::Votes{isNew.to(DType::U32), isNew.to(DType::U32)};
+        if (lists())
+          k_.when(isNew, [&] { k_.store(key, at(Array::List, count + countBits(upToHere) - 1)); });
+        count = count + countBits(all);
+        if (!parts_.empty())
+          accumulate(slot, active & placed, isNew, {input.begin() + 1, input.end()});
+      }
+      return Vals{count, lost};
+    });
+    team_.barrier();
+    Val lost = lanes_ > 1 ? team_.vote(counts[1].to(DType::Bool)).all : counts[1];
+    return select(lost.to(DType::Bool), slots_ + 1, counts[0]);
+  }
+
+  /// Lanes that have the same slot take turns, the lowest first.
+  void accumulate(Val slot, Val active, Val isNew, const State& own) {
+    auto add = [&](Val isFirst) {
+      State both = choose(isFirst, own, w_.combineOf(fold_, 1)(valuesAt(slot), own));
+      for (auto [part, value] : llvm::enumerate(both))
+        k_.store(value.to(held(part)), partAt(part, slot));
+    };
+    if (lanes_ == 1)
+      return k_.when(active, [&] { add(isNew); });
+    mlir::Value lock = at(Array::Locks, slot);
+    Val claim = firstLanesClaim - lane_, isFirst = equal(k_.load(DType::U32, lock), unused);
+    team_.barrier();
+    k_.repeatWhile(
+        {active, isFirst}, [&](const Vals& now) { return team_.vote(now[0]).all > 0; },
+        [&](const Vals& now) {
+          k_.when(now[0], [&] { k_.atomic(ScalarOp::Maximum, claim, lock); });
+          team_.barrier();
+          Val wins = now[0] & equal(k_.load(DType::U32, lock), claim);
+          team_.barrier();
+          k_.when(wins, [&] {
+            add(now[1]);
+            k_.store(word(used), lock);
+          });
+          team_.barrier();
+          return Vals{now[0] & ~wins, k_.constant(false)};
+        });
+  }
+
+  /// A bitonic sort, in which each lane takes a pair at a time.
+  void sortList(Val count) {
+    Val padded = powerAbove(count, 2);
+    forEach(count, padded, [&](Val place) { k_.store(word(vacant), at(Array::List, place)); });
+    k_.repeatWhile(
+        {word(2), word(1)}, [&](const Vals& now) { return now[0] <= padded; },
+        [&](const Vals& now) {
+          Val run = now[0], distance = now[1];
+          forEach(word(0), padded >> 1, [&](Val pair) {
+            Val low = pair * 2 - (pair & (distance - 1)), rises = equal(low & run, 0);
+            mlir::Value first = at(Array::List, select(rises, low, low + distance)),
+                        second = at(Array::List, select(rises, low + distance, low));
+            Val a = k_.load(DType::U32, first), b = k_.load(DType::U32, second);
+            k_.store(minimum(a, b), first);
+            k_.store(maximum(a, b), second);
+          });
+          return Vals{select(distance > 1, run, run * 2), select(distance > 1, distance >> 1, run)};
+        });
+  }
+
+  void list(Val count, Val start) {
+    sortList(count);
+    forEach(word(0), count, [&](Val number) {
+      Val key = k_.load(DType::U32, at(Array::List, number));
+      State state{key.as(DType::I32)};
+      if (!parts_.empty())
+        llvm::append_range(state, valuesAt(probe(key, k_.constant(true), [&](mlir::Value address) {
+                                             return k_.load(DType::U32, address);
+                                           }).first));
+      Indices indices = w_.indices;
+      indices.bind(toString(Segments::slot()), start.to(indices.dtype()) + number.to(indices.dtype()), std::nullopt);
+      TileValues tile(w_.graph, rowTile(), indices, w_.memory);
+      w_.supply(tile, fold_, [&](std::size_t) { return state; });
+      tile.compute(effects(false, true));
+    });
+  }
+
+  RowWalker& w_;
+  Kernel& k_;
+  Team& team_;
+  int lanes_, slots_, fold_;
+  /// The nodes of the segment's offsets, and of where its list goes.
+  std::vector<int> ends_;
+  int table_;
+  /// The values as real scalars.
+  llvm::SmallVector<DType> parts_;
+  mlir::Value base_;
+  /// `size_` is how much of the table this segment uses.
+  Val lane_, size_;
+};
+
+} // namespace
+
+void emitGroup(RowWalker& walker) { GroupEmitter(walker).run(); }
+
+} // namespace weft::codegen
