@@ -1,5 +1,6 @@
 #include "codegen/tile.h"
 
+#include "codegen/nested_fold.h"
 #include "codegen/search.h"
 #include "ir/fail.h"
 
@@ -277,69 +278,23 @@ private:
   }
 
   Values nested(const Node& node) {
-    const Combiner& combiner = indices_.space().fold->combiners[node.id];
+    Across across = differsAcross(node) ? Across{.spread = across_->spread} : *across_;
     const Size& axis = *indices_.space().nestedAxis;
-    Across across = *across_;
-    if (differsAcross(node))
-      across = {.spread = across.spread};
-    int depth = across.depth, vector = across.nestedVector;
-    Element identity = emitConstant(k_, combiner.identity[0]);
-    auto combine = [&](const Element& a, const Element& b) {
-      return emitCombiner(indices_, combiner.graph, {a, b})[0];
-    };
-    auto unpack = [&](llvm::ArrayRef<Val> parts, std::size_t row) {
-      return Element{parts[row * identity.parts()], identity.im ? parts[2 * row + 1] : Val()};
-    };
-    std::size_t rows = symbols_.size() / depth;
-    auto pack = [&](llvm::function_ref<Element(std::size_t)> make) {
-      Vals parts;
-      for (std::size_t row = 0; row < rows; ++row)
-        for (Element element = make(row); int part : llvm::seq(element.parts()))
-          parts.push_back(across.spread(element.part(part)));
-      return parts;
-    };
-
+    std::size_t depth = across.depth;
     // The positions that a thread has across the rows become that many along the nested axis.
-    auto step = [&](Val counter) {
+    auto termsAt = [&](const Indices& scope, const Shape& places) {
       std::unique_ptr<Emitter> inner =
           select(llvm::map_to_vector(llvm::seq(symbols_.size()), [&](std::size_t p) { return p - p % depth; }));
-      Size first = counter ? inner->indices_.bind("nested", counter, Facts::Range{0, node.index}) : 0;
       for (auto [p, symbols] : llvm::enumerate(inner->symbols_))
-        symbols[toString(axis)] = (first + p % depth / vector * across.lanes + across.lane) * vector + p % vector;
+        symbols[toString(axis)] = places[p % depth];
+      inner->indices_ = scope;
       inner->mask_.push_back(node.index - 1 - axis);
       inner->onlyInside_.clear();
       inner->compute(node.operands);
-      return pack([&](std::size_t row) {
-        Element total;
-        for (std::size_t p = row * depth; p < (row + 1) * depth; ++p) {
-          Val inside = inner->indices_.holds(inner->conditionsAt({inner->mask_.back()}, p));
-          const Element& own = inner->values_[node.operands[0]][p];
-          Element term{codegen::select(inside, own.re, identity.re),
-                       own.im ? codegen::select(inside, own.im, identity.im) : Val()};
-          total = total.re ? combine(total, term) : term;
-        }
-        return total;
-      });
+      return inner->values_[node.operands[0]];
     };
-    auto join = [&](llvm::ArrayRef<Val> a, llvm::ArrayRef<Val> b) {
-      return pack([&](std::size_t row) { return combine(unpack(a, row), unpack(b, row)); });
-    };
-    Vals totals = across.nestedIsShort ? step({}) : pack([&](std::size_t) { return identity; });
-    if (!across.nestedIsShort) {
-      Val length = indices_(node.index);
-      totals.push_back(indices_(0));
-      totals = k_.repeatWhile(
-          totals, [&](const Vals& now) { return now.back() * vector < length; },
-          [&](const Vals& now) {
-            Vals next = join(now, step(now.back()));
-            next.push_back(now.back() + across.lanes * depth / vector);
-            return next;
-          });
-      totals.pop_back();
-    }
-    for (int distance = 1; distance < across.lanes; distance *= 2)
-      totals = join(totals, across.partner(totals, distance));
-    return each([&](std::size_t p) { return unpack(totals, p / depth); });
+    Values totals = emitNestedFold(indices_, node, across, symbols_.size() / depth, termsAt);
+    return each([&](std::size_t p) { return totals[p / depth]; });
   }
 
   void store(const Node& node) {

@@ -25,7 +25,7 @@ Tensor rowLengths(const Pattern& pattern, const Tensor& rows) {
 /// Each entry of `b` in the rows that these indices name: which index it is for, and its own number.
 std::pair<Tensor, Tensor> entriesOfRows(const Pattern& b, const Tensor& rows, const Size& limit) {
   Expanded terms = expand_counts(rowLengths(b, rows), limit);
-  return {terms.segment, take(b.offsets, take(rows, terms.segment)) + terms.position};
+  return {terms.segment, take(b.offsets, take(rows, terms.segment)) + astype(terms.position, b.offsets.dtype())};
 }
 
 /// The terms of a product: the offsets of each row's, and the entries of `a` and of `b` that each multiplies.
