@@ -1,11 +1,11 @@
-"""CSR matrices, beside PyTorch, which calls cuSPARSE on a GPU."""
+"""CSR matrices, beside PyTorch, which calls cuSPARSE on a GPU. No schedule was tuned on the `untuned_` rows."""
 
 import math
 from functools import partial
 from typing import Any
 
 import torch
-from harness import DEVICE, Call, Workload, in_double, rand, size_of, workload
+from harness import DEVICE, WORKLOADS, Call, Workload, in_double, rand, size_of, workload
 
 import weft
 
@@ -50,8 +50,8 @@ def beside(ours: Any, theirs: Any, *inputs: Any, moved: int, compiled: bool = Tr
     )
 
 
-def product(a: Any) -> Workload:
-    x = rand(a.shape[1])
+def product(a: Any, width: int = 1) -> Workload:
+    x = rand(a.shape[1], width).squeeze(1)
     return beside(lambda a, x: a @ x, lambda a, x: a @ x, a, x, moved=size_of(*parts(a), x, x))
 
 
@@ -150,3 +150,42 @@ def sparse_transpose() -> Workload:
 
         case.peers = {"cusparse": partial(cupyx.cusparse.csr2cscEx2, weft.sparse.asmatrix(a).to_cupy())}
     return case
+
+
+@workload
+def sparse_validation() -> Workload:
+    """All the analysis that a pattern gets, beside one product with a vector."""
+    a = power_law(21)
+    case = product(a)
+    case.weft, case.finish, case.reference = partial(weft.sparse.asmatrix, a), lambda m: m.columns, a.col_indices
+    return case
+
+
+def untuned(kind: str) -> Any:
+    n = 1 << (20 - SMALLER)
+    entries = torch.arange(8 * n, device=DEVICE)
+    anywhere, others = (torch.randint(n, entries.shape, device=DEVICE) for _ in range(2))
+    rows, columns = {
+        "uniform": (others, anywhere),
+        "banded": (entries // 8, (entries // 8 + entries % 8) % n),
+        "full_row": (
+            torch.where(entries < n, n // 2, entries - n)[: 2 * n],
+            torch.where(entries < n, entries, anywhere)[: 2 * n],
+        ),
+        "empty_rows": (others // 100 * 100, anywhere),
+    }[kind]
+    return from_pairs(rows, columns, n)
+
+
+def untuned_product(kind: str, width: int) -> Workload:
+    return product(untuned(kind), width)
+
+
+for _kind in ("uniform", "banded", "full_row", "empty_rows"):
+    for _width in (1, 7, 32, 256):
+        WORKLOADS[f"untuned_{_kind}_{_width}"] = partial(untuned_product, _kind, _width)
+
+
+@workload
+def untuned_graph_squared() -> Workload:
+    return new_pattern(lambda a: a @ a, lambda a: a @ a, power_law(14), compiled=False)
