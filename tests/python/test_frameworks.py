@@ -104,6 +104,15 @@ def test_cupy():
         assert_close(total.get(), (x[::-1] * 2 + x.T + x).get())
 
 
+@pytest.mark.gpu
+def test_cupy_matrices():
+    cupy, matrices = pytest.importorskip("cupy"), pytest.importorskip("cupyx.scipy.sparse")
+    dense = np.triu(random((6, 6), np.int32)).astype(np.float32)
+    a = weft.sparse.asmatrix(matrices.csr_matrix(cupy.asarray(dense)))
+    assert_close((a @ cupy.ones(6, np.float32)).get(), dense.sum(1))
+    assert_close((a @ a + a.T).to_cupy().toarray().get(), dense @ dense + dense.T)
+
+
 def test_weft_arrays_export_through_dlpack():
     array = weft.asarray([[1, 2], [3, 4]], dtype="int16")
     assert (array.shape, array.dtype, array.device) == ((2, 2), weft.int16, "cpu")
