@@ -107,7 +107,8 @@ Val Indices::divide(const Size& dividend, const Size& divisor, DType dtype) {
   // For a negative a, floor(a / b) is ~(~a / b).
   Val sign = facts_.nonNegative(dividend) && !ElementGraph::usesBound(dividend) ? Val() : a >> (8 * bytesOf(dtype) - 1);
   Val magnitude = (sign ? a ^ sign : a).to(bits), quotient;
-  if (divisor.isConstant() || dtype == DType::I64) {
+  // A larger divisor would wrap. The host's multiplier for one is 0, which gives the right quotient.
+  if (dtype == DType::I64 || (divisor.isConstant() && divisor.constant() <= INT32_MAX)) {
     quotient = magnitude / emit(divisor, dtype).to(bits);
   } else {
     Val product =

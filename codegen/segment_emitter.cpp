@@ -104,7 +104,6 @@ private:
   States sweep(Val segment, Val first, Val end, int lanes) {
     FoldSchedule schedule = schedule_;
     schedule.lanes = lanes;
-    schedule.peelsTail &= lanes == schedule_.lanes;
     Size lane = std::exchange(team_.lane, lanes == schedule_.lanes ? team_.lane : mod(team_.lane, lanes));
     RowWalker walker(schedule, at(segment), w_.memory, team_);
     walker.narrow(first, end);

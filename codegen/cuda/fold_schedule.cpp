@@ -30,11 +30,6 @@ int sharedBytesOf(const Target& target) {
   return (target.sm == 80 || target.sm == 87 ? 163 : target.sm > 80 ? 99 : 64) << 10;
 }
 
-int knob(const char* name, int usual) { // KNOB
-  const char* set = std::getenv((std::string("KNOB_") + name).c_str());
-  return set ? std::atoi(set) : usual;
-}
-
 class Chooser {
 public:
   Chooser(Space& space, const Target& target) : space_(space), target_(target), inner_(space.rank() - 1) {
@@ -345,7 +340,7 @@ private:
   /// A warp takes each part. As few of its lanes take a short segment as cover a typical one in a step.
   void segments() {
     const Segments& segments = *space_.fold->segments;
-    schedule_.repeat = std::min(points_, knob("REPEAT", 4));
+    schedule_.repeat = std::min(points_, 4);
     if (std::optional<int> side = schedule_.sideAxis) {
       vector_ = std::min(Layout::vectorBytes / widestAlong(*side), 8);
       chooseDepth(*side);
@@ -356,7 +351,7 @@ private:
     }
     schedule_.lanes = warp / schedule_.width;
     if (segments.partItems == 0) {
-      schedule_.partLength = schedule_.width > 4 ? knob("WIDE", 256) : knob("NARROW", 1024);
+      schedule_.partLength = schedule_.width > 4 ? 256 : 1024;
       return;
     }
     int& lanes = schedule_.shortLanes;
@@ -369,25 +364,21 @@ private:
     else
       while (lanes < schedule_.lanes && isAtLeast(length() - segments.count * lanes * schedule_.repeat, 1))
         lanes *= 2;
-    lanes = knob("SHORT", lanes);
     schedule_.repeatsLast = true;
-    schedule_.peelsTail = knob("PEEL", 0);
     // Left alone, the assembler saves registers by making each gather wait for the one before.
     if (schedule_.depth > 1 && space_.fold->combiners.size() <= 4)
       schedule_.residentBlocks = space_.fold->combiners.size() == 1 && stateWords(space_) <= 2 ? 8 : 6;
-    schedule_.residentBlocks = knob("RESIDENT", schedule_.residentBlocks);
-    schedule_.prefetchSteps = isHopper() ? knob("AHEAD", 1) : 0;
+    schedule_.prefetchSteps = isHopper() ? 1 : 0;
     schedule_.description = fmt::format("a warp a part, {} x {} lanes a short segment", lanes, schedule_.width);
   }
 
   void group() {
     constexpr int blockBytes = 32 << 10;
     schedule_.lanes = warp;
-    schedule_.repeat = std::min(points_, knob("GREPEAT", 4));
+    schedule_.repeat = std::min(points_, 4);
     schedule_.repeatsLast = true;
-    schedule_.slots = tableSlots(space_) * knob("GSLOTS", 1);
+    schedule_.slots = tableSlots(space_);
     schedule_.teams = std::clamp(blockBytes / (schedule_.slots * slotBytes(space_)), 1, 4);
-    schedule_.residentBlocks = knob("GRESIDENT", 0);
     schedule_.description = fmt::format("a warp a segment, with a hash table of {} slots", schedule_.slots);
   }
 

@@ -118,6 +118,9 @@ private:
   }
 
   void guard(llvm::Use& pointer, llvm::Type* type, llvm::Align alignment) {
+    // On the host it might happen to be a valid one.
+    if (llvm::isa<llvm::UndefValue>(pointer.get()))
+      throw std::runtime_error("a kernel uses an undefined address");
     unsigned space = pointer->getType()->getPointerAddressSpace();
     if (space == globalSpace || space == sharedSpace || space == clusterSpace)
       pointer.set(call(checkHook, pointer->getType(),

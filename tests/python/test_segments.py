@@ -52,6 +52,14 @@ def test_expand_nests(device):
     check_counted(device, f, outer, inner, expected=np.repeat(np.repeat(np.arange(3), outer), inner))
 
 
+def test_a_selection_from_a_count_with_a_huge_bound(device):
+    def f(counts):
+        segment = weft.astype(weft.expand_counts(counts, 1 << 27)[0], weft.int8)
+        return segment[segment > 0].sum()
+
+    assert run(device, f, np.array([5, 100_000, 30_001]))[0] == 160_002
+
+
 def test_sum(device, offsets):
     x = random(offsets[-1], np.int64)
     check(device, lambda x, o: x.sum(offsets=o), x, offsets, expected=sums(x, offsets))
