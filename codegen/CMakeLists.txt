@@ -6,9 +6,9 @@ weft_layer(schedules USES ir
 
 weft_layer(codegen MLIR USES passes schedules
            SOURCES arithmetic.cpp casts.cpp complex.cpp flatten.cpp flatten_folds.cpp flatten_indexing.cpp
-                   group_emitter.cpp indices.cpp kernel.cpp launches.cpp
-                   llvm_lowering.cpp nested_fold.cpp pipeline.cpp reduce_emitter.cpp row_walker.cpp scan_emitter.cpp search.cpp
-                   segment_emitter.cpp storage.cpp team.cpp tile.cpp transcendentals.cpp val.cpp
+                   group_emitter.cpp indices.cpp kernel.cpp launches.cpp llvm_lowering.cpp nested_fold.cpp pipeline.cpp
+                   reduce_emitter.cpp row_walker.cpp scan_emitter.cpp search.cpp segment_emitter.cpp storage.cpp
+                   team.cpp tile.cpp transcendentals.cpp val.cpp
                    cpu/backend.cpp cpu/cpu_kernel.cpp cpu/fold_team.cpp cpu/image.cpp cpu/map_emitter.cpp
                    cpu/vector_memory.cpp
                    cuda/backend.cpp cuda/fold_team.cpp cuda/gpu_kernel.cpp cuda/gpu_memory.cpp cuda/look_back.cpp

@@ -22,7 +22,8 @@ Storage::Storage(ProgramOp program, const Guards& guards, std::span<const Layout
   // One that is also a tensor's size, or bounds one or a group, has size classes, as any other size has.
   program.walk([&](mlir::Operation* op) {
     if (auto group = llvm::dyn_cast<GroupOp>(op))
-      std::erase_if(scalarSymbols_, [&](const std::string& name) { return group.getValue().getValue().uses(name); });
+      std::erase_if(scalarSymbols_,
+                    [&](const std::string& name) { return guards.most(group.getValue().getValue()).uses(name); });
     for (mlir::Value tensor : llvm::concat<mlir::Value>(op->getOperands(), op->getResults()))
       for (const Size& size : isTensor(tensor) ? guards.most(shapeOf(tensor)) : Shape())
         std::erase_if(scalarSymbols_, [&](const std::string& name) { return size.uses(name); });

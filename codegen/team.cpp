@@ -28,7 +28,7 @@ State Team::scanLanes(Indices& indices, const Combine& combine, const State& sta
                             [&](const State& own, int distance) { return exchange(own, From::Below, distance); });
 }
 
-std::pair<Prefix, State> Team::scanWarps(Indices& indices, const Combine& combine, State total, int warps,
+std::pair<Prefix, State> Team::scanWarps(Indices& indices, const Combine& combine, const State& total, int warps,
                                          bool byLanes) {
   Prefix earlier{indices(warp) > 0, total};
   if (warps == 1)

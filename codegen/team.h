@@ -62,7 +62,8 @@ public:
 
   State scanLanes(Indices& indices, const Combine& combine, const State& state, int lanes);
   /// Takes each warp's total. Returns the combination of the earlier warps', and that of all.
-  std::pair<Prefix, State> scanWarps(Indices& indices, const Combine& combine, State total, int warps, bool byLanes);
+  std::pair<Prefix, State> scanWarps(Indices& indices, const Combine& combine, const State& total, int warps,
+                                     bool byLanes);
 };
 
 } // namespace weft::codegen

@@ -12,8 +12,8 @@ from ._trace import refuse
 from ._views import to_boundary
 
 __all__ = [
-    "argsort", "check", "expand", "expand_counts", "group", "histogram", "nonzero", "offsets_of",
-    "reduce_by_key", "run_length_encode", "scatter", "search", "searchsorted", "select", "sort", "sort_by_key", "unique",
+    "argsort", "check", "expand", "expand_counts", "group", "histogram", "nonzero", "offsets_of", "reduce_by_key",
+    "run_length_encode", "scatter", "search", "searchsorted", "select", "sort", "sort_by_key", "unique",
 ]  # fmt: skip
 
 _SCATTER_MODES = {"error": "checked", "drop": "constant", "clamp": "edge", "wrap": "repeat"}

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from checks import BF16, REPEATS, check_counted, count_kernels, random, run
@@ -16,7 +18,7 @@ LENGTHS = {
 
 def grouped(keys, values, offsets, combine):
     starts, distinct, totals = [0], [], []
-    for start, end in zip(offsets, offsets[1:], strict=False):
+    for start, end in pairwise(offsets):
         found = {}
         for key, *own in zip(keys[start:end], *(x[start:end] for x in values), strict=True):
             found[key] = combine(found[key], own) if key in found else own

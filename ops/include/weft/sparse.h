@@ -75,7 +75,7 @@ Csr add(const AddPlan& plan, const Operand& left, const Tensor& right, const Ten
 
 /// The work in a product of two sparse matrices depends on their data, and a program must know the most that it can be.
 struct ProductBounds {
-  /// The most terms in all and in one row, as for `group`. More are an error.
+  /// The most terms, beyond which is an error, and the most in one row, which is `GroupBounds::longest`.
   Size terms;
   std::optional<Size> rowTerms = {};
   /// From `product_offsets`.

@@ -38,7 +38,7 @@ def _terms(a: Pattern, b: Pattern) -> Any:
 
 @op
 def _entries(a: Pattern, b: Pattern, bounds: Bounds) -> Any:
-    offsets = Tensor(_core.sparse_product_offsets(a.handle, b.handle, bounds.handle))
+    offsets: Any = Tensor(_core.sparse_product_offsets(a.handle, b.handle, bounds.handle))
     return offsets, _total_and_most(offsets[1:] - offsets[:-1])
 
 

@@ -31,8 +31,8 @@ class Pattern(Record):
     """Offsets and columns, which matrices with different values share. They must not be changed afterwards."""
 
     # The third part is an array with a row for each column and no elements, which makes the width a size like any
-    # other. The fourth is the transposition, once it is known. The fifth is an empty tuple if the pattern is tidy and otherwise
-    # None, which unlike a bool tells one traced program from another.
+    # other. The fourth is the transposition, once it is known. The fifth is an empty tuple if the pattern is tidy and
+    # otherwise None, which unlike a bool tells one traced program from another.
     _living: ClassVar["weakref.WeakValueDictionary[tuple[int, ...], Pattern]"] = weakref.WeakValueDictionary()
 
     def __init__(self, offsets: Any, columns: Any, span: Any, transposition: Any = None, tidy: Any = None) -> None:
