@@ -37,10 +37,10 @@ public:
           end = minimum(maximum(row.at(ends_[1], 0).re.to(entries.dtype()), first), entries);
       // A short segment uses only the start of the table.
       size_ = powerAbove(minimum(end - first, slots_ / 2).to(DType::U32) * 2, lanes_);
-      forEach(word(0), size_, [&](Val slot) {
-        k_.store(word(vacant), at(Array::Keys, slot));
+      forEach(k_.word(0), size_, [&](Val slot) {
+        k_.store(k_.word(vacant), at(Array::Keys, slot));
         if (lists() && lanes_ > 1)
-          k_.store(word(unused), at(Array::Locks, slot));
+          k_.store(k_.word(unused), at(Array::Locks, slot));
       });
       w_.narrow(first, end);
       Val distinct = fill();
@@ -55,7 +55,6 @@ public:
 
 private:
   bool lists() const { return ends_.size() > 2; }
-  Val word(std::uint32_t value) { return k_.constant(Scalar::fromBits(DType::U32, value)); }
   Tile rowTile() const { return {{{team_.rows[0][0], 0}}}; }
 
   /// The effects that happen for each entry, for each distinct key, or else once.
@@ -73,17 +72,16 @@ private:
   mlir::Value at(Array array, Val slot) {
     return k_.advance(base_, DType::U32, slot + static_cast<int>(array) * slots_);
   }
-  /// Each part of the values has an array of its own. Bools are bytes there.
+  /// Each part of the values has an array of its own.
   mlir::Value partAt(std::size_t part, Val slot) {
     int before = 4 * static_cast<int>(Array::Values);
     for (DType dtype : llvm::ArrayRef(parts_).take_front(part))
       before += bytesOf(dtype);
-    return k_.advance(k_.advance(base_, DType::U8, word(before * slots_)), parts_[part], slot);
+    return k_.advance(k_.advance(base_, DType::U8, k_.word(before * slots_)), parts_[part], slot);
   }
-  DType held(std::size_t part) const { return parts_[part] == DType::Bool ? DType::U8 : parts_[part]; }
   State valuesAt(Val slot) {
     return llvm::map_to_vector<4>(llvm::seq(parts_.size()), [&](std::size_t part) {
-      return k_.load(held(part), partAt(part, slot)).to(parts_[part]);
+      return k_.load(memoryType(parts_[part]), partAt(part, slot)).to(parts_[part]);
     });
   }
 
@@ -113,32 +111,34 @@ private:
 
   /// Returns the number of distinct keys, or if the table is too small, more than it has slots.
   Val fill() {
-    Vals counts = w_.forEachStep({word(0), word(0)}, [&](TileValues& tile, Indices& indices, const Vals& carried) {
-      std::vector<int> nodes = effects(true, false);
-      nodes.push_back(fold_);
-      tile.compute(nodes);
-      Val count = carried[0], lost = carried[1];
-      for (int point = 0; point < w_.points(); ++point) {
-        State input = w_.inputAt(tile, fold_, point);
-        Val key = input[0].as(DType::U32) & INT32_MAX, active = indices.holds(w_.inRow(tile, point));
-        auto [slot, seen] = probe(key, active, [&](mlir::Value address) {
-          if (lanes_ > 1)
-            return k_.compareExchange(word(vacant), key, address);
-          Val old = k_.load(DType::U32, address);
-          k_.store(select(equal(old, vacant), key, old), address);
-          return old;
+    Vals counts =
+        w_.forEachStep({k_.word(0), k_.word(0)}, [&](TileValues& tile, Indices& indices, const Vals& carried) {
+          std::vector<int> nodes = effects(true, false);
+          nodes.push_back(fold_);
+          tile.compute(nodes);
+          Val count = carried[0], lost = carried[1];
+          for (int point = 0; point < w_.points(); ++point) {
+            State input = w_.inputAt(tile, fold_, point);
+            Val key = input[0].as(DType::U32) & INT32_MAX, active = indices.holds(w_.inRow(tile, point));
+            auto [slot, seen] = probe(key, active, [&](mlir::Value address) {
+              if (lanes_ > 1)
+                return k_.compareExchange(k_.word(vacant), key, address);
+              Val old = k_.load(DType::U32, address);
+              k_.store(select(equal(old, vacant), key, old), address);
+              return old;
+            });
+            Val isNew = equal(seen, vacant), placed = isNew | equal(seen, key);
+            lost = lost | (~placed).to(DType::U32);
+            auto [upToHere, all] =
+                lanes_ > 1 ? team_.vote(isNew) : Team::Votes{isNew.to(DType::U32), isNew.to(DType::U32)};
+            if (lists())
+              k_.when(isNew, [&] { k_.store(key, at(Array::List, count + countBits(upToHere) - 1)); });
+            count = count + countBits(all);
+            if (!parts_.empty())
+              accumulate(slot, active & placed, isNew, {input.begin() + 1, input.end()});
+          }
+          return Vals{count, lost};
         });
-        Val isNew = equal(seen, vacant), placed = isNew | equal(seen, key);
-        lost = lost | (~placed).to(DType::U32);
-        auto [upToHere, all] = lanes_ > 1 ? team_.vote(isNew) : Team::Votes{isNew.to(DType::U32), isNew.to(DType::U32)};
-        if (lists())
-          k_.when(isNew, [&] { k_.store(key, at(Array::List, count + countBits(upToHere) - 1)); });
-        count = count + countBits(all);
-        if (!parts_.empty())
-          accumulate(slot, active & placed, isNew, {input.begin() + 1, input.end()});
-      }
-      return Vals{count, lost};
-    });
     team_.barrier();
     Val lost = lanes_ > 1 ? team_.vote(counts[1].to(DType::Bool)).all : counts[1];
     return select(lost.to(DType::Bool), slots_ + 1, counts[0]);
@@ -149,7 +149,7 @@ private:
     auto add = [&](Val isFirst) {
       State both = choose(isFirst, own, w_.combineOf(fold_, 1)(valuesAt(slot), own));
       for (auto [part, value] : llvm::enumerate(both))
-        k_.store(value.to(held(part)), partAt(part, slot));
+        k_.store(value.to(memoryType(parts_[part])), partAt(part, slot));
     };
     if (lanes_ == 1)
       return k_.when(active, [&] { add(isNew); });
@@ -165,7 +165,7 @@ private:
           team_.barrier();
           k_.when(wins, [&] {
             add(now[1]);
-            k_.store(word(used), lock);
+            k_.store(k_.word(used), lock);
           });
           team_.barrier();
           return Vals{now[0] & ~wins, k_.constant(false)};
@@ -175,12 +175,12 @@ private:
   /// A bitonic sort, in which each lane takes a pair at a time.
   void sortList(Val count) {
     Val padded = powerAbove(count, 2);
-    forEach(count, padded, [&](Val place) { k_.store(word(vacant), at(Array::List, place)); });
+    forEach(count, padded, [&](Val place) { k_.store(k_.word(vacant), at(Array::List, place)); });
     k_.repeatWhile(
-        {word(2), word(1)}, [&](const Vals& now) { return now[0] <= padded; },
+        {k_.word(2), k_.word(1)}, [&](const Vals& now) { return now[0] <= padded; },
         [&](const Vals& now) {
           Val run = now[0], distance = now[1];
-          forEach(word(0), padded >> 1, [&](Val pair) {
+          forEach(k_.word(0), padded >> 1, [&](Val pair) {
             Val low = pair * 2 - (pair & (distance - 1)), rises = equal(low & run, 0);
             mlir::Value first = at(Array::List, select(rises, low, low + distance)),
                         second = at(Array::List, select(rises, low + distance, low));
@@ -194,7 +194,7 @@ private:
 
   void list(Val count, Val start) {
     sortList(count);
-    forEach(word(0), count, [&](Val number) {
+    forEach(k_.word(0), count, [&](Val number) {
       Val key = k_.load(DType::U32, at(Array::List, number));
       State state{key.as(DType::I32)};
       if (!parts_.empty())

@@ -82,6 +82,9 @@ Val pickLanes(Val a, Val b, llvm::ArrayRef<int> lanes);
 /// Whether any lane of a bool is set.
 Val any(Val mask);
 
+/// Bools are bytes in memory.
+inline DType memoryType(DType dtype) { return dtype == DType::Bool ? DType::U8 : dtype; }
+
 using Vals = llvm::SmallVector<Val, 4>;
 
 /// One function under construction. A subclass for each target supplies parameters and special instructions.
@@ -97,6 +100,7 @@ public:
   }
   mlir::Type typeOf(DType dtype, int lanes = 0);
   Val constant(const Scalar& value, int lanes = 0);
+  Val word(std::uint32_t value) { return constant(Scalar::fromBits(DType::U32, value)); }
   /// The vector 0, 1, 2, ...
   Val laneNumbers(DType dtype, int lanes);
   Val pack(llvm::ArrayRef<Val> scalars);

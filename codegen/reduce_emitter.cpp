@@ -24,6 +24,8 @@ public:
       else
         (w_.graph[effect].kind == Kind::Fault && !waitsForFold(w_.graph, effect) ? earlyFaults_ : epilogue_)
             .push_back(effect);
+    if (w_.schedule.sideAxis)
+      differsByRow_ = w_.graph.moving(IndexMap::axis(*w_.schedule.sideAxis));
   }
 
   void run() {
@@ -106,15 +108,14 @@ private:
     bool ordered = !w_.combinerOf(fold).commutative;
     std::vector<State> vectors;
     for (int first = 0; first < w_.points(); first += w_.schedule.vector) {
-      auto inRow = [&](int point) { return w_.inRow(tile, point); };
       auto orIdentity = [&](const State& state, const Shape& conditions) {
         return conditions.empty() ? state : choose(indices.holds(conditions), state, identityOf(fold));
       };
-      bool together = inRow(first) == inRow(first + w_.schedule.vector - 1);
+      bool together = w_.inRow(tile, first) == w_.inRow(tile, first + w_.schedule.vector - 1);
       std::vector<State> states;
       for (int point = first; point < first + w_.schedule.vector; ++point)
-        states.push_back(orIdentity(w_.inputAt(tile, fold, point), together ? Shape() : inRow(point)));
-      State state = orIdentity(foldAll(combine, states), together ? inRow(first) : Shape());
+        states.push_back(orIdentity(w_.inputAt(tile, fold, point), together ? Shape() : w_.inRow(tile, point)));
+      State state = orIdentity(foldAll(combine, states), together ? w_.inRow(tile, first) : Shape());
       vectors.push_back(ordered ? foldLanes(indices, fold, state) : state);
     }
     return ordered ? foldWarps(indices, fold, foldAll(combine, vectors)) : foldAll(combine, vectors);
@@ -132,7 +133,7 @@ private:
   /// Where a fold is the same in all of a thread's rows, lets the first one's state stand for the others.
   State shared(int fold, State state) const {
     std::size_t size = state.size() / w_.team.rows.size();
-    if (w_.schedule.sideAxis && !w_.graph.moving(IndexMap::axis(*w_.schedule.sideAxis))[fold])
+    if (w_.schedule.sideAxis && !differsByRow_[fold])
       for (std::size_t i = size; i < state.size(); ++i)
         state[i] = state[i - size];
     return state;
@@ -163,10 +164,11 @@ private:
       llvm::append_range(initial, identityOf(fold));
     std::vector<int> faults = results_.empty() ? earlyFaults_ : std::vector<int>(), loads;
     // What is gathered for later folds should be on its way while the first one waits.
-    std::vector<bool> needed = w_.graph.needs(folds, false);
-    for (int load : w_.space.fold->segments ? w_.graph.find(Kind::Load) : std::vector<int>())
-      if (needed[load] && !waitsForFold(w_.graph, load))
-        loads.push_back(load);
+    if (w_.space.fold->segments) {
+      std::vector<bool> needed = w_.graph.needs(folds, false);
+      loads = w_.graph.find(Kind::Load);
+      std::erase_if(loads, [&](int load) { return !needed[load] || waitsForFold(w_.graph, load); });
+    }
 
     std::map<int, State> totals =
         unpack(w_.forEachStep(initial, [&](TileValues& tile, Indices& indices, const Vals& carried) {
@@ -198,6 +200,8 @@ private:
   RowWalker& w_;
   std::map<int, int> sweeps_;
   std::map<int, State> results_;
+  /// For each node, where a thread has rows side by side.
+  std::vector<bool> differsByRow_;
   /// The effects that happen once for a row, those that the first sweep can see to, and those that need a last one.
   std::vector<int> once_, earlyFaults_, epilogue_;
 };

@@ -35,7 +35,7 @@ Vals emitSearches(const Indices& indices, TileMemory& memory, int buffer, Scalar
     for (auto [i, search] : llvm::enumerate(searches)) {
       Val low = now[2 * i], left = now[2 * i + 1], half = left >> 1;
       Run run{buffer,
-              stored == DType::Bool ? DType::U8 : stored,
+              memoryType(stored),
               search.address.substitute({{probe, inside.bind(fmt::format("probe{}", i), low + half, std::nullopt)}}),
               {inside.bind(fmt::format("left{}", i), left, std::nullopt) - 1},
               {{0, {}}},

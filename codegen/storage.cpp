@@ -20,13 +20,15 @@ Storage::Storage(ProgramOp program, const Guards& guards, std::span<const Layout
       scalarSymbols_.insert(extra.name);
     }
   // One that is also a tensor's size, or bounds one or a group, has size classes, as any other size has.
+  auto noteSize = [&](const Size& size) {
+    std::erase_if(scalarSymbols_, [&](const std::string& name) { return size.uses(name); });
+  };
   program.walk([&](mlir::Operation* op) {
     if (auto group = llvm::dyn_cast<GroupOp>(op))
-      std::erase_if(scalarSymbols_,
-                    [&](const std::string& name) { return guards.most(group.getValue().getValue()).uses(name); });
+      noteSize(guards.most(group.getValue().getValue()));
     for (mlir::Value tensor : llvm::concat<mlir::Value>(op->getOperands(), op->getResults()))
       for (const Size& size : isTensor(tensor) ? guards.most(shapeOf(tensor)) : Shape())
-        std::erase_if(scalarSymbols_, [&](const std::string& name) { return size.uses(name); });
+        noteSize(size);
   });
   for (mlir::Operation& op : program.body()) {
     if (!isScalarOp(&op) || !llvm::all_of(op.getOperands(), [&](mlir::Value operand) { return hasLine(operand); }) ||

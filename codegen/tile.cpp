@@ -10,8 +10,6 @@ namespace {
 using Kind = Node::Kind;
 using Values = std::vector<Element>;
 
-DType memoryType(DType dtype) { return dtype == DType::Bool ? DType::U8 : dtype; }
-
 class Runs {
 public:
   /// Returns the run that an access belongs to, having added its offset.

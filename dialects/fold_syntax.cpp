@@ -54,6 +54,13 @@ ParseResult parseState(Parser& parser, State& state, Shape& shape, Fold& fold,
       });
 }
 
+ParseResult parseValue(Parser& parser, State& state) {
+  Size size;
+  ParseResult result = parseSize(parser, size);
+  state.addAttribute("value", SizeAttr::get(parser.getContext(), size));
+  return result;
+}
+
 } // namespace
 
 ParseResult ReduceOp::parse(Parser& parser, State& state) {
@@ -104,12 +111,7 @@ ParseResult SortOp::parse(Parser& parser, State& state) {
     return failure();
   fold.reverse = succeeded(parser.parseOptionalKeyword("descending"));
   state.addAttribute("fold", FoldAttr::get(parser.getContext(), fold));
-  if (failed(parser.parseOptionalKeyword("below")))
-    return success();
-  Size bound;
-  ParseResult result = parseSize(parser, bound);
-  state.addAttribute("value", SizeAttr::get(parser.getContext(), bound));
-  return result;
+  return failure(succeeded(parser.parseOptionalKeyword("below")) && parseValue(parser, state));
 }
 
 void SortOp::print(Printer& printer) {
@@ -120,11 +122,9 @@ void SortOp::print(Printer& printer) {
 
 ParseResult GroupOp::parse(Parser& parser, State& state) {
   TensorType keys, offsets, starts;
-  Size most;
   if (parseTensorOperand(parser, state, keys) || parser.parseKeyword("in") ||
-      parseTensorOperand(parser, state, offsets) || parser.parseKeyword("upto") || parseSize(parser, most))
+      parseTensorOperand(parser, state, offsets) || parser.parseKeyword("upto") || parseValue(parser, state))
     return failure();
-  state.addAttribute("value", SizeAttr::get(parser.getContext(), most));
   Shape shape{product(offsets.getShape()) - 1};
   bool lists = succeeded(parser.parseOptionalKeyword("into"));
   if (lists && (parseTensorOperand(parser, state, starts) || parser.parseArrow() || parseSizes(parser, shape = {})))
@@ -139,9 +139,9 @@ ParseResult GroupOp::parse(Parser& parser, State& state) {
     state.addTypes(TensorType::get(parser.getContext(), values.getDtype(), shape));
     return success();
   };
-  if (lists && parser.parseCommaSeparatedList(Delimiter::OptionalParen, parseValues))
-    return failure();
   if (lists) {
+    if (parser.parseCommaSeparatedList(Delimiter::OptionalParen, parseValues))
+      return failure();
     std::swap(state.operands[1], state.operands[2]);
     std::rotate(state.operands.begin() + 1, state.operands.begin() + 3, state.operands.end());
   }

@@ -19,7 +19,6 @@ class GpuKernel final : public Kernel {
 public:
   GpuKernel(mlir::ModuleOp module, const std::string& name, const Target& target, int threads);
 
-  Val word(std::uint32_t value) { return constant(Scalar::fromBits(DType::U32, value)); }
   Val threadIndex();
   Val blockIndex();
   /// Waits for every thread of the block.

@@ -47,7 +47,7 @@ def _sampled_terms(pattern: Pattern, a: Pattern) -> Any:
     return Tensor(_core.sparse_sampled_terms(pattern.handle, a.handle))
 
 
-def _fetch(numbers: Any) -> Any:
+def fetch(numbers: Any) -> Any:
     return np.asarray(asarray(numbers, device="cpu")).tolist()
 
 
@@ -60,11 +60,11 @@ def product_bounds(a: Pattern, b: Pattern, limit: Any, row_limit: Any) -> Bounds
     if limit is not None:
         return Bounds(limit, row_limit)
     _require_eager()
-    bounds = Bounds(*_fetch(_terms(a, b)))
+    bounds = Bounds(*fetch(_terms(a, b)))
     if bounds.row_terms > _core.groups_on_chip:
         return bounds
     offsets, sizes = _entries(a, b, bounds)
-    total, most = _fetch(sizes)
+    total, most = fetch(sizes)
     return bounds._replace(sizes=(offsets, total, most))
 
 
@@ -72,4 +72,4 @@ def sampled_limit(pattern: Pattern, a: Pattern, limit: Any) -> Any:
     if limit is not None:
         return limit
     _require_eager()
-    return _fetch(_sampled_terms(pattern, a))
+    return fetch(_sampled_terms(pattern, a))

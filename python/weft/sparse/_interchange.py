@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core, _trace
-from .._array import asarray
 from .._dtypes import to_dtype
 from .._jit import located_op
 from .._tensor import Tensor, to_handle
 from .._trace import refuse
+from ._bounds import fetch
 from ._matrix import Csr, shape_of
 from ._pattern import Pattern
 
@@ -41,7 +41,7 @@ def csr(offsets: Any, columns: Any, values: Any, shape: Any) -> Csr:
         return Csr(_checked(offsets, columns, shape), None).with_values(values)
     span, tidy, _ = _validate(offsets, columns, tuple(shape))
     _core.synchronize()
-    known = () if np.asarray(asarray(tidy, device="cpu")) else None
+    known = () if fetch(tidy) else None
     return Csr(Pattern(offsets, columns, span, None, known), None).with_values(values)
 
 
