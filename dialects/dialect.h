@@ -39,6 +39,8 @@ DType dtypeOf(mlir::Value value);
 inline Size bytesOf(mlir::Value tensor) { return product(shapeOf(tensor)) * bytesOf(dtypeOf(tensor)); }
 
 std::optional<ScalarOp> scalarOpOf(mlir::Operation* op);
+/// The tensor that this one is a plain cast or copy of, or null.
+mlir::Value castSource(mlir::Value tensor);
 /// A constant, a size or a row of the op table.
 bool isScalarOp(mlir::Operation* op);
 /// The value of a constant.

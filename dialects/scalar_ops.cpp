@@ -89,6 +89,17 @@ std::optional<ScalarOp> scalarOpOf(mlir::Operation* op) {
   return dialect ? dialect->scalarOpOf(op->getName()) : std::nullopt;
 }
 
+mlir::Value castSource(mlir::Value tensor) {
+  auto map = tensor.getDefiningOp<MapOp>();
+  if (!map)
+    return {};
+  mlir::Value element = map.yielded()[llvm::cast<mlir::OpResult>(tensor).getResultNumber()];
+  if (mlir::Operation* op = element.getDefiningOp(); op && scalarOpOf(op) == ScalarOp::Cast)
+    element = op->getOperand(0);
+  auto input = llvm::dyn_cast<mlir::BlockArgument>(element);
+  return input && input.getOwner() == &map.body() ? map.getOperand(input.getArgNumber()) : mlir::Value();
+}
+
 mlir::Value createScalarOp(mlir::OpBuilder& builder, mlir::Location location, ScalarOp op, mlir::ValueRange operands,
                            DType result) {
   mlir::OperationState state(location, builder.getContext()->getLoadedDialect<WeftDialect>()->nameOf(op));

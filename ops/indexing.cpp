@@ -4,6 +4,7 @@
 #include <weft/selection.h>
 #include <weft/views.h>
 
+#include "ops/folds.h"
 #include "ops/scatters.h"
 
 namespace weft {
@@ -11,9 +12,25 @@ namespace {
 
 using namespace ops;
 
-Tensor wrapNegative(const Trace& trace, const Tensor& indices, const Size& size) {
+/// Whether these are an expand's segments, cast only to dtypes that hold them all.
+bool areSegments(Trace& trace, const Tensor& indices) {
+  const Cell* cell = indices.state().cell();
+  if (!cell ||
+      !llvm::all_of(indices.state().steps, [](const Step& step) { return step.map.boundary == Boundary::Unchecked; }))
+    return false;
+  mlir::Value value = cell->value;
+  int narrowest = 8;
+  for (; dialect::castSource(value) && isInteger(dialect::dtypeOf(value)); value = dialect::castSource(value))
+    narrowest = std::min(narrowest, bytesOf(dialect::dtypeOf(value)));
+  auto expand = value.getDefiningOp<dialect::ExpandOp>();
+  return expand && value == expand.getSegment() &&
+         narrowest >= bytesOf(counterFor(trace, dialect::shapeOf(expand.getOffsets())[0]));
+}
+
+/// Segments are never negative. Left as they are, they let a kernel along those segments see its own in them.
+Tensor wrapNegative(Trace& trace, const Tensor& indices, const Size& size) {
   requireIntegers(trace, indices);
-  if (isUnsigned(indices.dtype()))
+  if (isUnsigned(indices.dtype()) || areSegments(trace, indices))
     return indices;
   Tensor wide = astype(indices, DType::I64);
   return where(wide < 0, wide + size, wide);

@@ -120,12 +120,8 @@ bool KernelAxes::isOwnSegment(mlir::Value index, const Shape& position) const {
            isOwnSegment(view.getSource(),
                         tidy(substitute(map.coordinates, IndexMap::at(position)), shapeOf(view.getSource())));
   }
-  auto map = llvm::dyn_cast_or_null<MapOp>(op);
-  mlir::Operation* cast = map ? map.yielded()[result.getResultNumber()].getDefiningOp() : nullptr;
-  if (!cast || scalarOpOf(cast) != ScalarOp::Cast || !isInteger(dtypeOf(index)) || bytesOf(dtypeOf(index)) < 4)
-    return false;
-  auto input = llvm::dyn_cast<mlir::BlockArgument>(cast->getOperand(0));
-  return input && input.getOwner() == &map.body() && isOwnSegment(map.getOperand(input.getArgNumber()), position);
+  mlir::Value source = castSource(index);
+  return source && isInteger(dtypeOf(index)) && bytesOf(dtypeOf(index)) >= 4 && isOwnSegment(source, position);
 }
 
 std::optional<Shape> KernelAxes::throughSegment(const Indexing& gather, const Shape& position) const {

@@ -149,6 +149,37 @@ def test_attention_is_one_pass_and_stores_nothing_for_an_entry():
         assert report.scratch_bytes < ids.nbytes
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("pick", [lambda x, rows: x[rows], weft.take], ids=["index", "take"])
+def test_a_softmax_written_out_merges_however_it_indexes(dtype, pick):
+    def report(pick):
+        def f(offsets, scores, values):
+            rows = weft.expand(offsets, scores.shape[0])[0].astype(dtype)
+            terms = weft.exp(scores - pick(scores.max(0, offsets=offsets), rows))
+            weights = terms / pick(terms.sum(0, offsets=offsets), rows)
+            return (weights[:, None] * values).sum(0, offsets=offsets)
+
+        found = weft.jit(f).explain(np.arange(0, 80001, 16), random(80000), random((80000, 8)), target="sm_90")
+        return [kernel.schedule for kernel in found.kernels], found.scratch_bytes
+
+    assert report(pick) == report(weft.gather)
+
+
+def test_segments_as_indices_wrap_once_they_may_be_negative(device):
+    def f(offsets, x):
+        rows, _ = weft.expand(offsets, 400)
+        lowered = weft.expand(offsets, 400)[0]
+        lowered -= 1
+        padded = weft.pad(rows, (1, 0), constant_values=-1)
+        return x[rows], x[rows[::-1]], x[rows.astype(np.int8).astype(np.int64)], x[lowered], x[padded]
+
+    offsets, x, rows = np.arange(0, 401, 2), random(200), np.arange(400) // 2
+    expected = x[rows], x[rows[::-1]], x[rows.astype(np.int8)], x[rows - 1], x[np.r_[-1, rows]]
+    check(device, f, offsets, x, expected=expected)
+    with pytest.raises(weft.Error, match="out of range"):
+        run(device, lambda offsets, x: x[weft.expand(offsets, 400)[0]], offsets, x[:199])
+
+
 def test_a_merged_softmax_keeps_infinities_and_empty_segments_apart(device):
     offsets = np.array([0, 0, 3, 1503, 1503, 3003, 3010])
     scores, values = random(3010), random((3010, 16))
