@@ -80,9 +80,9 @@ codegen::Compiled api::inspect(const codegen::Request& request) {
   ScratchFile ptx("ptx"), cubin("cubin");
   writeFile(ptx.path(), {compiled.variant.image.bytes});
   std::string log = runTool(*ptxas, {"-v", "-arch", architectureOf(request.target), ptx.path(), "-o", cubin.path()});
-  for (Report::Kernel& kernel : compiled.report.kernels) {
-    kernel.registers = numberAfter(log, kernel.name, "Used ([0-9]+) registers");
-    kernel.spilledBytes = numberAfter(log, kernel.name, "([0-9]+) bytes spill stores");
+  for (auto [kernel, launch] : llvm::zip(compiled.report.kernels, compiled.variant.launches)) {
+    kernel.registers = numberAfter(log, launch.kernel, "Used ([0-9]+) registers");
+    kernel.spilledBytes = numberAfter(log, launch.kernel, "([0-9]+) bytes spill stores");
   }
   if (wantsAsm)
     compiled.dumps[Stage::Asm] = runTool(*findTool("nvdisasm"), {"-c", cubin.path()});

@@ -42,6 +42,8 @@ struct Node {
   Size index = {};
   Shape provided = {};
   Scalar constant = {};
+  /// For a search: the elements are offsets, and its range only spares it steps.
+  bool isExpand = false;
 
   bool touchesMemory() const { return kind == Kind::Load || kind == Kind::Store; }
   bool combines() const { return kind == Kind::Store && op != ScalarOp::Cast; }

@@ -73,8 +73,8 @@ int Flattener::valueAt(mlir::Value tensor, const Site& site) {
   else if (auto iota = llvm::dyn_cast<IotaOp>(op))
     nodes = {graph_.index(iota.getValue().getValue().substitute(IndexMap::at(site.position)))};
   else if (auto lookup = llvm::dyn_cast<SearchOp>(op))
-    nodes = {search(lookup.getSorted(), lookup.getRight(), widened(storedAt(lookup.getKeys(), site)),
-                    valuesAt(lookup.getRange(), site), site)};
+    nodes = {graph_.add(search(lookup.getSorted(), lookup.getRight(), widened(storedAt(lookup.getKeys(), site)),
+                               valuesAt(lookup.getRange(), site), site))};
   else if (auto entries = llvm::dyn_cast<ExpandOp>(op))
     nodes = expand(entries, site);
   else if (auto test = llvm::dyn_cast<CheckOp>(op))

@@ -108,7 +108,7 @@ Size Flattener::applyBoundary(Boundary boundary, const Size& c, const Size& n) {
   return min(folded, period - folded);
 }
 
-int Flattener::search(mlir::Value sorted, bool right, int key, const std::vector<int>& range, const Site& site) {
+Node Flattener::search(mlir::Value sorted, bool right, int key, const std::vector<int>& range, const Site& site) {
   const Shape& shape = shapeOf(sorted);
   Site row{llvm::ArrayRef(site.position).take_front(shape.size() - 1), site.provided};
   row.position.push_back(Node::probe());
@@ -123,7 +123,7 @@ int Flattener::search(mlir::Value sorted, bool right, int key, const std::vector
         graph_.apply(ScalarOp::Minimum,
                      {graph_.apply(ScalarOp::Maximum, {given, cast(first, dtype)}, dtype), cast(end, dtype)}, dtype);
   }
-  return graph_.add(std::move(node));
+  return node;
 }
 
 std::vector<int> Flattener::expand(ExpandOp op, const Site& site) {
@@ -138,12 +138,11 @@ int Flattener::segmentOf(ExpandOp op, const Site& site) {
   DType narrow = space_.reaches(count, INT32_MAX) ? DType::I64 : DType::I32;
   std::vector<int> range;
   for (int step = 0; step < 2 && op.getNear(); ++step)
-    range.push_back(
-        cast(valueAt(op.getNear(), {{floorDiv(entry, ExpandOp::hintStride) + step}, site.provided}), narrow));
+    range.push_back(cast(valueAt(op.getNear(), {{floorDiv(entry, op.hintStride()) + step}, site.provided}), narrow));
   int key = cast(graph_.index(entry), dtypeOf(op.getOffsets()) == DType::I32 ? DType::I32 : DType::I64);
-  int after = graph_.apply(
-      Minimum, {cast(search(op.getOffsets(), true, key, range, site), narrow), cast(graph_.index(count - 1), narrow)},
-      narrow);
+  Node found = search(op.getOffsets(), true, key, range, site);
+  found.isExpand = true;
+  int after = graph_.apply(Minimum, {cast(graph_.add(found), narrow), cast(graph_.index(count - 1), narrow)}, narrow);
   int one = graph_.constant(Scalar(1).cast(narrow));
   return cast(graph_.apply(Subtract, {graph_.apply(Maximum, {after, one}, narrow), one}, narrow), DType::I64);
 }

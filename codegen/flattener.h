@@ -68,7 +68,7 @@ private:
   /// offset of any magnitude.
   Size limitOffset(Boundary boundary, const Size& c, const Size& n);
   Size applyBoundary(Boundary boundary, const Size& c, const Size& n);
-  int search(mlir::Value sorted, bool right, int key, const std::vector<int>& range, const Site& site);
+  Node search(mlir::Value sorted, bool right, int key, const std::vector<int>& range, const Site& site);
   std::vector<int> expand(dialect::ExpandOp op, const Site& site);
   /// Searches the offsets, in words wherever those will do.
   int segmentOf(dialect::ExpandOp op, const Site& site);

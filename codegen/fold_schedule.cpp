@@ -83,6 +83,23 @@ bool hasEpilogueSweep(const Space& space) {
   });
 }
 
+std::vector<int> entryNodes(const Space& space) {
+  std::vector<int> nodes = space.graph.find(Kind::Fold);
+  std::ranges::copy_if(space.graph.find(&Node::hasEffect), std::back_inserter(nodes),
+                       [&](int effect) { return movesAlong(space, effect, space.rank() - 1); });
+  return nodes;
+}
+
+bool entriesStandAlone(const Space& space) {
+  auto usesSegment = [name = toString(Segments::current())](const Size& size) { return size.uses(name); };
+  return std::ranges::none_of(entryNodes(space), [&](int root) {
+    return reaches(space.graph, root, [&](const Node& node) {
+      return node.kind == Kind::Member || node.kind == Kind::Nested || usesSegment(node.index) ||
+             std::ranges::any_of(node.provided, usesSegment);
+    });
+  });
+}
+
 std::vector<int> heldLoads(const ElementGraph& graph) {
   std::vector<bool> before = graph.needs(graph.find(Kind::Fold), false),
                     after = graph.needs(graph.find(&Node::hasEffect), false);
@@ -97,17 +114,20 @@ bool coversNested(Space& space, const FoldSchedule& schedule) {
 }
 
 int tableSlots(Space& space) {
-  int slots = 64;
-  while (space.reaches(space.fold->mostKeys, slots / 4 * 3 + 1))
+  // Lanes wait for the longest probe, so a table that is small anyway gets more room.
+  constexpr int roomyBytes = 4 << 10;
+  int slots = 128;
+  while (space.reaches(space.fold->mostKeys, slots / (slots * slotBytes(space) < roomyBytes ? 8 : 4) * 3 + 1))
     slots *= 2;
   return slots;
 }
 
 int slotBytes(const Space& space) {
   const ElementGraph& graph = space.graph;
-  // A key, and to list them a lock and a place in the list too.
-  int bytes = graph[graph.find(Kind::Segment)[0]].operands.size() > 2 ? 8 : 0;
-  for (int operand : graph[graph.find(Kind::Fold)[0]].operands)
+  const std::vector<int>& operands = graph[graph.find(Kind::Fold)[0]].operands;
+  // To list the keys takes a place for each in the list, and values take a flag.
+  int bytes = (graph[graph.find(Kind::Segment)[0]].operands.size() > 2 ? 4 : 0) + (operands.size() > 1 ? 1 : 0);
+  for (int operand : operands)
     bytes += bytesOf(graph[operand].dtype);
   return bytes;
 }

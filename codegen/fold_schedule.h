@@ -46,7 +46,9 @@ struct FoldSchedule {
   Size prefetchRows = 0;
   /// Along segments, only so many of the lanes take a short one, and the others take its neighbours.
   int shortLanes = 1;
-  /// For a group, the size of each team's hash table, and how many teams share a block.
+  /// Set if a part is taken entry by entry instead: how many entries a team's table of their segments has room for.
+  int tableEntries = 0;
+  /// For a group, the size of each team's hash table. With either table, how many teams share a block.
   int slots = 0, teams = 0;
   /// A position past the end of a segment repeats its last one, so that no load needs a mask.
   bool repeatsLast = false;
@@ -75,6 +77,10 @@ bool waitsForFold(const ElementGraph& graph, int node);
 
 /// Whether a reduction's kernel stores, or checks an index, at every position after its last sweep.
 bool hasEpilogueSweep(const Space& space);
+/// The folds, and the effects that happen at each position along them.
+std::vector<int> entryNodes(const Space& space);
+/// Whether a segment's entries can be taken with no knowledge of it, or of each other.
+bool entriesStandAlone(const Space& space);
 /// The loads that both a scan and its epilogue need.
 std::vector<int> heldLoads(const ElementGraph& graph);
 

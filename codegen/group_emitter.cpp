@@ -1,7 +1,7 @@
 // A team puts its segment's keys into a hash table on the chip, and combines their values there in the entries' order.
 // It then sorts the distinct keys alone, and looks each one's values up again.
 
-#include "codegen/row_walker.h"
+#include "codegen/cursor.h"
 
 namespace weft::codegen {
 namespace {
@@ -10,8 +10,8 @@ using Kind = Node::Kind;
 
 /// No key is negative, so this is none, and it sorts last.
 constexpr std::uint32_t vacant = ~0U;
-/// A slot's lock says whether it has values yet, or else which lane may combine into them next.
-constexpr std::uint32_t unused = 0, used = 1, firstLanesClaim = 64;
+/// How many neighbouring words of the table a lane clears or sorts at once.
+constexpr int few = 4;
 
 class GroupEmitter {
 public:
@@ -36,14 +36,14 @@ public:
       Val first = minimum(maximum(row.at(ends_[0], 0).re.to(entries.dtype()), 0), entries),
           end = minimum(maximum(row.at(ends_[1], 0).re.to(entries.dtype()), first), entries);
       // A short segment uses only the start of the table.
-      size_ = powerAbove(minimum(end - first, slots_ / 2).to(DType::U32) * 2, lanes_);
-      forEach(k_.word(0), size_, [&](Val slot) {
-        k_.store(k_.word(vacant), at(Array::Keys, slot));
-        if (lists() && lanes_ > 1)
-          k_.store(k_.word(unused), at(Array::Locks, slot));
+      size_ = powerAbove(minimum(end - first, slots_ / 4).to(DType::U32) * 4, few * lanes_);
+      forEach(k_.word(0), size_ / few, [&](Val number) {
+        k_.store(k_.word(vacant).splat(few), at(Array::Keys, number * few));
+        if (!parts_.empty())
+          k_.store(k_.word(0), usedAt(number * few));
       });
       w_.narrow(first, end);
-      Val distinct = fill();
+      Val distinct = fill(first, end);
       for (int member : w_.graph.find(Kind::Member))
         if (std::cmp_equal(w_.graph[member].id, w_.graph[fold_].operands.size()))
           row.set(member, {{distinct.to(DType::I64)}});
@@ -68,13 +68,15 @@ private:
     return found;
   }
 
-  enum class Array : std::uint8_t { Keys, Locks, List, Values };
+  enum class Array : std::uint8_t { Keys, List, Used };
   mlir::Value at(Array array, Val slot) {
     return k_.advance(base_, DType::U32, slot + static_cast<int>(array) * slots_);
   }
+  /// A byte that says whether a slot has values yet.
+  mlir::Value usedAt(Val slot) { return k_.advance(at(Array::Used, k_.word(0)), DType::U8, slot); }
   /// Each part of the values has an array of its own.
   mlir::Value partAt(std::size_t part, Val slot) {
-    int before = 4 * static_cast<int>(Array::Values);
+    int before = 4 * static_cast<int>(Array::Used) + 1;
     for (DType dtype : llvm::ArrayRef(parts_).take_front(part))
       before += bytesOf(dtype);
     return k_.advance(k_.advance(base_, DType::U8, k_.word(before * slots_)), parts_[part], slot);
@@ -110,76 +112,93 @@ private:
   }
 
   /// Returns the number of distinct keys, or if the table is too small, more than it has slots.
-  Val fill() {
-    Vals counts =
-        w_.forEachStep({k_.word(0), k_.word(0)}, [&](TileValues& tile, Indices& indices, const Vals& carried) {
-          std::vector<int> nodes = effects(true, false);
-          nodes.push_back(fold_);
-          tile.compute(nodes);
-          Val count = carried[0], lost = carried[1];
-          for (int point = 0; point < w_.points(); ++point) {
-            State input = w_.inputAt(tile, fold_, point);
-            Val key = input[0].as(DType::U32) & INT32_MAX, active = indices.holds(w_.inRow(tile, point));
-            auto [slot, seen] = probe(key, active, [&](mlir::Value address) {
-              if (lanes_ > 1)
-                return k_.compareExchange(k_.word(vacant), key, address);
-              Val old = k_.load(DType::U32, address);
-              k_.store(select(equal(old, vacant), key, old), address);
-              return old;
-            });
-            Val isNew = equal(seen, vacant), placed = isNew | equal(seen, key);
-            lost = lost | (~placed).to(DType::U32);
-            auto [upToHere, all] =
-                lanes_ > 1 ? team_.vote(isNew) : Team::Votes{isNew.to(DType::U32), isNew.to(DType::U32)};
-            if (lists())
-              k_.when(isNew, [&] { k_.store(key, at(Array::List, count + countBits(upToHere) - 1)); });
-            count = count + countBits(all);
-            if (!parts_.empty())
-              accumulate(slot, active & placed, isNew, {input.begin() + 1, input.end()});
-          }
-          return Vals{count, lost};
+  Val fill(Val first, Val end) {
+    Cursor cursor(w_);
+    Vals initial{k_.word(0), k_.word(0), cursor.start(first, end)};
+    Vals counts = w_.forEachStep(initial, [&](TileValues& tile, Indices& indices, const Vals& carried) {
+      Val passed = cursor.advance(tile, indices, carried[2]);
+      std::vector<int> nodes = effects(true, false);
+      nodes.push_back(fold_);
+      tile.compute(nodes);
+      Val count = carried[0], lost = carried[1];
+      for (int point = 0; point < w_.points(); ++point) {
+        State input = w_.inputAt(tile, fold_, point);
+        Val key = input[0].as(DType::U32) & INT32_MAX, active = indices.holds(w_.inRow(tile, point));
+        auto [slot, seen] = probe(key, active, [&](mlir::Value address) {
+          if (lanes_ > 1)
+            return k_.compareExchange(k_.word(vacant), key, address);
+          Val old = k_.load(DType::U32, address);
+          k_.store(select(equal(old, vacant), key, old), address);
+          return old;
         });
+        Val isNew = equal(seen, vacant), placed = isNew | equal(seen, key);
+        lost = lost | (~placed).to(DType::U32);
+        auto [upToHere, all] = lanes_ > 1 ? team_.vote(isNew) : Team::Votes{isNew.to(DType::U32), isNew.to(DType::U32)};
+        if (lists())
+          k_.when(isNew, [&] { k_.store(key, at(Array::List, count + countBits(upToHere) - 1)); });
+        count = count + countBits(all);
+        if (!parts_.empty())
+          accumulate(key, slot, active & placed, {input.begin() + 1, input.end()});
+      }
+      return Vals{count, lost, passed};
+    });
     team_.barrier();
     Val lost = lanes_ > 1 ? team_.vote(counts[1].to(DType::Bool)).all : counts[1];
     return select(lost.to(DType::Bool), slots_ + 1, counts[0]);
   }
 
-  /// Lanes that have the same slot take turns, the lowest first.
-  void accumulate(Val slot, Val active, Val isNew, const State& own) {
-    auto add = [&](Val isFirst) {
-      State both = choose(isFirst, own, w_.combineOf(fold_, 1)(valuesAt(slot), own));
+  /// Lanes whose keys rise cannot meet in a slot, so such runs take turns. In a sparse product, a run is a row.
+  void accumulate(Val key, Val slot, Val active, const State& own) {
+    auto add = [&] {
+      State both = choose(k_.load(DType::U8, usedAt(slot)) > 0, w_.combineOf(fold_, 1)(valuesAt(slot), own), own);
       for (auto [part, value] : llvm::enumerate(both))
         k_.store(value.to(memoryType(parts_[part])), partAt(part, slot));
+      k_.store(k_.constant(Scalar::fromBits(DType::U8, 1)), usedAt(slot));
     };
     if (lanes_ == 1)
-      return k_.when(active, [&] { add(isNew); });
-    mlir::Value lock = at(Array::Locks, slot);
-    Val claim = firstLanesClaim - lane_, isFirst = equal(k_.load(DType::U32, lock), unused);
-    team_.barrier();
-    k_.repeatWhile(
-        {active, isFirst}, [&](const Vals& now) { return team_.vote(now[0]).all > 0; },
-        [&](const Vals& now) {
-          k_.when(now[0], [&] { k_.atomic(ScalarOp::Maximum, claim, lock); });
-          team_.barrier();
-          Val wins = now[0] & equal(k_.load(DType::U32, lock), claim);
-          team_.barrier();
-          k_.when(wins, [&] {
-            add(now[1]);
-            k_.store(k_.word(used), lock);
-          });
-          team_.barrier();
-          return Vals{now[0] & ~wins, k_.constant(false)};
-        });
+      return k_.when(active, add);
+    auto [upToHere, all] = team_.vote(active & (key <= team_.exchange({key}, Team::From::Below, 1)[0]) & (lane_ > 0));
+    Val turn = select(active, countBits(upToHere), lanes_);
+    k_.loop(k_.word(0), countBits(all) + 1, 1, [&](Val now) {
+      k_.when(equal(turn, now), add);
+      team_.barrier();
+    });
   }
 
-  /// A bitonic sort, in which each lane takes a pair at a time.
+  /// Takes each stretch of the list that the team's registers hold through the stages from a distance down, for each
+  /// of these lengths of run.
+  void sortInRegisters(Val padded, llvm::ArrayRef<std::pair<Val, int>> runsAndDistances) {
+    forEach(k_.word(0), padded / few, [&](Val number) {
+      mlir::Value address = at(Array::List, number * few);
+      Val loaded = k_.load(DType::U32, address, few);
+      Vals keys = llvm::map_to_vector<4>(llvm::seq(few), [&](int i) { return loaded[i]; });
+      for (auto [run, widest] : runsAndDistances)
+        for (int distance = widest; distance > 0; distance /= 2) {
+          Vals others = distance >= few
+                            ? team_.exchange(keys, Team::From::Partner, distance / few)
+                            : llvm::map_to_vector<4>(llvm::seq(few), [&](int i) { return keys[i ^ distance]; });
+          for (auto [i, key] : llvm::enumerate(keys)) {
+            Val place = number * few | i, takesLarger = equal(place & run, 0) ^ equal(place & distance, 0);
+            key = select((others[i] < key) ^ takesLarger, others[i], key);
+          }
+        }
+      k_.store(k_.pack(keys), address);
+    });
+  }
+
+  /// A bitonic sort. In a stage that is too wide for registers, each lane takes a pair at a time.
   void sortList(Val count) {
-    Val padded = powerAbove(count, 2);
+    int held = few * lanes_;
+    Val padded = powerAbove(count, held);
     forEach(count, padded, [&](Val place) { k_.store(k_.word(vacant), at(Array::List, place)); });
+    llvm::SmallVector<std::pair<Val, int>> shortRuns;
+    for (int run = 2; run <= held; run *= 2)
+      shortRuns.emplace_back(k_.word(run), run / 2);
+    sortInRegisters(padded, shortRuns);
     k_.repeatWhile(
-        {k_.word(2), k_.word(1)}, [&](const Vals& now) { return now[0] <= padded; },
+        {k_.word(2 * held), k_.word(held)}, [&](const Vals& now) { return now[0] <= padded; },
         [&](const Vals& now) {
-          Val run = now[0], distance = now[1];
+          Val run = now[0], distance = now[1], goesOn = distance > held;
           forEach(k_.word(0), padded >> 1, [&](Val pair) {
             Val low = pair * 2 - (pair & (distance - 1)), rises = equal(low & run, 0);
             mlir::Value first = at(Array::List, select(rises, low, low + distance)),
@@ -188,7 +207,8 @@ private:
             k_.store(minimum(a, b), first);
             k_.store(maximum(a, b), second);
           });
-          return Vals{select(distance > 1, run, run * 2), select(distance > 1, distance >> 1, run)};
+          k_.when(~goesOn, [&] { sortInRegisters(padded, {{run, held / 2}}); });
+          return Vals{select(goesOn, run, run * 2), select(goesOn, distance >> 1, run)};
         });
   }
 

@@ -26,6 +26,8 @@ struct Segments {
   Size partItems = 0;
   /// The buffers in which a part leaves what it has of its first and its last segment.
   std::set<int> partials = {};
+  /// The entries are such states. A part is then `partItems` whole segments, and an empty one is passed over.
+  bool joins = false;
 
   // Symbols that the emitter then binds: the segment, the part's last one, and where in those buffers it goes.
   static Size current() { return Size::symbol("(segment)"); }

@@ -3,6 +3,7 @@
 #include "codegen/merge_reductions.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::codegen {
 namespace {
@@ -47,16 +48,15 @@ public:
     return nodes;
   }
 
-  /// Returns the buffers.
-  std::set<int> store(Space& space, const Size& slot) const {
+  /// Stores what the space's folds give. Returns the buffers.
+  std::set<int> store(Space& space, const Size& slot, const Shape& provided = {}) const {
     ElementGraph& graph = space.graph;
     std::set<int> ids;
     for (const Member& member : members_) {
       (space.buffers[member.id] = member.buffer).written = true;
-      int fold = graph.find([&](const Node& node) { return node.kind == Kind::Fold && node.id == member.combiner; })[0];
-      int value =
-          graph.add({.kind = Kind::Member, .dtype = member.buffer.dtype, .operands = {fold}, .id = member.number});
-      Shape once{-IndexMap::axis(space.rank() - 1)};
+      int value = resultOf(graph, member);
+      Shape once = provided;
+      once.push_back(-IndexMap::axis(space.rank() - 1));
       for (int axis = 1; axis < std::ssize(member.extents); ++axis)
         if (member.extents[axis] != space.extents()[axis] && member.extents[axis] == 1)
           once.push_back(-IndexMap::axis(axis));
@@ -79,20 +79,32 @@ public:
     return found == members_.end() ? std::nullopt : std::optional<int>(found - members_.begin());
   }
 
+  /// Adds the folds of a row of states that moves along the innermost axis, and returns what they give.
+  Nodes fold(ElementGraph& graph, const std::vector<Combiner>& combiners, const Nodes& states) const {
+    Nodes results;
+    while (results.size() < members_.size()) {
+      int id = members_[results.size()].combiner;
+      std::size_t first = results.size(), count = combiners[id].identity.size();
+      Nodes terms(states.begin() + first, states.begin() + first + count);
+      if (std::optional<std::size_t> maximum = leaderOf(combiners[id]))
+        terms[0] = rescaled(graph, terms[0], states[*maximum], results[*maximum]);
+      graph.add({.kind = Kind::Fold, .operands = terms, .id = id});
+      for (const Member& member : std::span(members_).subspan(first, count))
+        results.push_back(resultOf(graph, member));
+    }
+    return results;
+  }
+
   /// Adds the nodes that combine two such rows of states.
   Nodes combine(ElementGraph& graph, const std::vector<Combiner>& combiners, Nodes earlier, Nodes later) const {
     Nodes both;
     while (both.size() < members_.size()) {
       const Combiner& combiner = combiners[members_[both.size()].combiner];
-      auto leader =
-          std::ranges::find_if(members_, [&](const Member& member) { return member.combiner == combiner.follows; });
+      std::optional<std::size_t> maximum = leaderOf(combiner);
       Nodes arguments;
       for (std::size_t k = both.size(); k < both.size() + combiner.identity.size(); ++k)
-        for (const Nodes* side : {&earlier, &later}) {
-          std::size_t maximum = leader - members_.begin();
-          arguments.push_back(combiner.follows ? rescaled(graph, (*side)[k], (*side)[maximum], both[maximum])
-                                               : (*side)[k]);
-        }
+        for (const Nodes* side : {&earlier, &later})
+          arguments.push_back(maximum ? rescaled(graph, (*side)[k], (*side)[*maximum], both[*maximum]) : (*side)[k]);
       std::ranges::copy(graph.call(combiner.graph, arguments), std::back_inserter(both));
     }
     return both;
@@ -105,6 +117,17 @@ private:
     Shape extents;
   };
 
+  static int resultOf(ElementGraph& graph, const Member& member) {
+    int fold = graph.find([&](const Node& node) { return node.kind == Kind::Fold && node.id == member.combiner; })[0];
+    return graph.add({.kind = Kind::Member, .dtype = member.buffer.dtype, .operands = {fold}, .id = member.number});
+  }
+
+  /// Which member is the maximum that a combiner follows, if it does.
+  std::optional<std::size_t> leaderOf(const Combiner& combiner) const {
+    auto found = std::ranges::find(members_, combiner.follows, &Member::combiner);
+    return found == members_.end() ? std::nullopt : std::optional(found - members_.begin());
+  }
+
   static Size placeOf(const Member& member, Size place, const Shape& position) {
     for (std::size_t axis = 0; axis < member.extents.size(); ++axis)
       if (member.extents[axis] != 1)
@@ -115,7 +138,7 @@ private:
   std::vector<Member> members_;
 };
 
-/// The two kernels of one sweep. Its space has an outermost axis of one element, and the segment as a symbol.
+/// The kernels of one sweep. Its space has an outermost axis of one element, and the segment as a symbol.
 class Cutter {
 public:
   Cutter(Space space, const Size& partItems, const Size& parts, const AddScratch& addScratch)
@@ -142,7 +165,7 @@ public:
     segments.partials = partials_->store(space, Segments::slot());
     for (int axis = 1; axis <= inner_; ++axis)
       once.push_back(-IndexMap::axis(axis));
-    once.push_back(Segments::slot() - parts_);
+    once.push_back(Segments::slot() - IndexMap::axis(0) * 2 - 1);
     space.buffers[lasts_].written = true;
     segments.partials.insert(lasts_);
     space.graph.add({.kind = Kind::Store,
@@ -154,59 +177,58 @@ public:
     return space;
   }
 
-  /// Scans what each part has of its last segment. Where the next part ends that segment, its share is added, and the
-  /// epilogue runs.
-  Space joins() const {
+  /// A cut segment is the last one of a run of parts, and the first one of the part after those. The first join takes
+  /// each run in pieces of `fan` parts, and finishes the segment if one piece is all. Otherwise it leaves each piece's
+  /// state in a first slot that the run has no use for, and the second join takes those. The two share their code.
+  Space join(bool second, int fan, int lanes) const {
     Space space = space_;
     ElementGraph& graph = space.graph = {};
+    Size most = space.inProgramSymbols(space.most(parts_)), part = Segments::current(), along = IndexMap::axis(inner_);
+    Size stride = space.parameter("stride", second ? fan : 1), span = space.parameter("span", second ? most : fan),
+         isSecond = space.parameter("second", second ? 1 : 0),
+         count = max(min(parts_ - 1, space.parameter("joins", second ? most * min(max(most - fan, 0), 1) : most)), 0);
     Shape extents = space.extents(), position = IndexMap::axes(inner_);
-    extents.back() = max(parts_ - 1, 0);
+    std::tie(extents[0], extents.back()) = std::pair(ceilDiv(count, lanes), parts_);
     space.addAxes(extents);
-    Size part = IndexMap::axis(inner_);
-    auto lastOf = [&](const Size& number) {
-      return graph.add({.kind = Kind::Load, .dtype = DType::I64, .id = lasts_, .index = number});
-    };
-    Nodes state = partials_->load(space, graph, parts_ + part, position), members;
-    state.push_back(graph.apply(NotEqual, {lastOf(max(part - 1, 0)), lastOf(part)}, DType::Bool));
-    space.fold = Folding{Folding::Kind::Scan, {restarting(graph, state)}};
-    int scan = graph.add({.kind = Kind::Fold, .operands = state});
-    for (int k = 0; k + 1 < std::ssize(state); ++k)
-      members.push_back(graph.add({.kind = Kind::Member, .dtype = graph[state[k]].dtype, .operands = {scan}, .id = k}));
+    space.addVariable(part, count);
+    space.nestedAxis.reset();
+    Size segments = std::exchange(*space.fold->segments, {count, lanes, {}, true}).count;
 
-    Size segment = space.bind(lastOf(part)), ends = space.bind(lastOf(part + 1)) - segment - 1;
-    members = partials_->combine(graph, space_.fold->combiners, members,
-                                 partials_->load(space, graph, part + 1, position, {ends}));
-    Size provided = Size::symbol("(ends)");
-    ElementGraph epilogue = epilogueWhere(provided);
-    space.transplant(epilogue, epilogue.find(&Node::hasEffect),
-                     {{toString(Segments::current()), segment}, {toString(provided), ends}, {toString(part), 0}},
-                     members);
+    Size last = space.bind(graph.add({.kind = Kind::Load, .dtype = DType::I64, .id = lasts_, .index = part}));
+    Size segment = max(min(last, segments - 1), 0);
+    Size::Substitution atSegment{{toString(part), segment}};
+    Nodes ends = space.transplant(space_.graph, space_.graph[space_.graph.find(Kind::Segment)[0]].operands, atSegment);
+    // The limits matter only if the offsets are bad.
+    auto partOf = [&](int offset, int shift) {
+      return floorDiv(max(space.bind(offset) + segment + shift, 0), partItems_);
+    };
+    Size start = min(partOf(ends[0], -1), part), end = max(min(partOf(ends[1], 0), parts_ - 1), part);
+    int works =
+        graph.add({.kind = Kind::Holds, .provided = {-mod(part - start, span), end - start - stride, segments - 1}});
+    int zero = graph.constant(std::int64_t{0}), length = graph.index(ceilDiv(min(end - part, span), stride));
+    graph.add({.kind = Kind::Segment,
+               .operands = {zero, graph.apply(Where, {works, length, zero}, DType::I64)},
+               .index = part});
+
+    Size slot = (part + max(along * stride, isSecond)) * 2 + 1 - isSecond;
+    const std::vector<Combiner>& combiners = space.fold->combiners;
+    Nodes members = partials_->fold(graph, combiners, partials_->load(space, graph, slot, position));
+    members = partials_->combine(graph, combiners, members, partials_->load(space, graph, end * 2, position));
+    partials_->store(space, max(part, start + 1) * 2, {end - start - span});
+    Size finishes = Size::symbol("(finishes)");
+    ElementGraph epilogue = epilogueWhere(finishes);
+    atSegment.insert({{toString(finishes), span - 1 - end + start}, {toString(along), 0}});
+    space.transplant(epilogue, epilogue.find(&Node::hasEffect), atSegment, members);
     space.graph = graph.rewritten([](const Size& size) { return size; }, space.facts()).pruned();
     return space;
   }
 
 private:
-  /// The combiner of all the states, and of a last one that says where a segment starts.
-  Combiner restarting(const ElementGraph& from, const Nodes& state) const {
-    Combiner combiner;
-    ElementGraph& graph = combiner.graph;
-    Nodes earlier, later;
-    for (int id = 0; int member : state)
-      for (Nodes* side : {&earlier, &later})
-        side->push_back(graph.add({.kind = Kind::Argument, .dtype = from[member].dtype, .id = id++}));
-    Nodes both = partials_->combine(graph, space_.fold->combiners, earlier, later);
-    for (std::size_t k = 0; k < both.size(); ++k)
-      both[k] = graph.apply(Where, {later.back(), later[k], both[k]}, graph[both[k]].dtype);
-    both.push_back(graph.apply(Or, {earlier.back(), later.back()}, DType::Bool));
-    for (int id = 0; int value : both)
-      graph.add({.kind = Kind::Output, .dtype = graph[value].dtype, .operands = {value}, .id = id++});
-    return combiner;
-  }
-
-  /// What is done once for a segment, under one more condition, with the members numbered through.
+  /// What is done with a segment's result, under one more condition, with the members numbered through.
   ElementGraph epilogueWhere(const Size& condition) const {
     return space_.graph.edited([&, number = -1](Node& node, ElementGraph& into) mutable {
-      if (++number; node.kind == Kind::Segment || (node.hasEffect() && movesAlong(space_, number, inner_)))
+      if (++number; node.kind == Kind::Segment || (node.hasEffect() && movesAlong(space_, number, inner_)) ||
+                    (node.kind == Kind::Fault && !waitsForFold(space_.graph, number)))
         node = {.kind = Kind::Constant};
       else if (node.touchesMemory() || node.kind == Kind::Search)
         node.provided.push_back(condition);
@@ -278,7 +300,7 @@ Space takeFirstSweep(Space& rest, const AddScratch& addScratch) {
 
 std::vector<Pass> splitSegments(const Space& space, const FoldSchedule& schedule, const AddScratch& addScratch) {
   // A small job gets smaller parts, so that there are enough to go round.
-  constexpr int manyParts = 16384, fewItems = 256, mostShrinking = 4;
+  constexpr int manyParts = 16384, fewItems = 248, mostShrinking = 4, partsForLane = 32;
   Space rest = withSegmentAsSymbol(space);
   const Size& count = rest.fold->segments->count;
   Size items = count + rest.extents().back(), partItems = fewItems, parts = 1;
@@ -292,8 +314,9 @@ std::vector<Pass> splitSegments(const Space& space, const FoldSchedule& schedule
   auto add = [&](Space sweep, const std::string& name) {
     Cutter cutter(std::move(sweep), partItems, parts, addScratch);
     passes.push_back({name, cutter.parts()});
-    if (parts != 1)
-      passes.push_back({name + "_join", cutter.joins()});
+    for (int level = 0; level < 2 && parts != 1; ++level)
+      passes.push_back({name + "_join" + std::to_string(level),
+                        cutter.join(level == 1, partsForLane * schedule.lanes, schedule.lanes)});
   };
   for (int sweep = 0; !sweepsOnce(rest, true); ++sweep)
     add(takeFirstSweep(rest, addScratch), "_sweep" + std::to_string(sweep));

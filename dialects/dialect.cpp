@@ -177,7 +177,7 @@ const Shape& iterationShape(mlir::Operation* op) {
 }
 
 std::int64_t GroupOp::mostKeys(llvm::ArrayRef<DType> values) {
-  // Each slot has a key, a lock and a place in the sorted list, and a quarter of the slots stay free.
+  // Each slot has up to three words beside its values, and a quarter of the slots stay free.
   constexpr unsigned tableBytes = 64 << 10;
   unsigned slotBytes = 12;
   for (DType dtype : values)

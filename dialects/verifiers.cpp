@@ -230,10 +230,16 @@ LogicalResult SearchOp::verify() {
   return success();
 }
 
+Size ExpandOp::hintCount(int stride) { return floorDiv(shapeOf(getSegment())[0], stride) + 2; }
+
+int ExpandOp::hintStride() {
+  return getNear() && shapeOf(getNear()) == Shape{hintCount(coarseStride)} ? coarseStride : fineStride;
+}
+
 LogicalResult ExpandOp::verify() {
   if (shapeOf(getSegment()).size() != 1)
     return reject(*this, "gives one axis");
-  auto hints = TensorType::get(getContext(), DType::I64, {hintCount(shapeOf(getSegment())[0])});
+  auto hints = TensorType::get(getContext(), DType::I64, {hintCount(hintStride())});
   if (getNear() && getNear().getType() != hints)
     return reject(*this, "needs {} after `near`, not {}", shortType(hints), shortType(getNear().getType()));
   return verifyOffsets(*this, getOffsets());

@@ -139,8 +139,10 @@ def ExpandOp : WeftOp<"expand"> {
   let arguments = (ins TensorType:$offsets, Optional<TensorType>:$near);
   let results = (outs TensorType:$segment, TensorType:$position);
   let extraClassDeclaration = [{
-    static constexpr int hintStride = 32;
-    static ::weft::Size hintCount(const ::weft::Size& entries) { return floorDiv(entries, hintStride) + 2; }
+    static constexpr int fineStride = 32, coarseStride = 1024;
+    ::weft::Size hintCount(int stride);
+    /// The one of those that `near` has.
+    int hintStride();
   }];
 }
 

@@ -35,9 +35,10 @@ GroupOp addGroup(Trace& trace, llvm::ArrayRef<mlir::Type> types, llvm::ArrayRef<
                          dialect::SizeAttr::get(trace.context(), most));
 }
 
-sparse::Merged bySorting(Trace& trace, const Tensor& keys, const Tensor& offsets, const Size& below) {
+sparse::Merged bySorting(Trace& trace, const Tensor& keys, const Tensor& offsets, const Size& below,
+                         const State& values = {}) {
   Tensor segments = expand(offsets, keys.shape()[0]).segment;
-  return sparse::merge(trace, segments, keys, offsets.shape()[0] - 1, below, DType::I32);
+  return sparse::merge(trace, segments, keys, offsets.shape()[0] - 1, below, DType::I32, values);
 }
 
 } // namespace
@@ -63,12 +64,9 @@ Grouped group(const Operand& keys, const State& values, const Combiner& combine,
     if (x.rank() == 0 || !trace->decide(same(x.shape()[0], entries)))
       trace->refuse("needs a value for each of {} keys, not {}", describe(entries), trace->describe(x));
   if (values.size() > dialect::maxStateMembers || !fitsOnChip(*trace, bounds, values, most)) {
-    sparse::Merged merged = bySorting(*trace, checked, offsets, bounds.below);
-    State sorted;
-    for (const Tensor& x : values)
-      sorted.push_back(gather(x, merged.order));
+    sparse::Merged merged = bySorting(*trace, checked, offsets, bounds.below, values);
     return {astype(merged.pattern.offsets, DType::I64), astype(merged.pattern.columns, keys.dtype()),
-            values.empty() ? values : reduce(sorted, combine, {}, Axes(0, merged.starts))};
+            values.empty() ? values : reduce(merged.values, combine, {}, Axes(0, merged.starts))};
   }
 
   Tensor starts = sizes ? astype(sizes->offsets, DType::I64) : group_offsets(keys, offsets, bounds);

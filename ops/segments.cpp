@@ -33,7 +33,8 @@ Expanded expand_counts(const Operand& counts, const Size& limit) {
   Tensor offsets = offsets_of(counts), total = index(offsets, {Tensor(-1)});
   total = check(total, total <= limit, "the counts add up to more than the limit");
   // After that error, the offsets still fit the entries, and raise no second one.
-  return expand(minimum(offsets, total), trace->addCount(read(*trace, total), limit));
+  return expand(astype(minimum(offsets, total), counterFor(*trace, limit)),
+                trace->addCount(read(*trace, total), limit));
 }
 
 } // namespace weft

@@ -23,10 +23,13 @@ struct Merged {
   Pattern pattern;
   /// The entries in the order of their places, the offsets of each place's, and each entry's place.
   Tensor order, starts, places;
+  /// Any values that were given, in that order.
+  State values;
 
-  Tensor sums(const Tensor& values) const;
+  /// Of the first of those, for each place.
+  Tensor sums() const;
 };
 Merged merge(Trace& trace, const Tensor& rows, const Tensor& columns, const Size& height, const Size& width,
-             DType indices);
+             DType indices, const State& values = {});
 
 } // namespace weft::sparse

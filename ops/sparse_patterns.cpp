@@ -47,6 +47,31 @@ Tensor place(const Tensor& base, const Tensor& places, const Tensor& values) {
   return scatter(base, places, values, {}, 0, {.unique = true});
 }
 
+/// Keys in order, where each came from, and the first axis of some values in that order.
+struct Sorted {
+  Tensor keys, order;
+  State values;
+};
+/// A few small values move with the keys faster than they can be gathered afterwards.
+Sorted sortEntries(Trace& trace, const Tensor& keys, const Size& below, const State& values) {
+  auto moves = [few = values.size() <= 2](const Tensor& x) { return few && x.rank() == 1; };
+  State payloads{iota(keys.shape(), 0, counterFor(trace, keys.shape()[0]))};
+  llvm::copy_if(values, std::back_inserter(payloads), moves);
+  State all = sort_by_key(keys, payloads, 0, false, below);
+  Sorted sorted{all[0], all[1], {}};
+  for (auto next = all.begin() + 2; const Tensor& x : values)
+    sorted.values.push_back(moves(x) ? *next++ : take(x, sorted.order));
+  return sorted;
+}
+
+std::pair<Pattern, Sorted> transposeWith(Trace& trace, const Pattern& pattern, State values) {
+  DType indices = indexType(trace, pattern.columns.dtype(), max(pattern.nnz(), max(pattern.height(), pattern.width)));
+  values.push_back(astype(pattern.rows(), indices));
+  Sorted sorted = sortEntries(trace, astype(pattern.columns, indices), pattern.width, values);
+  return {{offsetsOfRows(sorted.keys, pattern.width, indices), sorted.values.back(), pattern.height(), pattern.tidy},
+          sorted};
+}
+
 /// Where each column would go in its row of a tidy pattern, and whether it is there.
 std::pair<Tensor, Tensor> find(const Pattern& in, const Tensor& rows, const Tensor& columns) {
   Tensor end = take(in.offsets, rows + 1), at = search(in.columns, columns, false, take(in.offsets, rows), end);
@@ -83,22 +108,23 @@ Tensor offsetsOfRows(const Tensor& rows, const Size& height, DType dtype) {
   return astype(search(rows, arange(0, height + 1, 1, rows.dtype())), dtype);
 }
 
-Tensor Merged::sums(const Tensor& values) const { return segmentSums(take(values, order), starts); }
+Tensor Merged::sums() const { return segmentSums(values.at(0), starts); }
 
 Merged merge(Trace& trace, const Tensor& rows, const Tensor& columns, const Size& height, const Size& width,
-             DType indices) {
+             DType indices, const State& values) {
   Size count = rows.shape()[0];
   indices = indexType(trace, indices, max(count, width));
   DType wide = counterFor(trace, (height + 1) * max(width, 1)), counter = counterFor(trace, count);
-  std::vector<Tensor> sorted = sort_by_key(astype(rows, wide) * width + astype(columns, wide),
-                                           {iota({count}, 0, counter)}, 0, false, height * width);
-  Tensor heads = isFirst({count}, 0) | not_equal(previous(sorted[0], 0), sorted[0]), keys = select(sorted[0], heads);
+  Sorted sorted = sortEntries(trace, astype(rows, wide) * width + astype(columns, wide), height * width, values);
+  Tensor heads = isFirst({count}, 0) | not_equal(previous(sorted.keys, 0), sorted.keys),
+         keys = select(sorted.keys, heads);
   Tensor offsets = search(keys, arange(0, height + 1, 1, wide) * width);
-  Tensor places = place(empty({count}, indices), sorted[1], cumsum(heads, 0) - 1);
+  Tensor places = place(empty({count}, indices), sorted.order, cumsum(heads, 0) - 1);
   return {{astype(offsets, indices), astype(keys % width, indices), width, true},
-          sorted[1],
+          sorted.order,
           pad(select(iota({count}, 0, counter), heads), {{0, 1}}, Boundary::Constant, count),
-          places};
+          places,
+          sorted.values};
 }
 
 Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, const Size& height, const Size& width,
@@ -118,13 +144,12 @@ Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, c
   Tensor row = inRange(rows, height, "from_coo: a row is out of range"),
          column = inRange(columns, width, "from_coo: a column is out of range");
   if (sumDuplicates) {
-    Merged merged = merge(*trace, row, column, height, width, columns.dtype());
-    return {merged.pattern, merged.sums(values)};
+    Merged merged = merge(*trace, row, column, height, width, columns.dtype(), {values});
+    return {merged.pattern, merged.sums()};
   }
   DType indices = indexType(*trace, columns.dtype(), max(count, max(width, height)));
-  std::vector<Tensor> sorted =
-      sort_by_key(astype(row, indices), {astype(column, indices), iota({count}, 0, indices)}, 0, false, height);
-  return {{offsetsOfRows(sorted[0], height, indices), sorted[1], width}, take(values, sorted[2])};
+  Sorted sorted = sortEntries(*trace, astype(row, indices), height, {astype(column, indices), values});
+  return {{offsetsOfRows(sorted.keys, height, indices), sorted.values[0], width}, sorted.values[1]};
 }
 
 Csr from_dense(const Operand& dense) {
@@ -140,17 +165,14 @@ Csr from_dense(const Operand& dense) {
 
 Transposition transpose_with_permutation(const Pattern& pattern) {
   Scope trace("transpose");
-  DType indices = indexType(*trace, pattern.columns.dtype(), max(pattern.nnz(), max(pattern.height(), pattern.width)));
-  std::vector<Tensor> sorted =
-      sort_by_key(astype(pattern.columns, indices),
-                  {astype(pattern.rows(), indices), iota({pattern.nnz()}, 0, indices)}, 0, false, pattern.width);
-  return {{offsetsOfRows(sorted[0], pattern.width, indices), sorted[1], pattern.height(), pattern.tidy}, sorted[2]};
+  auto [turned, sorted] = transposeWith(*trace, pattern, {});
+  return {turned, astype(sorted.order, turned.columns.dtype())};
 }
 
 Csr transpose(const Csr& a) {
   Scope trace("transpose");
-  Transposition turned = transpose_with_permutation(a.pattern);
-  return {turned.pattern, take(a.values, turned.permutation)};
+  auto [turned, sorted] = transposeWith(*trace, a.pattern, {a.values});
+  return {turned, sorted.values[0]};
 }
 
 AddPlan add_prepare(const Pattern& left, const Pattern& right) {
@@ -230,8 +252,8 @@ Csr sampled_sparse_matmul(const Pattern& pattern, const Csr& a, const Csr& b, co
   Csr right = b;
   if (!b.pattern.tidy) {
     Merged sorted = merge(*trace, b.pattern.rows(), b.pattern.columns, b.pattern.height(), b.pattern.width,
-                          b.pattern.columns.dtype());
-    right = {sorted.pattern, sorted.sums(b.values)};
+                          b.pattern.columns.dtype(), {b.values});
+    right = {sorted.pattern, sorted.sums()};
   }
   auto [entry, left] = entriesOfRows(a.pattern, pattern.rows(), limit);
   auto [at, found] = find(right.pattern, take(a.pattern.columns, left), take(pattern.columns, entry));

@@ -27,7 +27,11 @@ bool hintExpands(ProgramOp program) {
   for (ExpandOp expand : program.body().getOps<ExpandOp>()) {
     Composer composer(expand);
     const Size& entries = shapeOf(expand.getSegment())[0];
-    mlir::Value keys = composer.iota({ExpandOp::hintCount(entries)}, IndexMap::axis(0) * ExpandOp::hintStride);
+    // A group takes its entries in order, and searches only for the first of each segment.
+    bool isGrouped = llvm::any_of(program.body().getOps<GroupOp>(),
+                                  [&](GroupOp group) { return shapeOf(group.getOperand(0))[0] == entries; });
+    int stride = isGrouped ? ExpandOp::coarseStride : ExpandOp::fineStride;
+    mlir::Value keys = composer.iota({expand.hintCount(stride)}, IndexMap::axis(0) * stride);
     expand.getNearMutable().assign(composer.search(checkedOffsets(composer, expand, entries), keys, true));
     changed = true;
   }

@@ -350,8 +350,28 @@ private:
       schedule_.nestedIsShort = coversNested(space_, schedule_);
     }
     schedule_.lanes = warp / schedule_.width;
+    // A part that starts anywhere in a vector still fits a whole number of steps.
+    int partEntries = schedule_.width > 4 ? 256 : 1024;
     if (segments.partItems == 0) {
-      schedule_.partLength = schedule_.width > 4 ? 256 : 1024;
+      schedule_.partLength = partEntries - 8;
+      return;
+    }
+    schedule_.repeatsLast = true;
+    if (segments.joins) {
+      schedule_.description = "a lane for each segment that was cut";
+      return;
+    }
+    if (points_ >= 8 && entriesStandAlone(space_)) {
+      schedule_.vector = schedule_.width > 4 ? 8 : 4;
+      schedule_.repeat = 8 / schedule_.vector;
+      for (schedule_.tableEntries = 256; !space_.facts().nonNegative(schedule_.tableEntries - 8 - segments.partItems);)
+        schedule_.tableEntries *= 2;
+      schedule_.teams = 4;
+      // Left alone, the assembler spills to fit one more block.
+      if (points_ == 32 && space_.fold->combiners.size() == 1 && stateWords(space_) * schedule_.depth == 1)
+        schedule_.residentBlocks = 10;
+      schedule_.description =
+          fmt::format("a warp a part, {} x {} lanes along its entries", schedule_.lanes, schedule_.width);
       return;
     }
     int& lanes = schedule_.shortLanes;
@@ -364,11 +384,9 @@ private:
     else
       while (lanes < schedule_.lanes && isAtLeast(length() - segments.count * lanes * schedule_.repeat, 1))
         lanes *= 2;
-    schedule_.repeatsLast = true;
     // Left alone, the assembler saves registers by making each gather wait for the one before.
     if (schedule_.depth > 1 && space_.fold->combiners.size() <= 4)
       schedule_.residentBlocks = space_.fold->combiners.size() == 1 && stateWords(space_) <= 2 ? 8 : 6;
-    schedule_.prefetchSteps = isHopper() ? 1 : 0;
     schedule_.description = fmt::format("a warp a part, {} x {} lanes a short segment", lanes, schedule_.width);
   }
 

@@ -1,5 +1,6 @@
 #include "codegen/cuda/fold_team.h"
 
+#include "codegen/cuda/entry_emitter.h"
 #include "codegen/cuda/gpu_memory.h"
 #include "codegen/cuda/look_back.h"
 #include "codegen/cuda/sort_emitter.h"
@@ -27,15 +28,16 @@ public:
                 mod(block, schedule.blocks) * floorDiv(schedule.warps, schedule.blocks) + floorDiv(thread, warpSize),
                 schedule.maxWarps);
 
-    if (schedule.teams)
-      inBlock = bind("team", floorDiv(thread, warpSize), schedule.teams);
+    inBlock = indices.facts().simplify(floorDiv(thread, schedule.width * schedule.lanes));
+    // After a shuffle, the assembler knows that the whole warp takes the same branches.
+    if (indices.space().fold->segments)
+      inBlock = indices.bind("team", k_.shuffle(Shuffle::Lane, Vals{indices(inBlock)}, k_.word(0))[0],
+                             Facts::Range{0, grid.teamsPerBlock - 1});
 
     Shape radices;
     for (const Size& count : grid.counts)
       radices.push_back(indices.facts().simplify(max(count, 1)));
-    Size team = grid.teamsPerBlock == 1
-                    ? floorDiv(block, schedule.blocks)
-                    : block * grid.teamsPerBlock + floorDiv(thread, schedule.width * schedule.lanes);
+    Size team = grid.teamsPerBlock == 1 ? floorDiv(block, schedule.blocks) : block * grid.teamsPerBlock + inBlock;
     Shape row = delinearise(team, radices);
     // The last block's spare teams run past the end of the outermost axis.
     for (auto [axis, coordinate] : llvm::enumerate(row))
@@ -173,6 +175,8 @@ void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& s
     RowWalker walker(schedule, indices, memory, team);
     if (space.is(Folding::Kind::Sort) || space.is(Folding::Kind::Partition))
       emitSort(kernel, walker);
+    else if (schedule.tableEntries)
+      emitEntries(walker);
     else
       emitFold(walker);
   });

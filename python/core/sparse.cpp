@@ -36,7 +36,8 @@ void bindSparse(nanobind::module_& module) {
   WEFT_BIND(sampled_matmul), WEFT_BIND(row_softmax), WEFT_BIND(gather), WEFT_BIND(scatter_add), WEFT_BIND(to_dense);
   WEFT_BIND(to_dense_backward), WEFT_BIND(product_terms), WEFT_BIND(product_pattern), WEFT_BIND(product);
   WEFT_BIND(product_offsets), WEFT_BIND(is_tidy), WEFT_BIND(sampled_terms), WEFT_BIND(sampled_sparse_matmul);
-  module.def("sparse_transpose", [](const Pattern& pattern) {
+  WEFT_BIND(transpose);
+  module.def("sparse_transpose_with_permutation", [](const Pattern& pattern) {
     Transposition turned = transpose_with_permutation(pattern);
     return std::tuple(turned.pattern, turned.permutation);
   });

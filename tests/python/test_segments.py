@@ -142,10 +142,7 @@ def test_attention_is_one_pass_and_stores_nothing_for_an_entry():
     ids = np.zeros(offsets[-1], np.int32)
     for target in ("cpu", "sm_90"):
         report = weft.jit(attention).explain(offsets, ids, table[1:], table, table, target=target)
-        assert [kernel.schedule.split(",")[0] for kernel in report.kernels if kernel.ops != ["clear"]] == [
-            "reduce",
-            "scan",
-        ]
+        assert ["join" in kernel.name for kernel in report.kernels] == [False, True, True]
         assert report.scratch_bytes < ids.nbytes
 
 
@@ -230,7 +227,7 @@ def test_a_nested_reduce_checks_its_indices(device):
     offsets, picks = np.array([0, 2, 2, 900]), random((900, 21), np.int32)
     table, v = random(100, np.int64), random((900, 16), np.int64)
     check(device, f, offsets, picks, table, v)
-    assert count_kernels(f, offsets, picks, table, v) == 2
+    assert count_kernels(f, offsets, picks, table, v) == 3
     picks[700, 20] = 100
     with pytest.raises(weft.Error, match="out of range"):
         run(device, f, offsets, picks, table, v)

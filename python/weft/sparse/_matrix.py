@@ -72,6 +72,9 @@ class Csr(Record):
 
     @property
     def T(self) -> "Csr":
+        # What a traced function works out is not kept, so there the values may as well go through the sort.
+        if _trace.is_tracing() and not self.pattern.has_transposition:
+            return _from_handle(_core.sparse_transpose(self.handle))
         return self.transpose_with_permutation()[0]
 
     def row_softmax(self) -> "Csr":

@@ -89,6 +89,10 @@ class Pattern(Record):
             self._rows = rows
         return rows
 
+    @property
+    def has_transposition(self) -> bool:
+        return self._parts[3] is not None
+
     def transpose_with_permutation(self) -> tuple["Pattern", Any]:
         """The transposed pattern, whose entry `k` is entry `permutation[k]` of this one.
 
@@ -110,5 +114,5 @@ def _rows(pattern: Pattern) -> Any:
 
 @op
 def _transpose(pattern: Pattern) -> Any:
-    turned, permutation = _core.sparse_transpose(pattern.handle)
+    turned, permutation = _core.sparse_transpose_with_permutation(pattern.handle)
     return Pattern.from_handle(turned), Tensor(permutation)

@@ -1,0 +1,76 @@
+#include "codegen/cursor.h"
+
+namespace weft::codegen {
+
+using Kind = Node::Kind;
+
+Cursor::Cursor(RowWalker& walker) : w_(walker) {
+  for (int search : w_.graph.find(Kind::Search)) {
+    const Node &node = w_.graph[search], *key = &w_.graph[node.operands[0]];
+    if (key->kind == Kind::Apply && key->op == ScalarOp::Cast)
+      key = &w_.graph[key->operands[0]];
+    if (node.isExpand && node.provided.empty() && key->kind == Kind::Index && key->index == w_.along)
+      search_ = search;
+  }
+}
+
+Val Cursor::start(Val first, Val end) {
+  Val zero = w_.indices(0);
+  if (!search_)
+    return zero;
+  auto search = [&] {
+    Indices indices = w_.indices;
+    Tile position{w_.team.rows};
+    position.positions[0].push_back(indices.bind("cursor", first, Facts::Range{0, w_.space.extents().back() - 1}));
+    TileValues tile(w_.graph, position, indices, w_.memory);
+    tile.compute({*search_});
+    return Vals{tile.at(*search_, 0).re.to(zero.dtype())};
+  };
+  return w_.k.choose(first < end, search, [&] { return Vals{zero}; })[0];
+}
+
+Val Cursor::offsetAt(Indices indices, Val number) {
+  const Node& node = w_.graph[*search_];
+  const BufferInfo& buffer = w_.space.buffers.at(node.id);
+  Val last = indices(buffer.shape[0] - 1);
+  indices.bind(toString(Node::probe()), minimum(number, last), std::nullopt);
+  Val offset = w_.k.load(buffer.dtype, indices.address(node.id, buffer.dtype, node.index));
+  return select(number <= last, offset.to(number.dtype()), number.dtype() == DType::I32 ? INT32_MAX : INT64_MAX);
+}
+
+Val Cursor::advance(TileValues& tile, const Indices& indices, Val passed) {
+  if (!search_)
+    return passed;
+  Team& team = w_.team;
+  int key = w_.graph[*search_].operands[0], lanes = w_.schedule.lanes;
+  tile.compute({key});
+  Val lane = Indices(indices)(team.lane);
+  auto ofLastLane = [&](Val value) { return lanes > 1 ? team.exchange({value}, Team::From::Last, 0)[0] : value; };
+  // Each point's result so far, then the team's, and how much that has just grown.
+  Vals counts(w_.points() + 1, passed);
+  counts.push_back(Indices(indices)(lanes));
+  counts = w_.k.repeatWhile(
+      counts, [&](const Vals& now) { return equal(now.back(), lanes); },
+      [&](const Vals& now) {
+        Val own = offsetAt(indices, now[w_.points()] + lane), highest = ofLastLane(own), more;
+        Vals next;
+        for (int point = 0; point < w_.points(); ++point) {
+          Val entry = tile.at(key, point).re.to(own.dtype());
+          more = Indices(indices)(0);
+          for (int stride = lanes / 2; stride > 0; stride /= 2)
+            more = select(team.fromLane({own}, more + (stride - 1))[0] <= entry, more + stride, more);
+          more = select(highest <= entry, lanes, more);
+          next.push_back(now[point] + more);
+        }
+        more = ofLastLane(more);
+        llvm::append_values(next, now[w_.points()] + more, more);
+        return next;
+      });
+  std::vector<Element> results(w_.points());
+  for (auto [result, count] : llvm::zip(results, counts))
+    result.re = count.to(DType::I64);
+  tile.set(*search_, results);
+  return counts[w_.points()];
+}
+
+} // namespace weft::codegen

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "codegen/row_walker.h"
+
+namespace weft::codegen {
+
+/// Stands in for an expand's search where a team takes the entries in order. Each step reads on through the offsets
+/// from where the last one stopped, a lane for each.
+class Cursor {
+public:
+  /// Has no use unless the graph has such a search.
+  explicit Cursor(RowWalker& walker);
+
+  /// How many offsets are not above the first entry of a range.
+  Val start(Val first, Val end);
+  /// Gives the tile the search's results, and returns the last of them.
+  Val advance(TileValues& tile, const Indices& indices, Val passed);
+
+private:
+  /// The largest index if there is none.
+  Val offsetAt(Indices indices, Val number);
+
+  RowWalker& w_;
+  std::optional<int> search_;
+};
+
+} // namespace weft::codegen
