@@ -34,6 +34,7 @@ import weft  # noqa: E402
 Call = Callable[[], Any]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 BYTES_PER_SECOND = 3.0e12  # An H100 SXM's measured copy rate.
+OPERATIONS_PER_SECOND = 798e12  # What its tensor cores reach on bf16.
 INDUCTOR_MODES: dict[str, str | None] = {"inductor": None}
 
 
@@ -45,6 +46,8 @@ class Workload:
     peers: dict[str, Call]
     reference: Call
     moved: int = 0
+    # The same for the tensor cores' multiplications and additions.
+    operations: float = 0
     # Turns Weft's result into what is compared with the reference. It is not timed.
     finish: Callable[[Any], Any] = lambda result: result
 

@@ -1,6 +1,6 @@
 """Times Weft beside its peers, on the GPU if PyTorch has one and otherwise on the CPU.
 
-Each line has the floor (bytes over an H100's copy rate), Weft's speed-up over the best peer, and then each one's
+Each line has the floor (bytes or operations over an H100's rate), Weft's speed-up over the best peer, and then each one's
 median microseconds a call with, in brackets, the milliseconds of its first call. A wrong result stops the run.
 """
 
@@ -13,7 +13,7 @@ import torch
 
 import weft
 
-for family in ["maps", "reductions", "scans", "grouping", "sparse"]:
+for family in ["maps", "reductions", "scans", "grouping", "sparse", "products", "attention"]:
     importlib.import_module(family)
 
 
@@ -44,7 +44,8 @@ def main() -> None:
         if best := min((median for peer, (median, _) in times.items() if peer != "weft"), default=None):
             cells.insert(0, f"{best / times['weft'][0]:.2f}x")
         if harness.DEVICE == "cuda":
-            cells.insert(0, f"floor {1e6 * case.moved / harness.BYTES_PER_SECOND:.0f}")
+            floor = max(case.moved / harness.BYTES_PER_SECOND, case.operations / harness.OPERATIONS_PER_SECOND)
+            cells.insert(0, f"floor {1e6 * floor:.0f}")
         print(f"{title}: {' | '.join(cells)}", flush=True)
         del case
         torch.cuda.empty_cache()

@@ -42,27 +42,39 @@ Val Cursor::advance(TileValues& tile, const Indices& indices, Val passed) {
   if (!search_)
     return passed;
   Team& team = w_.team;
-  int key = w_.graph[*search_].operands[0], lanes = w_.schedule.lanes;
+  int key = w_.graph[*search_].operands[0], lanes = w_.schedule.lanes, most = std::max(lanes - 1, 1);
   tile.compute({key});
   Val lane = Indices(indices)(team.lane);
-  auto ofLastLane = [&](Val value) { return lanes > 1 ? team.exchange({value}, Team::From::Last, 0)[0] : value; };
+  auto ofLastLane = [&](Val value) { return team.exchange({value}, Team::From::Last, 0)[0]; };
   // Each point's result so far, then the team's, and how much that has just grown.
   Vals counts(w_.points() + 1, passed);
-  counts.push_back(Indices(indices)(lanes));
+  counts.push_back(Indices(indices)(most));
   counts = w_.k.repeatWhile(
-      counts, [&](const Vals& now) { return equal(now.back(), lanes); },
+      counts, [&](const Vals& now) { return equal(now.back(), most); },
       [&](const Vals& now) {
-        Val own = offsetAt(indices, now[w_.points()] + lane), highest = ofLastLane(own), more;
-        Vals next;
-        for (int point = 0; point < w_.points(); ++point) {
-          Val entry = tile.at(key, point).re.to(own.dtype());
-          more = Indices(indices)(0);
-          for (int stride = lanes / 2; stride > 0; stride /= 2)
-            more = select(team.fromLane({own}, more + (stride - 1))[0] <= entry, more + stride, more);
-          more = select(highest <= entry, lanes, more);
-          next.push_back(now[point] + more);
+        Val own = offsetAt(indices, now[w_.points()] + lane);
+        auto entryAt = [&](int point) { return tile.at(key, point).re.to(own.dtype()); };
+        if (lanes == 1) {
+          Vals next = llvm::map_to_vector<4>(
+              llvm::seq(w_.points()), [&](int point) { return now[point] + (own <= entryAt(point)).to(own.dtype()); });
+          Val more = next.back() - now[w_.points() - 1];
+          llvm::append_values(next, now[w_.points()] + more, more);
+          return next;
         }
-        more = ofLastLane(more);
+        Val more = minimum(countBits(team.vote(own <= ofLastLane(entryAt(w_.points() - 1))).all).to(own.dtype()), most);
+        // Each point searches the lanes, with no more steps than the last one needs.
+        Vals next(w_.points(), Indices(indices)(0));
+        for (int stride = lanes / 2; stride > 0; stride /= 2) {
+          auto halve = [&] {
+            Vals found = next;
+            for (auto [point, count] : llvm::enumerate(found))
+              count = select(team.fromLane({own}, count + (stride - 1))[0] <= entryAt(point), count + stride, count);
+            return found;
+          };
+          next = stride > 2 ? w_.k.choose(more >= stride, halve, [&] { return next; }) : halve();
+        }
+        for (auto [count, before] : llvm::zip(next, now))
+          count = count + before;
         llvm::append_values(next, now[w_.points()] + more, more);
         return next;
       });

@@ -22,6 +22,7 @@ struct Node {
     Segment,  ///< The folds take only the positions between the two operands, which are those of segment `index`.
               ///< A third is where a group lists its keys.
     Nested,   ///< Folds the operand with combiner `id` along `Space::nestedAxis`, which has `index` elements.
+    Product,  ///< The sum of the operands' products along `ProductGraph::depth()`, which has `index` elements.
     Fault,    ///< Reports fault `id` where the operand is true. `index` may name an axis to do so all along.
     Fold,     ///< Folds the operands along the innermost axis with combiner `id`. Has no value itself.
     Member,   ///< Member `id` of the state that the operand, a fold, gives. The schedule supplies it.
@@ -31,6 +32,7 @@ struct Node {
   enum Hint : std::uint8_t {
     Unfused = 1, ///< A product that is not to be fused into a sum.
     MayFlush,    ///< A power of two that may give 0 for a subnormal.
+    Rough,       ///< A tanh that need be right to only 11 bits.
   };
   /// Stands for the position that a search looks at.
   static Size probe() { return Size::symbol("?"); }
@@ -105,6 +107,14 @@ struct Combiner {
   /// For a sum whose terms depend on a maximum only through `exp(x - maximum)`: that maximum's combiner. The sum may
   /// then be taken against a running maximum, and rescaled whenever that moves.
   std::optional<int> follows = {};
+  /// For such a maximum: the terms have `exp2(x - maximum)` instead.
+  bool isBase2 = false;
+  /// For a sum that is a matrix product: the dtype to which the two factors of its term may be rounded.
+  struct Factors {
+    DType dtype;
+    bool tf32;
+  };
+  std::optional<Factors> factors = {};
 
   static Combiner plain(ScalarOp op, const Scalar& identity);
   /// The op that this is, if it is one op of its two operands.

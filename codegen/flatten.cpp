@@ -1,6 +1,7 @@
 #include "codegen/flatten.h"
 
 #include "codegen/flattener.h"
+#include "codegen/products.h"
 #include "dialects/module.h"
 #include "passes/fuse.h"
 
@@ -18,6 +19,11 @@ void Flattener::run() {
   if (space_.is(Folding::Kind::Reduce))
     mergeReductions(graph_, space_.fold->combiners, emptiness());
   graph_ = graph_.finished();
+  if (graph_.find(Kind::Product).empty())
+    space_.products.reset();
+  if (space_.products)
+    arrangeProducts(space_, axes_.plane(), space_.fold ? std::optional(axes_.entry()) : std::nullopt,
+                    axes_.streamed().value_or(0));
   if (space_.fold)
     arrangeFold();
 }
@@ -70,6 +76,8 @@ int Flattener::valueAt(mlir::Value tensor, const Site& site) {
     nodes = evaluate(graph_, map.body(), valuesAt(map.getInputs(), site));
   else if (foldOf(op))
     nodes = fold(op, site);
+  else if (auto product = llvm::dyn_cast<ContractOp>(op))
+    nodes = {contract(product, site)};
   else if (auto iota = llvm::dyn_cast<IotaOp>(op))
     nodes = {graph_.index(iota.getValue().getValue().substitute(IndexMap::at(site.position)))};
   else if (auto lookup = llvm::dyn_cast<SearchOp>(op))

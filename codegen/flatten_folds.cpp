@@ -26,7 +26,8 @@ IsEmpty Flattener::emptiness() const {
 }
 
 void Flattener::arrangeFold() {
-  space_.normaliseFold(axes_.folded());
+  if (!space_.products)
+    space_.normaliseFold(axes_.folded());
   Size along = IndexMap::axis(space_.rank() - 1);
   if (reversed_)
     space_.reindex(space_.extents(), {{toString(along), space_.extents().back() - 1 - along}});

@@ -55,6 +55,9 @@ private:
   Combiner combinerOf(mlir::Operation* op);
   Combiner orderOf(dialect::SortOp sort);
 
+  // flatten_products.cpp
+  int contract(dialect::ContractOp op, const Site& site);
+
   // flatten_indexing.cpp
   int read(const dialect::Indexing& indexing, const Site& site);
   /// Goes through an op's index map and boundary rule to the site in its target.

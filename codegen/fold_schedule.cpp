@@ -91,7 +91,9 @@ std::vector<int> entryNodes(const Space& space) {
 }
 
 bool entriesStandAlone(const Space& space) {
-  auto usesSegment = [name = toString(Segments::current())](const Size& size) { return size.uses(name); };
+  auto usesSegment = [name = toString(space.graph[space.graph.find(Kind::Segment)[0]].index)](const Size& size) {
+    return size.uses(name);
+  };
   return std::ranges::none_of(entryNodes(space), [&](int root) {
     return reaches(space.graph, root, [&](const Node& node) {
       return node.kind == Kind::Member || node.kind == Kind::Nested || usesSegment(node.index) ||

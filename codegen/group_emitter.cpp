@@ -102,49 +102,56 @@ private:
   }
 
   /// Walks from a key's own slot until `read` gives that key or none. Returns the slot, and what was read there.
-  std::pair<Val, Val> probe(Val key, Val active, llvm::function_ref<Val(mlir::Value)> read) {
-    Val home = ((key * 0x9E3779B1U).to(DType::U64) * size_.to(DType::U64) >> 32).to(DType::U32);
+  std::pair<Val, Val> probe(Val key, llvm::function_ref<Val(mlir::Value)> read) {
+    Val home = key * 0x9E3779B1U >> countBits(-size_);
     Vals found = k_.repeatWhile(
-        {home - 1, select(active, key ^ 1, key)},
-        [&](const Vals& now) { return ~equal(now[1], key) & ~equal(now[1], vacant) & (now[0] + 1 - home < size_); },
-        [&](const Vals& now) { return Vals{now[0] + 1, read(at(Array::Keys, (now[0] + 1) & (size_ - 1)))}; });
-    return {found[0] & (size_ - 1), found[1]};
+        {home, read(at(Array::Keys, home))},
+        [&](const Vals& now) { return ~equal(now[1], key) & ~equal(now[1], vacant); },
+        [&](const Vals& now) {
+          Val next = (now[0] + 1) & (size_ - 1);
+          return Vals{next, read(at(Array::Keys, next))};
+        });
+    return {found[0], found[1]};
   }
 
-  /// Returns the number of distinct keys, or if the table is too small, more than it has slots.
+  /// Returns the new number of distinct keys. A lane past the end repeats the last key, which does no harm.
+  Val insert(Val count, const State& input, Val active) {
+    Val key = input[0].as(DType::U32) & INT32_MAX;
+    auto [slot, seen] = probe(key, [&](mlir::Value address) {
+      if (lanes_ > 1)
+        return k_.compareExchange(k_.word(vacant), key, address);
+      Val old = k_.load(DType::U32, address);
+      k_.store(select(equal(old, vacant), key, old), address);
+      return old;
+    });
+    Val isNew = equal(seen, vacant);
+    auto [upToHere, all] = lanes_ > 1 ? team_.vote(isNew) : Team::Votes{isNew.to(DType::U32), isNew.to(DType::U32)};
+    if (lists())
+      k_.when(isNew, [&] { k_.store(key, at(Array::List, count + countBits(upToHere) - 1)); });
+    if (!parts_.empty())
+      accumulate(key, slot, active, {input.begin() + 1, input.end()});
+    return count + countBits(all);
+  }
+
+  /// Returns the number of distinct keys. It stops where the table might fill up, which is past any promise.
   Val fill(Val first, Val end) {
     Cursor cursor(w_);
-    Vals initial{k_.word(0), k_.word(0), cursor.start(first, end)};
+    Vals initial{k_.word(0), cursor.start(first, end)};
     Vals counts = w_.forEachStep(initial, [&](TileValues& tile, Indices& indices, const Vals& carried) {
-      Val passed = cursor.advance(tile, indices, carried[2]);
+      Val count = carried[0], passed = cursor.advance(tile, indices, carried[1]);
       std::vector<int> nodes = effects(true, false);
       nodes.push_back(fold_);
       tile.compute(nodes);
-      Val count = carried[0], lost = carried[1];
       for (int point = 0; point < w_.points(); ++point) {
-        State input = w_.inputAt(tile, fold_, point);
-        Val key = input[0].as(DType::U32) & INT32_MAX, active = indices.holds(w_.inRow(tile, point));
-        auto [slot, seen] = probe(key, active, [&](mlir::Value address) {
-          if (lanes_ > 1)
-            return k_.compareExchange(k_.word(vacant), key, address);
-          Val old = k_.load(DType::U32, address);
-          k_.store(select(equal(old, vacant), key, old), address);
-          return old;
-        });
-        Val isNew = equal(seen, vacant), placed = isNew | equal(seen, key);
-        lost = lost | (~placed).to(DType::U32);
-        auto [upToHere, all] = lanes_ > 1 ? team_.vote(isNew) : Team::Votes{isNew.to(DType::U32), isNew.to(DType::U32)};
-        if (lists())
-          k_.when(isNew, [&] { k_.store(key, at(Array::List, count + countBits(upToHere) - 1)); });
-        count = count + countBits(all);
-        if (!parts_.empty())
-          accumulate(key, slot, active & placed, {input.begin() + 1, input.end()});
+        Val active = indices.holds(w_.inRow(tile, point));
+        count = k_.choose(
+            count <= slots_ - lanes_, [&] { return Vals{insert(count, w_.inputAt(tile, fold_, point), active)}; },
+            [&] { return Vals{count}; })[0];
       }
-      return Vals{count, lost, passed};
+      return Vals{count, passed};
     });
     team_.barrier();
-    Val lost = lanes_ > 1 ? team_.vote(counts[1].to(DType::Bool)).all : counts[1];
-    return select(lost.to(DType::Bool), slots_ + 1, counts[0]);
+    return counts[0];
   }
 
   /// Lanes whose keys rise cannot meet in a slot, so such runs take turns. In a sparse product, a run is a row.
@@ -218,9 +225,8 @@ private:
       Val key = k_.load(DType::U32, at(Array::List, number));
       State state{key.as(DType::I32)};
       if (!parts_.empty())
-        llvm::append_range(state, valuesAt(probe(key, k_.constant(true), [&](mlir::Value address) {
-                                             return k_.load(DType::U32, address);
-                                           }).first));
+        llvm::append_range(
+            state, valuesAt(probe(key, [&](mlir::Value address) { return k_.load(DType::U32, address); }).first));
       Indices indices = w_.indices;
       indices.bind(toString(Segments::slot()), start.to(indices.dtype()) + number.to(indices.dtype()), std::nullopt);
       TileValues tile(w_.graph, rowTile(), indices, w_.memory);

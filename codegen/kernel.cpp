@@ -28,6 +28,12 @@ std::vector<KernelArgument> Kernel::finish() {
   create<LLVM::ReturnOp>(mlir::ValueRange());
   auto types = llvm::to_vector(function_.front().getArgumentTypes());
   function_.setFunctionType(LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder_.getContext()), types));
+  for (auto [position, argument] : llvm::enumerate(arguments_))
+    if (argument.kind == KernelArgument::Kind::TensorMap)
+      function_.setArgAttrs(position,
+                            {{"llvm.byval", mlir::TypeAttr::get(LLVM::LLVMArrayType::get(builder_.getI8Type(), 128))},
+                             {"llvm.align", builder_.getI64IntegerAttr(64)},
+                             {"nvvm.grid_constant", builder_.getUnitAttr()}});
   return std::move(arguments_);
 }
 
@@ -104,6 +110,31 @@ int Kernel::addLocal(std::int64_t bytes) {
   return id;
 }
 
+mlir::Value Kernel::addVariable(Val like) {
+  mlir::Value one = word(1).value();
+  return atEntry([&] {
+    return create<LLVM::AllocaOp>(LLVM::LLVMPointerType::get(builder_.getContext()), like.value().getType(), one)
+        .getResult();
+  });
+}
+
+Variables::Variables(Kernel& kernel, const Vals& initial)
+    : like_(initial), places_(llvm::map_to_vector(initial, [&](Val value) { return kernel.addVariable(value); })) {
+  set(initial);
+}
+
+Vals Variables::get() const {
+  Vals values;
+  for (auto [like, place] : llvm::zip(like_, places_))
+    values.emplace_back(like.kernel(), like.kernel().create<LLVM::LoadOp>(like.value().getType(), place), like.dtype());
+  return values;
+}
+
+void Variables::set(const Vals& values) const {
+  for (auto [value, place] : llvm::zip_equal(values, places_))
+    value.kernel().create<LLVM::StoreOp>(value.value(), place);
+}
+
 mlir::Value Kernel::buffer(int id) {
   return id < 0 ? locals_[-1 - id] : pointer({.kind = KernelArgument::Kind::Buffer, .index = id});
 }
@@ -138,12 +169,18 @@ Val Kernel::compareExchange(Val expected, Val value, mlir::Value address) {
   return {*this, create<LLVM::ExtractValueOp>(both, 0), value.dtype()};
 }
 
-Val Kernel::assembly(const std::string& code, llvm::StringRef constraints, Val value) {
-  mlir::Type type = value.value().getType();
-  auto copy = create<LLVM::InlineAsmOp>(type, value.value(), code, constraints, /*has_side_effects=*/true,
-                                        /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
-                                        LLVM::AsmDialectAttr(), mlir::ArrayAttr());
-  return {*this, copy.getResult(0), value.dtype()};
+Vals Kernel::assembly(const std::string& code, llvm::StringRef constraints, llvm::ArrayRef<mlir::Value> operands,
+                      llvm::ArrayRef<DType> results) {
+  auto types = llvm::map_to_vector(results, [&](DType dtype) { return typeOf(dtype); });
+  if (types.size() > 1)
+    types = {LLVM::LLVMStructType::getLiteral(builder_.getContext(), types)};
+  auto op = create<LLVM::InlineAsmOp>(types, operands, code, constraints, /*has_side_effects=*/true,
+                                      /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
+                                      LLVM::AsmDialectAttr(), mlir::ArrayAttr());
+  Vals values;
+  for (auto [k, dtype] : llvm::enumerate(results))
+    values.emplace_back(*this, results.size() > 1 ? create<LLVM::ExtractValueOp>(op.getRes(), k) : op.getRes(), dtype);
+  return values;
 }
 
 mlir::Value Kernel::advance(mlir::Value base, DType element, Val offset) {

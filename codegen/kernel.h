@@ -111,6 +111,8 @@ public:
   /// Adds an array on the chip, which a block or a task has to itself. Returns its buffer number: -1, then -2, and so
   /// on.
   int addLocal(std::int64_t bytes);
+  /// Room for a value like this one, which LLVM keeps in registers.
+  mlir::Value addVariable(Val like);
   /// The start of a buffer.
   mlir::Value buffer(int id);
   /// `base + offset` elements. A vector of offsets gives a vector of addresses.
@@ -124,7 +126,10 @@ public:
   /// Stores `value` there only if `expected` is, and returns what was.
   Val compareExchange(Val expected, Val value, mlir::Value address);
   /// The same value, with LLVM kept from looking into how it was made.
-  Val opaque(Val value) { return assembly("", "=r,0", value); }
+  Val opaque(Val value) { return assembly("", "=r,0", {value.value()}, {value.dtype()})[0]; }
+  /// Inline assembly with side effects. The emulator knows it by the comment in its first line.
+  Vals assembly(const std::string& code, llvm::StringRef constraints, llvm::ArrayRef<mlir::Value> operands,
+                llvm::ArrayRef<DType> results = {});
 
   void when(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
   Vals choose(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise);
@@ -134,8 +139,9 @@ public:
 
   /// Calls the C library function of this name, or the target's equivalent, on f32 or f64.
   virtual Val library(std::string_view name, llvm::ArrayRef<Val> operands) = 0;
-  /// The target's own instruction for an f32 function, within two units in the last place, or nothing.
-  enum class Fast : std::uint8_t { Exp2, Exp2Flushing, ReciprocalFlushing, Rsqrt };
+  /// The target's own instruction for an f32 function, within two units in the last place unless it is rough, or
+  /// nothing.
+  enum class Fast : std::uint8_t { Exp2, Exp2Flushing, ReciprocalFlushing, Rsqrt, RoughTanh };
   virtual Val fast(Fast /*function*/, Val /*x*/) { return {}; }
   /// Whether the target converts between f32 and this narrower float in one instruction.
   virtual bool converts(DType narrow) const = 0;
@@ -149,13 +155,11 @@ protected:
   virtual mlir::Value addParameter(std::size_t slot, mlir::Type type) = 0;
   virtual mlir::Type pointerType() = 0;
   virtual mlir::Value allocateLocal(int id, std::int64_t bytes) = 0;
-  /// Inline assembly whose result has the operand's type.
-  Val assembly(const std::string& code, llvm::StringRef constraints, Val value);
   Val call(const std::string& callee, llvm::ArrayRef<Val> operands);
   mlir::LLVM::LLVMFuncOp function() { return function_; }
+  mlir::Value hostValue(const KernelArgument& argument, mlir::Type type);
 
 private:
-  mlir::Value hostValue(const KernelArgument& argument, mlir::Type type);
   mlir::Value atEntry(llvm::function_ref<mlir::Value()> make);
   Vals wrap(mlir::ValueRange values, const Vals& like);
 
@@ -165,6 +169,18 @@ private:
   std::vector<KernelArgument> arguments_;
   std::vector<mlir::Value> parameters_, locals_;
   std::map<std::pair<Scalar, int>, mlir::Value> constants_;
+};
+
+/// Values that change as the kernel runs, for state that would otherwise pass through many loops and branches.
+class Variables {
+public:
+  Variables(Kernel& kernel, const Vals& initial);
+  Vals get() const;
+  void set(const Vals& values) const;
+
+private:
+  Vals like_;
+  llvm::SmallVector<mlir::Value> places_;
 };
 
 } // namespace weft::codegen

@@ -1,5 +1,6 @@
 #include "codegen/launches.h"
 
+#include "codegen/products.h"
 #include "codegen/split_fold.h"
 #include "codegen/split_segments.h"
 #include "codegen/tally.h"
@@ -22,7 +23,8 @@ std::int64_t bytesMoved(const Space& space, const Guards& guards) {
   for (const Node& node : space.graph.nodes())
     if (node.touchesMemory() && node.id >= 0)
       ++accesses[{node.id, node.kind}];
-  std::int64_t total = 0, positions = guards.example(space.inProgramSymbols(space.positions()));
+  std::int64_t total = 0,
+               positions = space.products ? INT32_MAX : guards.example(space.inProgramSymbols(space.positions()));
   for (auto [key, count] : accesses) {
     const BufferInfo& buffer = space.buffers.at(key.first);
     total += std::min(guards.example(product(buffer.shape)), positions * count) * bytesOf(buffer.dtype);
@@ -51,7 +53,7 @@ void Launches::add(KernelOp kernel, const Storage& storage) {
       llvm::isa<EmptyOp>(root))
     return;
   Space space = flatten(kernel, storage, guards_);
-  if (!space.fold)
+  if (!space.fold && !space.products)
     tallyIfCrowded(space);
   if (space.is(Folding::Kind::Sort))
     emit(planSort(space, backend_.sortLimits(space), [&](const Size& bytes) { return addScratch(bytes); }),
@@ -100,7 +102,13 @@ int Launches::addZeroed(const Size& words, const std::string& name) {
 
 void Launches::emit(Space space, const std::string& name, const Report::Kernel& about) {
   Emitted emitted;
-  if (!space.fold) {
+  if (space.products) {
+    std::variant<Emitted, Size> outcome = backend_.emitProducts(space, module_, name);
+    if (const Size* length = std::get_if<Size>(&outcome))
+      return emit(splitProducts(space, *length, [&](const Size& bytes) { return addScratch(bytes); }), name, about);
+    emitted = std::get<Emitted>(outcome);
+    emitted.schedule = "contract, " + emitted.schedule;
+  } else if (!space.fold) {
     emitted = backend_.emitMap(space, module_, name);
   } else if (FoldSchedule schedule = backend_.scheduleFold(space); schedule.partLength) {
     return emit((space.fold->segments ? splitSegments : splitFold)(
@@ -116,6 +124,9 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
   Launch& launch = variant_.launches.emplace_back(std::move(emitted.launch));
   for (Size* size : {&launch.blocks, &launch.threads, &launch.work})
     *size = space.inProgramSymbols(space.most(*size));
+  for (TensorMap& map : launch.tensorMaps)
+    for (Size* size : {&map.length, &map.count, &map.stride})
+      *size = space.inProgramSymbols(*size);
   launch.kernel = share(name);
   report_.kernels.push_back({name, emitted.schedule, about.ops, about.locations, guards_.example(launch.blocks),
                              bytesMoved(space, guards_), emitted.wideIndices ? 64 : 32});

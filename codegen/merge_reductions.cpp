@@ -11,19 +11,7 @@ using Kind = Node::Kind;
 
 bool is(const Node& node, ScalarOp op) { return node.kind == Kind::Apply && node.op == op && isFloat(node.dtype); }
 
-/// For `exp(x - max(x))`, the fold that takes the maximum.
-std::optional<int> maximumUnder(const ElementGraph& graph, const std::vector<Combiner>& combiners, int factor) {
-  if (!is(graph[factor], ScalarOp::Exp) || !is(graph[graph[factor].operands[0]], ScalarOp::Subtract))
-    return std::nullopt;
-  const std::vector<int>& sides = graph[graph[factor].operands[0]].operands;
-  if (graph[sides[1]].kind != Kind::Member)
-    return std::nullopt;
-  int fold = graph[sides[1]].operands[0];
-  bool matches = combiners[graph[fold].id].plainOp() == ScalarOp::Maximum && graph[fold].operands[0] == sides[0];
-  return matches ? std::optional(fold) : std::nullopt;
-}
-
-/// The same for a product with such a factor, whose other factors need no reduction.
+/// `maximumUnder` for a product with such a factor, whose other factors need no reduction.
 std::optional<int> maximumInProduct(const ElementGraph& graph, const std::vector<Combiner>& combiners, int term) {
   if (!is(graph[term], ScalarOp::Multiply))
     return maximumUnder(graph, combiners, term);
@@ -88,6 +76,17 @@ void moveDivisions(ElementGraph& graph, const std::vector<Combiner>& combiners, 
 
 } // namespace
 
+std::optional<int> maximumUnder(const ElementGraph& graph, const std::vector<Combiner>& combiners, int factor) {
+  if (!is(graph[factor], ScalarOp::Exp) || !is(graph[graph[factor].operands[0]], ScalarOp::Subtract))
+    return std::nullopt;
+  const std::vector<int>& sides = graph[graph[factor].operands[0]].operands;
+  if (graph[sides[1]].kind != Kind::Member)
+    return std::nullopt;
+  int fold = graph[sides[1]].operands[0];
+  bool matches = combiners[graph[fold].id].plainOp() == ScalarOp::Maximum && graph[fold].operands[0] == sides[0];
+  return matches ? std::optional(fold) : std::nullopt;
+}
+
 int rescaled(ElementGraph& graph, int sum, int own, int whole) {
   using enum ScalarOp;
   DType dtype = graph[sum].dtype;
@@ -115,8 +114,9 @@ void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners, cons
     for (int operand : node.operands)
       if (node.kind != Kind::Fold && is(graph[operand], ScalarOp::Exp))
         shared.insert(operand);
+  // A kernel with products sees to that later.
   std::set<int> cheap;
-  for (const Node& node : graph.nodes())
+  for (const Node& node : graph.find(Kind::Product).empty() ? graph.nodes() : std::vector<Node>())
     if (node.kind == Kind::Fold && totals.contains(node.id) && graph[node.operands[0]].dtype == DType::F32 &&
         !shared.contains(node.operands[0]))
       cheap.insert(node.id);

@@ -17,4 +17,7 @@ void mergeReductions(ElementGraph& graph, std::vector<Combiner>& combiners, cons
 /// is all -inf adds nothing to another.
 int rescaled(ElementGraph& graph, int sum, int own, int whole);
 
+/// For `exp(x - max(x))`, the fold that takes the maximum.
+std::optional<int> maximumUnder(const ElementGraph& graph, const std::vector<Combiner>& combiners, int factor);
+
 } // namespace weft::codegen

@@ -11,6 +11,7 @@
 #include "passes/insert_copies.h"
 #include "passes/padding.h"
 #include "passes/plan_buffers.h"
+#include "passes/plan_contracts.h"
 #include "passes/simplify.h"
 #include "passes/sort_scatters.h"
 #include "passes/specialise.h"
@@ -59,6 +60,8 @@ Compiled compile(const Request& request) {
   bool sorted = passes::sortScatters(*program, guards, request.target);
   if (passes::hintExpands(*program) || sorted)
     passes::simplify(*program);
+  // Its marks say which ops read each other, so no op may merge with another after it.
+  passes::planContracts(*program, guards, request.target);
   reach(Stage::Simplified, *program);
 
   // Copies go in before fusion so that they fuse with what they copy; buffers are planned after it, when it is known

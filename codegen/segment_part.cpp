@@ -79,8 +79,14 @@ std::pair<Val, Val> Part::take(Val segment) {
   Vals offsets = offsetsOf(indices);
   run(indices, {}, checks_);
   Val exists = (segment <= last) & (segment < indices(segments_.count));
-  Val from = minimum(maximum(offsets[0], begin), end);
-  return {from, select(exists, minimum(maximum(offsets[1], from), end), from)};
+  Val from = select(exists, minimum(maximum(offsets[0], begin), end), end);
+  return {from, minimum(maximum(offsets[1], from), end)};
+}
+
+void Part::prefetchOffsets() {
+  constexpr int sector = 8;
+  Indices indices = at(minimum(first + w_.indices(member() * sector), last));
+  TileValues(w_.graph, {{w_.rowTile().positions[0]}}, indices, w_.memory).prefetch({ends_[0]});
 }
 
 void Part::finish(Val segment, const States& states, Val condition) {
@@ -92,7 +98,6 @@ void Part::finish(Val segment, const States& states, Val condition) {
   k_.when(condition & (segment < last) & ~isFirst, [&] { run(indices, states, epilogue_); });
   if (partials_.empty())
     return;
-  indices.bind(toString(Segments::last()), last, Facts::Range{0, segments_.count});
   indices.bind(toString(Segments::slot()), indices(number * 2) + isLast.to(indices.dtype()),
                Facts::Range{0, w_.space.extents()[0] * 2 - 1});
   k_.when(condition & (isFirst | isLast), [&] { run(indices, states, partials_); });

@@ -19,6 +19,8 @@ public:
   Size member() const { return team_.lane * schedule_.width + team_.column; }
   /// Binds the segment. One past the last stands in for it, so that it is safe to read.
   Indices at(Val segment) const;
+  /// Asks the cache for a sector of them for each thread.
+  void prefetchOffsets();
   /// Checks a segment, and returns the range of the entries that the part has of it.
   std::pair<Val, Val> take(Val segment);
   /// Runs the epilogue of a segment that lies wholly in the part, and leaves the states of any other to the join.

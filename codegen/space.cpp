@@ -57,6 +57,8 @@ void Space::addVariable(const Size& symbol, const std::optional<Size>& extent) {
 }
 
 Size Space::positions() const {
+  if (products && fold)
+    return product(std::span(extents_).first(rank() - 2)) * extents_.end()[-2] + extents_.back();
   if (!fold || !fold->segments)
     return product(extents_);
   if (is(Folding::Kind::Group))
@@ -149,7 +151,6 @@ std::vector<int> Space::axesByStride(const std::vector<int>& except) const {
   return order;
 }
 
-/// Keeps the listed axes, in that order. -1 stands for a new axis of one element.
 void Space::reorder(const std::vector<int>& order) {
   Shape extents, position(rank());
   for (int k : order) {
@@ -200,6 +201,38 @@ bool Space::tryMerge(int outer) {
   return true;
 }
 
+void Space::merge(int outer) {
+  Shape extents = extents_, position = IndexMap::axes(rank() - 1);
+  Shape both = delinearise(axis(outer), {extents[outer], extents[outer + 1]});
+  extents[outer + 1] = extents[outer] * extents[outer + 1];
+  extents.erase(extents.begin() + outer);
+  position[outer] = both[1];
+  position.insert(position.begin() + outer, both[0]);
+  reindex(extents, IndexMap::at(position));
+}
+
+void Space::splitGroups(int k) {
+  std::optional<Size> group;
+  graph.forEachSize([&](const Size& size) {
+    size.forEachAtom([&](const AtomRef& atom) {
+      if (atom->kind == Size::Kind::FloorDiv && atom->left == axis(k) && !facts_.varies(atom->right))
+        group = atom->right;
+    });
+  });
+  if (!group || !holds(atLeast(*group, 1), false) || !holds(same(mod(extents_[k], *group), 0), false))
+    return;
+  Shape extents = extents_, position = IndexMap::axes(rank() + 1);
+  Size quotient = floorDiv(axis(k), *group), mark = Size::symbol("(group)");
+  graph = graph.rewritten([&](const Size& size) { return replaceAtom(size, quotient, mark); }, Facts());
+  extents[k] = floorDiv(extents[k], *group);
+  extents.insert(extents.begin() + k + 1, *group);
+  position.erase(position.begin() + k);
+  position[k] = axis(k) * *group + axis(k + 1);
+  Size::Substitution values = IndexMap::at(position);
+  values[toString(mark)] = axis(k);
+  reindex(extents, values);
+}
+
 void Space::flatten() { reindex({product(extents_)}, IndexMap::at(delinearise(axis(0), extents_))); }
 
 void Space::cutIntoParts(std::int64_t length, int position) {
@@ -242,6 +275,8 @@ bool Space::learnMultiple(const Size& atom, std::int64_t offset, std::int64_t fa
   if (fold && fold->remaining)
     fold->remaining = rewrite(*fold->remaining);
   graph = graph.rewritten(rewrite, Facts());
+  for (int product : graph.find(Node::Kind::Product))
+    addVariable(axis(2 * maxRank), graph[product].index);
   reindex(extents_, {});
   return true;
 }

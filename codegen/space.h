@@ -29,9 +29,8 @@ struct Segments {
   /// The entries are such states. A part is then `partItems` whole segments, and an empty one is passed over.
   bool joins = false;
 
-  // Symbols that the emitter then binds: the segment, the part's last one, and where in those buffers it goes.
+  // Symbols that the emitter then binds: the segment, and where in those buffers it goes.
   static Size current() { return Size::symbol("(segment)"); }
-  static Size last() { return Size::symbol("(last)"); }
   static Size slot() { return Size::symbol("(slot)"); }
 };
 
@@ -71,6 +70,15 @@ struct Folding {
   ElementGraph before = {}, after = {};
 };
 
+/// Set for a kernel that has product nodes. products.h says what its axes are.
+struct Products {
+  bool tf32 = false;
+  /// The products are declared as 16-bit floats.
+  bool isNarrow = false;
+  /// Set if the outermost axis numbers parts of this length: of the columns if there are folds, and else of the depth.
+  std::optional<Size> partLength = {};
+};
+
 /// The box of positions that a kernel covers and what it does at each, with the questions that schedules ask of them.
 /// Axis `k` is `IndexMap::axis(k)`.
 class Space {
@@ -83,6 +91,7 @@ public:
   std::map<int, BufferInfo> buffers;
 
   std::optional<Folding> fold;
+  std::optional<Products> products;
   /// The buffer that holds each count that the kernel uses.
   std::map<std::string, int> counts;
 
@@ -97,6 +106,7 @@ public:
   Size positions() const;
   /// The host's facts, the range of each axis, and the bound symbols.
   const Facts& facts() const { return facts_; }
+  const Facts& hostFacts() const { return guards_->facts(); }
   /// Takes on extents that begin with the present ones.
   void addAxes(Shape extents);
   /// Makes known one more symbol, which takes the values from 0 to just below `extent`, or else any.
@@ -127,6 +137,13 @@ public:
   void normaliseFold(const std::vector<int>& folded);
   /// Replaces the axes by new ones, given where each old one then is.
   void reindex(Shape extents, const Size::Substitution& substitution);
+  /// Keeps the listed axes, in that order. -1 stands for a new axis of one element.
+  void reorder(const std::vector<int>& order);
+  /// Joins an axis with the next, if every access steps over the two evenly, or in any case.
+  bool tryMerge(int outer);
+  void merge(int outer);
+  /// Where an address divides an axis into equal groups, makes the groups one axis and their members the next.
+  void splitGroups(int axis);
   /// Joins all axes into one, paying with divisions wherever an access does not step evenly.
   void flatten();
 
@@ -152,9 +169,7 @@ public:
   bool needsWideIndices(const Size& extra);
 
 private:
-  void reorder(const std::vector<int>& order);
   std::vector<int> axesByStride(const std::vector<int>& except) const;
-  bool tryMerge(int outer);
   bool learnMultiple(const Size& atom, std::int64_t offset, std::int64_t factor);
 
   Shape hostAtoms(const Size::Term& term) const;

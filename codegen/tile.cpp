@@ -50,8 +50,9 @@ Element emitHostScalar(Kernel& k, const Node& node) {
 
 /// A constant, a host scalar or an op: the nodes whose value does not depend on the position.
 Element emitArithmetic(Kernel& k, const Node& node, llvm::ArrayRef<Element> operands) {
-  if (node.kind == Kind::Apply && node.id == Node::MayFlush)
-    if (Val result = k.fast(Kernel::Fast::Exp2Flushing, operands[0].re))
+  if (node.kind == Kind::Apply && (node.id == Node::MayFlush || node.id == Node::Rough))
+    if (Val result =
+            k.fast(node.id == Node::Rough ? Kernel::Fast::RoughTanh : Kernel::Fast::Exp2Flushing, operands[0].re))
       return {result};
   if (node.kind == Kind::Apply)
     return emitOp(node.op, operands, node.dtype);

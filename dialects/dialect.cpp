@@ -176,6 +176,17 @@ const Shape& iterationShape(mlir::Operation* op) {
   return shapeOf(isWrite(op) ? op->getOperand(1) : llvm::isa<GroupOp>(op) ? op->getOperand(0) : op->getResult(0));
 }
 
+bool ContractOp::canGive(DType operands, DType result) {
+  return !(isFloat(operands) && bytesOf(operands) == 1) && promote(operands, result) == result &&
+         info(operands).category == info(result).category;
+}
+
+Shape ContractOp::positionIn(unsigned operand, Shape position) {
+  position[position.size() - 2 - operand] = position.back();
+  position.pop_back();
+  return position;
+}
+
 std::int64_t GroupOp::mostKeys(llvm::ArrayRef<DType> values) {
   // Each slot has up to three words beside its values, and a quarter of the slots stay free.
   constexpr unsigned tableBytes = 64 << 10;

@@ -1,4 +1,4 @@
-// How reduce, scan, sort and group are written.
+// How reduce, scan, contract, sort and group are written.
 
 #include "dialects/op_syntax.h"
 
@@ -102,6 +102,26 @@ void ScanOp::print(Printer& printer) {
   printInputs(printer, *this);
   printer << (getFold().getValue().reverse ? " reverse" : "");
   printBody(printer, getRegion());
+}
+
+ParseResult ContractOp::parse(Parser& parser, State& state) {
+  TensorType left, right;
+  if (parseTensorOperand(parser, state, left) || parser.parseComma() || parseTensorOperand(parser, state, right))
+    return failure();
+  DType dtype = left.getDtype();
+  if (succeeded(parser.parseOptionalArrow()) && parseDType(parser, dtype))
+    return failure();
+  parseFlag(parser, state, "tf32");
+  Shape shape = left.getShape();
+  if (!shape.empty() && right.getRank() > 0)
+    shape.back() = right.getShape().back();
+  state.addTypes(TensorType::get(parser.getContext(), dtype, shape));
+  return success();
+}
+
+void ContractOp::print(Printer& printer) {
+  printer << ' ' << typed(printer, getLhs()) << ", " << typed(printer, getRhs()) << " -> "
+          << toString(dtypeOf(getResult())) << (getTf32() ? " tf32" : "");
 }
 
 ParseResult SortOp::parse(Parser& parser, State& state) {

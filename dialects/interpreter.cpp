@@ -150,8 +150,8 @@ private:
       if (llvm::isa<AssignOp>(op))
         continue;
       llvm::TypeSwitch<mlir::Operation*>(&op)
-          .Case<KernelOp, MapOp, IotaOp, ReduceOp, ScanOp, SortOp, SearchOp, ExpandOp, GroupOp, CountOp, CheckOp>(
-              [&](auto typed) { run(typed); })
+          .Case<KernelOp, MapOp, IotaOp, ReduceOp, ScanOp, ContractOp, SortOp, SearchOp, ExpandOp, GroupOp, CountOp,
+                CheckOp>([&](auto typed) { run(typed); })
           .Case([&](EmptyOp empty) { define(empty); })
           .Case<UpdateOp, ScatterOp>([&](auto) { write(*Indexing::of(&op)); })
           .Case<ViewOp, GatherOp>([&](auto) { read(*Indexing::of(&op)); })
@@ -271,6 +271,37 @@ private:
 
   /// An element rounded to its tensor's dtype, as it is wherever the tensor must be stored.
   Scalar stored(mlir::Value tensor, std::int64_t index) { return at(tensor).get(index).cast(dtypeOf(tensor)); }
+
+  /// Sums in the widest type of its kind.
+  template <class Number> void multiply(ContractOp contract, Number (*number)(const Scalar&)) {
+    Data& result = define(contract);
+    auto numbersOf = [&](mlir::Value tensor) {
+      std::vector<Number> numbers(at(tensor).count());
+      for (std::int64_t i = 0; i < std::ssize(numbers); ++i)
+        numbers[i] = number(stored(tensor, i));
+      return numbers;
+    };
+    std::vector<Number> left = numbersOf(contract.getLhs()), right = numbersOf(contract.getRhs());
+    std::int64_t rows = result.shape().end()[-2], columns = result.shape().back(),
+                 depth = at(contract.getLhs()).shape().back();
+    for (std::int64_t row = 0; row * columns < result.count(); ++row) {
+      std::vector<Number> sums(columns);
+      for (std::int64_t k = 0; k < depth; ++k)
+        for (std::int64_t column = 0; column < columns; ++column)
+          sums[column] += left[row * depth + k] * right[(row / rows * depth + k) * columns + column];
+      for (std::int64_t column = 0; column < columns; ++column)
+        result.set(row * columns + column, sums[column]);
+    }
+  }
+
+  void run(ContractOp contract) {
+    if (isComplex(dtypeOf(contract)))
+      multiply(contract, +[](const Scalar& x) { return std::complex(x.part(0).real(), x.part(1).real()); });
+    else if (isFloat(dtypeOf(contract)))
+      multiply(contract, +[](const Scalar& x) { return x.real(); });
+    else
+      multiply(contract, +[](const Scalar& x) { return static_cast<std::uint64_t>(x.integer()); });
+  }
 
   void run(SortOp sort) {
     llvm::SmallVector<Data*> outputs = outputsOf(sort);

@@ -52,7 +52,8 @@ LogicalResult verifyYield(mlir::Operation* op, mlir::Block& body, mlir::TypeRang
 }
 
 bool isTensorOp(mlir::Operation* op) {
-  return llvm::isa<MapOp, IotaOp, EmptyOp, CheckOp, SearchOp, ExpandOp, GroupOp>(op) || foldOf(op) || Indexing::of(op);
+  return llvm::isa<MapOp, IotaOp, EmptyOp, CheckOp, SearchOp, ExpandOp, GroupOp, ContractOp>(op) || foldOf(op) ||
+         Indexing::of(op);
 }
 
 LogicalResult verifyBodyOps(mlir::Block& body, llvm::function_ref<bool(mlir::Operation*)> allowed) {
@@ -227,6 +228,19 @@ LogicalResult SearchOp::verify() {
   for (mlir::Value end : getRange())
     if (end.getType() != getType())
       return reject(*this, "needs a range of {}, not {}", shortType(getType()), shortType(end.getType()));
+  return success();
+}
+
+LogicalResult ContractOp::verify() {
+  Shape shape = shapeOf(getResult());
+  bool fits = shape.size() >= 2 && shapeOf(getLhs()).size() == shape.size() && dtypeOf(getLhs()) == dtypeOf(getRhs());
+  if (fits)
+    shape.push_back(shapeOf(getLhs()).back());
+  if (!fits || shapeOf(getLhs()) != positionIn(0, shape) || shapeOf(getRhs()) != positionIn(1, shape))
+    return reject(*this, "needs [..., m, k] and [..., k, n] of one dtype, not {} and {}", shortType(getLhs().getType()),
+                  shortType(getRhs().getType()));
+  if (!canGive(dtypeOf(getLhs()), dtypeOf(getResult())))
+    return reject(*this, "cannot give {} from {}", dtypeOf(getResult()), dtypeOf(getLhs()));
   return success();
 }
 

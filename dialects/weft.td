@@ -120,6 +120,18 @@ def ScanOp : WeftFoldOp<"scan"> {
   let summary = "combines each element with all before it along an axis";
 }
 
+def ContractOp : WeftOp<"contract"> {
+  let summary = "the matrix product of the last two axes, at each position along the others";
+  let arguments = (ins TensorType:$lhs, TensorType:$rhs, UnitAttr:$tf32);
+  let results = (outs TensorType:$result);
+  let extraClassDeclaration = [{
+    /// Whether operands of one dtype can give a result of the other.
+    static bool canGive(::weft::DType operands, ::weft::DType result);
+    /// Takes a position in the result with one more coordinate, the depth, and gives that in an operand.
+    static ::weft::Shape positionIn(unsigned operand, ::weft::Shape position);
+  }];
+}
+
 // `value` is a promise that the keys lie from 0 to just below it.
 def SortOp : WeftOp<"sort"> {
   let summary = "puts tensors in the order of the first one along an axis, keeping equal keys as they came";

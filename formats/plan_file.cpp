@@ -47,7 +47,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, value, test)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Layout, strides, aligned)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostScalar, source, dtype, op, operands, size, constant)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelArgument, kind, index, size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, kernel, blocks, threads, work, arguments, sharedBytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TensorMap, buffer, length, count, stride, lines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Launch, kernel, blocks, threads, work, arguments, sharedBytes, tensorMaps,
+                                   persistentGroup)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, layouts, guards, scratchBytes, scalars, launches, image)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, variants)
 

@@ -29,6 +29,7 @@ struct KernelArgument {
     ScalarHigh,
     FaultFlag, ///< The address of the word through which a kernel reports a bad index.
     FaultCode, ///< What to store there for the signature's fault number `index`.
+    TensorMap, ///< The launch's tensor map `index`, which is passed whole.
   };
   Kind kind = Kind::Size;
   int index = 0;
@@ -44,6 +45,16 @@ struct Reciprocal {
   std::uint32_t shift = 0;
 };
 
+/// Tells a GPU's copy engine how to fetch tiles of a buffer of 2-byte elements. A tile is `lines` lines of 128 bytes,
+/// at three coordinates: the element in a line, the line, and an offset from the buffer's start in units of 16 bytes.
+/// What lies past `length` or `count` reads as zero.
+struct TensorMap {
+  int buffer = 0;
+  /// The elements in a line, the number of lines, and the elements from one to the next.
+  Size length, count, stride;
+  int lines = 0;
+};
+
 struct Launch {
   std::string kernel;
   /// Thread blocks on a GPU; on a CPU, tasks for threads to share. None means that nothing is launched.
@@ -55,6 +66,10 @@ struct Launch {
   std::vector<KernelArgument> arguments = {};
   /// On a GPU: the bytes of shared memory that are asked for at the launch.
   std::int64_t sharedBytes = 0;
+  std::vector<TensorMap> tensorMaps = {};
+  /// If not 0, the blocks stay and share the work: at most one runs on each multiprocessor, in whole groups of this
+  /// many.
+  int persistentGroup = 0;
 };
 
 /// Machine code that can be placed at any address.

@@ -31,6 +31,13 @@ mlir::Value readOffsets(Trace& trace, const Tensor& offsets) {
   return read(trace, offsets);
 }
 
+Tensor validOffsets(const Tensor& offsets, const Size& entries, std::string_view name) {
+  Tensor starts = where(isFirst(offsets.shape(), 0), equal(offsets, 0), previous(offsets, 0) <= offsets);
+  Tensor ends = ~isFirst(offsets.shape(), 0, true) | equal(offsets, entries);
+  return check(offsets, starts & ends,
+               fmt::format("{} must start at 0, never fall, and end at the number of entries", name));
+}
+
 Tensor previous(const Tensor& x, int axis, bool reverse) {
   Window options{std::vector<Tensor>(x.rank(), 0), x.shape()};
   options.offsets[axis] = reverse ? 1 : -1;
@@ -137,6 +144,8 @@ Tensor widened(const Tensor& x) {
     return x;
   return astype(x, isUnsigned(x.dtype()) ? DType::U64 : DType::I64);
 }
+
+Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : astype(x, dtype); }
 
 Tensor inexact(const Tensor& x) { return isFloat(x.dtype()) || isComplex(x.dtype()) ? x : x * 1.0; }
 

@@ -15,6 +15,8 @@ State addFold(Trace& trace, const State& xs, const Combiner& combine, dialect::F
 void traceCombiner(Trace& trace, mlir::Block& body, const State& xs, const Combiner& combine);
 /// Checks that a tensor can be offsets.
 mlir::Value readOffsets(Trace& trace, const Tensor& offsets);
+/// The same offsets. Where they are used, it is an error, which starts with `name`, unless they cut up so many entries.
+Tensor validOffsets(const Tensor& offsets, const Size& entries, std::string_view name);
 
 /// Each element's predecessor in a scan. The first has none, and reads zero.
 Tensor previous(const Tensor& x, int axis, bool reverse = false);
@@ -36,6 +38,8 @@ Tensor widened(const Tensor& x);
 inline DType counterFor(Trace& trace, const Size& size) {
   return trace.isCertain(below(size, INT32_MAX)) ? DType::I32 : DType::I64;
 }
+/// As `astype`, but with no rounding if that is the dtype already.
+Tensor converted(const Tensor& x, DType dtype);
 /// Bools and integers become f32.
 Tensor inexact(const Tensor& x);
 

@@ -19,7 +19,10 @@ Tensor checkedKeys(Trace& trace, const Tensor& keys, const Size& below) {
   checkShape(trace, {below});
   if (keys.rank() != 1)
     trace.refuse("needs keys along one axis, not {}", trace.describe(keys));
-  return check(keys, (keys >= 0) & (keys < below), "group: a key is out of range");
+  bool isWord = keys.dtype() == DType::I32 && trace.isCertain(atLeast(INT32_MAX, below));
+  return check(keys,
+               isWord ? astype(keys, DType::U32) < astype(Tensor(below), DType::U32) : (keys >= 0) & (keys < below),
+               "group: a key is out of range");
 }
 
 bool fitsOnChip(Trace& trace, const GroupBounds& bounds, const State& values, const Size& distinct) {

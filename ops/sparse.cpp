@@ -71,10 +71,7 @@ Pattern validated(const Pattern& pattern) {
       trace->refuse("offsets and columns are i32 or i64 along one axis, not {}", trace->describe(indices));
   readOffsets(*trace, pattern.offsets);
   checkShape(*trace, {pattern.width});
-  const Tensor& offsets = pattern.offsets;
-  Tensor starts = where(isFirst(offsets.shape(), 0), equal(offsets, 0), previous(offsets, 0) <= offsets);
-  Tensor ends = ~isFirst(offsets.shape(), 0, true) | equal(offsets, pattern.nnz());
-  return {check(offsets, starts & ends, "csr: offsets must start at 0, never fall, and end at the number of entries"),
+  return {validOffsets(pattern.offsets, pattern.nnz(), "csr: offsets"),
           check(pattern.columns, (pattern.columns >= 0) & (pattern.columns < pattern.width),
                 "csr: a column is out of range"),
           pattern.width, pattern.tidy};
@@ -110,7 +107,7 @@ Csr sampled_matmul(const Pattern& pattern, const Operand& left, const Tensor& ri
   requireEqual(*trace, left.shape().back(), right.shape()[0], "the depths of left and right");
   Tensor terms = weft::gather(left, pattern.rows()) * weft::gather(swapaxes(right, 0, -1), pattern.columns);
   Tensor total = sum(terms, -1);
-  return {pattern, total.dtype() == terms.dtype() ? total : astype(total, terms.dtype())};
+  return {pattern, converted(total, terms.dtype())};
 }
 
 Csr row_softmax(const Csr& a) {

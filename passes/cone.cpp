@@ -1,5 +1,8 @@
 #include "passes/cone.h"
 
+#include "passes/kernel_axes.h"
+#include "passes/plan_contracts.h"
+
 namespace weft::passes {
 namespace {
 
@@ -31,6 +34,15 @@ bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
   bool folds = read.map.boundary == Boundary::Edge || read.map.boundary == Boundary::Repeat ||
                read.map.boundary == Boundary::Mirror;
   return !folds && read.domain == write.domain && read.map.coordinates == write.map.coordinates;
+}
+
+bool permutes(mlir::Operation* op) {
+  auto view = llvm::dyn_cast<ViewOp>(op);
+  if (!view || view.getMap().getValue().boundary != Boundary::Unchecked)
+    return false;
+  const Shape &shape = shapeOf(view), &source = shapeOf(view.getSource());
+  return product(shape) == product(source) &&
+         KernelAxes(shape).axesLeftBy(view.getMap().getValue().coordinates, source) == std::vector<int>();
 }
 
 } // namespace
@@ -77,15 +89,18 @@ llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {
       const Cone& inner = cones[operand.getDefiningOp()];
       cone.cost = std::min(cone.cost + inner.cost, maxCost);
       cone.expandCost = std::min(cone.expandCost + inner.expandCost, maxCost);
-      cone.folds |= inner.folds;
+      cone.folds |= inner.folds && !streamWidth(operand.getDefiningOp());
+      cone.multiplies |= inner.multiplies && (llvm::isa<MapOp>(op) || permutes(&op));
       llvm::for_each(inner.leaves, addLeaf);
       for (auto [update, aligned] : inner.overwrites)
         addOverwrite(update, aligned && llvm::isa<MapOp>(op));
     }
     if (llvm::isa<ExpandOp>(op))
       cone.cost = cone.expandCost = searchCost;
-    if (foldOf(&op))
-      std::tie(cone.folds, cone.cost, cone.expandCost) = std::tuple(true, 1, 0);
+    if (combines(&op))
+      std::tie(cone.folds, cone.multiplies, cone.cost, cone.expandCost) =
+          std::tuple(foldOf(&op) != nullptr, llvm::isa<ContractOp>(op), 1, 0);
+    cone.multiplies &= !cone.folds;
     cones[&op] = std::move(cone);
     if (mustStore(&op))
       for (mlir::Value result : op.getResults())

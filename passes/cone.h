@@ -14,6 +14,8 @@ struct Cone {
   std::int64_t expandCost = 0;
   /// It takes in a reduce, a scan or a sort, whose own work and inputs `cost` leaves out.
   bool folds = false;
+  /// It is the epilogue of a contract: made from one by maps and permutations, with no reduce of that in between.
+  bool multiplies = false;
   /// The first few stored tensors that it loads.
   llvm::SmallVector<mlir::Value, 4> leaves;
   /// The later updates that overwrite one of those tensors. The flag is set if the element read is always the very
@@ -23,6 +25,9 @@ struct Cone {
 
 /// Whether an operand is searched or is offsets, and so is read at places that depend on data.
 bool isLookedUp(mlir::OpOperand& use);
+
+/// Whether an op combines many elements into each of its results.
+inline bool combines(mlir::Operation* op) { return dialect::foldOf(op) || llvm::isa<dialect::ContractOp>(op); }
 
 /// Whether an op's result is stored whatever fusion decides: it leaves the program, is a count, is written to or looked
 /// up, or comes from a write or a group.

@@ -8,6 +8,7 @@
 #include "ir/fail.h"
 #include "passes/cone.h"
 #include "passes/kernel_axes.h"
+#include "passes/plan_contracts.h"
 
 #include <mlir/IR/IRMapping.h>
 
@@ -32,6 +33,8 @@ constexpr int fewestSharing = 8, mostSharing = 128;
 constexpr std::int64_t costOfByte = 8;
 constexpr std::int64_t costOfLaunch = 32'000'000;
 constexpr std::int64_t costHiddenByMemory = 24;
+/// An operand is made again for each tile of a product, by a third of the threads.
+constexpr std::int64_t tileSide = 128, costOfStaging = 3;
 
 struct Group {
   Shape shape;
@@ -55,7 +58,11 @@ struct Demand {
   /// How many index maps on the way divide or fold their coordinates, each of which multiplies the size of the
   /// expressions.
   int nesting = 0;
-  bool sameElement(const Demand& other) const { return group == other.group && position == other.position; }
+  /// On the way to an operand of a contract, which a few threads make for each tile: what an instruction there costs.
+  std::optional<Size> staging = {};
+  bool sameElement(const Demand& other) const {
+    return group == other.group && position == other.position && staging.has_value() == other.staging.has_value();
+  }
 };
 
 class Fuser {
@@ -143,7 +150,7 @@ private:
     for (mlir::Value result : op->getResults())
       group.inputs.erase(result);
     Demand inner = demand;
-    if (foldOf(op))
+    if (combines(op))
       inner.position = *group.axes.enter(op, demand.position);
     auto expand = llvm::dyn_cast<ExpandOp>(op);
     bool needsNoHints = expand && group.axes.isOwnEntry(expand, demand.position);
@@ -166,6 +173,13 @@ private:
     std::optional<Indexing> indexing = Indexing::of(op);
     if (llvm::isa<ExpandOp>(op) || isLookedUp(use))
       demand.position = {Size::symbol("~searched")};
+    if (auto contract = llvm::dyn_cast<ContractOp>(op)) {
+      unsigned number = use.getOperandNumber();
+      demand.position = KernelAxes::tidy(ContractOp::positionIn(number, demand.position), shapeOf(use.get()));
+      if (number == 1 || !endsStream(op))
+        demand.staging =
+            product(shapeOf(use.get())) * ceilDiv(shapeOf(contract).rbegin()[number], tileSide) * costOfStaging;
+    }
     if (!indexing || (use.getOperandNumber() > 0 && shapeOf(use.get()) == indexing->domain))
       return demand;
     if (std::optional<Shape> own = demand.group->axes.throughSegment(*indexing, demand.position)) {
@@ -242,9 +256,21 @@ private:
           (cones_[op].cost > 0 || cones_[op].leaves.size() > 1 || group->size > 2 * maxOps))
         return fmt::format("its consumer's kernel is full: the limits are {} tensors and {} ops", maxTensors, maxOps);
     }
-    if (foldOf(op))
-      return demands.size() > 1 ? "it would be recomputed for each of its readers" : whyNotFold(op, demands[0]);
+    if (combines(op))
+      return whyNotFold(op, demands);
+    // The tensors inside a stream are too large to store.
+    if (streamWidth(op))
+      return {};
     const Cone& cone = cones_[op];
+    if (cone.multiplies && !llvm::all_of(demands, [&](const Demand& demand) { return takesEpilogue(op, demand); }))
+      return "it ends the epilogue of a product that its consumer's kernel cannot hold";
+    if (llvm::any_of(demands, [](const Demand& demand) { return demand.staging.has_value(); })) {
+      if (movesOrMasks(op) && demands.size() <= maxCopies)
+        return {};
+      return cone.folds ? "it follows a reduction, and is an operand of a product" : whyNotCheap(op, demands);
+    }
+    if (!cone.folds && llvm::all_of(demands, [&](const Demand& demand) { return isScoreSized(demand, cone); }))
+      return {};
     // If anything is to be stored, it is the smaller tensor.
     if (broadcasts(op) && demands.size() <= maxCopies)
       return {};
@@ -256,7 +282,43 @@ private:
       return fmt::format("it would be recomputed in {} places", demands.size());
     if (cone.cost == 0 || (copies.size() == 1 && repeatedCost <= costHiddenByMemory))
       return {};
+    return whyNotCheap(op, demands);
+  }
 
+  /// Whether a stream reads a mask or a bias. Stored, that would be as large as the scores, and hide its ranges.
+  static bool isScoreSized(const Demand& demand, const Cone& cone) {
+    const KernelAxes& axes = demand.group->axes;
+    bool isMatrix = axes.streamed() && llvm::is_contained(demand.position, axes.entry()) &&
+                    std::ssize(demand.position) - llvm::count(demand.position, 0) > 1;
+    return axes.streamed() && (isMatrix || cone.cost <= 4 * costHiddenByMemory);
+  }
+
+  /// A view that leaves the elements in their order can pass the question on to what it reads.
+  static bool takesEpilogue(mlir::Operation* op, const Demand& demand) {
+    const Shape& shape = shapeOf(op->getResult(0));
+    if (auto view = llvm::dyn_cast<ViewOp>(op))
+      return demand.staging || view.getMap().getValue().coordinates.size() != shape.size() ||
+             demand.group->axes.axesLeftBy(demand.position, shape);
+    return !demand.staging && !demand.group->collides && demand.group->axes.hasPlaceForProduct(demand.position, shape);
+  }
+
+  /// Whether an op leaves an operand of a product something that can be copied from memory as it is.
+  bool movesOrMasks(mlir::Operation* op) {
+    auto map = llvm::dyn_cast<MapOp>(op);
+    if (!map)
+      return Indexing::of(op) || llvm::isa<IotaOp, CheckOp>(op);
+    DType dtype = dtypeOf(op->getResult(0));
+    if (dtype == DType::Bool || dtype == DType::I64 || dtype == DType::I32)
+      return cones_[op].cost <= 2 * costHiddenByMemory && !cones_[op].folds;
+    return llvm::all_of(map.body(), [](mlir::Operation& inner) {
+      return scalarOpOf(&inner).value_or(ScalarOp::Where) == ScalarOp::Where;
+    });
+  }
+
+  std::string whyNotCheap(mlir::Operation* op, const std::vector<Demand>& demands) {
+    const Cone& cone = cones_[op];
+    llvm::SmallPtrSet<Group*, 4> copies(llvm::from_range,
+                                        llvm::map_range(demands, [](const Demand& d) { return d.group; }));
     Size recomputing = -product(shapeOf(op->getResult(0))) * cone.cost, storing = costOfLaunch;
     for (const Demand& demand : demands)
       recomputing = recomputing + costAt(cone, demand);
@@ -277,6 +339,8 @@ private:
 
   static Size costAt(const Cone& cone, const Demand& demand) {
     const KernelAxes& axes = demand.group->axes;
+    if (demand.staging)
+      return *demand.staging * (cone.cost + 2);
     if (!axes.offsets())
       return product(axes.extents()) * cone.cost;
     if (!uses(demand, axes.entry()))
@@ -298,15 +362,29 @@ private:
            guards_.holds(atLeast(columns, fewestSharing)) && guards_.holds(atLeast(mostSharing, columns));
   }
 
+  std::string whyNotFold(mlir::Operation* op, const std::vector<Demand>& demands) {
+    llvm::SmallPtrSet<Group*, 4> readers;
+    for (const Demand& demand : demands)
+      if (!readers.insert(demand.group).second || (readers.size() > 1 && (!streamWidth(op) || endsStream(op))))
+        return "it would be recomputed for each of its readers";
+    for (const Demand& demand : demands)
+      if (std::string reason = whyNotFold(op, demand); !reason.empty())
+        return reason;
+    return {};
+  }
+
   std::string whyNotFold(mlir::Operation* op, const Demand& demand) {
     KernelAxes axes = demand.group->axes;
+    if (demand.staging)
+      return "it is an operand of a product";
     if (llvm::isa<GroupOp>(demand.group->ops.front()))
       return "its consumer is a group";
     // Segments are walked again for each position along a further axis, which pays only if they are anyway.
     bool repeats = offsetsOf(op) && !axes.folds() &&
                    axes.axesLeftBy(demand.position, shapeOf(op->getResult(0))) != std::vector<int>();
     if (repeats || !axes.enter(op, demand.position))
-      return "its consumer's kernel does not run along the same rows";
+      return llvm::isa<ContractOp>(op) ? "its consumer's kernel does not take it tile by tile"
+                                       : "its consumer's kernel does not run along the same rows";
     if (axes.nests(op) && !hasLanesToShare(demand))
       return fmt::format("a reduce over segments holds another only if it has from {} to {} columns that share it",
                          fewestSharing, mostSharing);
@@ -316,7 +394,7 @@ private:
   Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
     auto found = latestOfShape_.find(toString(iterationShape(op)));
     if (found == latestOfShape_.end() || llvm::isa<EmptyOp, GroupOp>(op) ||
-        (collides(op) && found->second->axes.folds()))
+        (collides(op) && (found->second->axes.folds() || found->second->axes.multiplies())))
       return nullptr;
     Group* group = found->second;
     // In a reduction that reads it, every lane of a row would compute it after all.
@@ -324,12 +402,14 @@ private:
     if (isRead && group->axes.extents() != group->shape && !mustStore(op) && !cones_[op].folds)
       return nullptr;
     Demand own{group};
+    if (cones_[op].multiplies && !combines(op) && !takesEpilogue(op, own))
+      return nullptr;
     for (const Demand& demand : demands) {
       if (demand.group == group ? !demand.sameElement(own) || isWrite(op) || llvm::any_of(op->getResults(), isWrittenTo)
                                 : demand.group->order > group->order)
         return nullptr;
     }
-    return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) && (!foldOf(op) || whyNotFold(op, own).empty())
+    return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) && (!combines(op) || whyNotFold(op, own).empty())
                ? group
                : nullptr;
   }

@@ -1,6 +1,7 @@
 #include "passes/kernel_axes.h"
 
 #include "dialects/module.h"
+#include "passes/plan_contracts.h"
 
 namespace weft::passes {
 
@@ -33,6 +34,12 @@ std::optional<std::vector<int>> KernelAxes::axesLeftBy(const Shape& position, co
 
 std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& position) {
   const Shape &input = shapeOf(op->getOperand(0)), &result = shapeOf(op->getResult(0));
+  if (llvm::isa<ContractOp>(op) && !endsStream(op))
+    return enterProduct(op, position);
+  if (streamWidth(op))
+    return enterStream(op, position);
+  if (streamed_ || (multiplies() && (!first_ || !foldOf(op)->commutative)))
+    return std::nullopt;
   const std::vector<int>& along = foldOf(op)->axes;
   bool scans = !llvm::isa<ReduceOp>(op);
   if (position.size() != result.size() || (first_ && first_ != op && (scans || !llvm::isa<ReduceOp>(first_))))
@@ -60,10 +67,66 @@ std::optional<Shape> KernelAxes::enter(mlir::Operation* op, const Shape& positio
   extents_ = extents;
   folded_ = folded;
   first_ = first_ ? first_ : op;
+  commutes_ &= !scans && foldOf(op)->commutative;
 
   Shape inner = tidy(position, result);
   for (std::size_t next = 0; int axis : scans ? std::vector<int>() : along)
     inner.insert(inner.begin() + axis, input[axis] == 1 ? 0 : IndexMap::axis(folded_[next++]));
+  return inner;
+}
+
+std::optional<Shape> KernelAxes::enterStream(mlir::Operation* op, const Shape& position) {
+  const Shape& result = shapeOf(op->getResult(0));
+  const Size& length = shapeOf(op->getOperand(0)).back();
+  bool ends = endsStream(op);
+  std::optional<std::vector<int>> left = axesLeftBy(position, result);
+  if (!left || (!streamed_ && (first_ || multiplies())))
+    return std::nullopt;
+  if (streamed_ && (length != extents_.back() || !std::erase(*left, folded_[0])))
+    return std::nullopt;
+  // A reduce is the same all along the contract's columns. Without the contract, the kernel need have no such axis.
+  Shape inner = tidy(position, result);
+  Size across = ends ? inner.back() : left->empty() ? 0 : IndexMap::axis(left->front());
+  if (left->size() > (ends ? 0 : 1) || (across != 0 && extents_[axisOf(across)] != streamWidth(op)) ||
+      across != streamed_.value_or(across) || (ends && streamEnd_ && streamEnd_ != op))
+    return std::nullopt;
+  if (!streamed_) {
+    std::tie(first_, streamed_) = std::pair(op, across);
+    folded_ = {static_cast<int>(extents_.size())};
+    extents_.push_back(length);
+  }
+  streamEnd_ = ends ? op : streamEnd_;
+  inner.push_back(entry());
+  return inner;
+}
+
+bool KernelAxes::hasPlaceForProduct(const Shape& position, const Shape& shape) const {
+  std::optional<std::vector<int>> left = axesLeftBy(position, shape);
+  if (left && streamed_ && llvm::is_contained(position, entry()))
+    std::erase(*left, axisOf(*streamed_));
+  else if (left && streamed_)
+    std::erase(*left, folded_[0]);
+  return left && left->empty() && (!first_ || (!offsets() && commutes_ && folded_.size() == 1 && !writesAlongFold()));
+}
+
+std::optional<Shape> KernelAxes::enterProduct(mlir::Operation* op, const Shape& position) {
+  const Shape& result = shapeOf(op->getResult(0));
+  if (!hasPlaceForProduct(position, result) || (streamed_ && !streamWidth(op)))
+    return std::nullopt;
+  Shape inner = tidy(position, result), plane(inner.end() - 2, inner.end());
+  if (first_ && !llvm::is_contained(plane, entry()))
+    return std::nullopt;
+  // A second product halves the tiles, which pays only if the two share an operand.
+  if (mlir::Operation* other = products_.empty() ? op : products_.front();
+      other != op && (first_ || plane != plane_ || (products_.size() > 1 && !products_.contains(op)) ||
+                      other->getResultTypes() != op->getResultTypes() || other->getAttrs() != op->getAttrs() ||
+                      (other->getOperand(0) != op->getOperand(0) && other->getOperand(1) != op->getOperand(1))))
+    return std::nullopt;
+  if (products_.contains(op) && plane != plane_)
+    return std::nullopt;
+  products_.insert(op);
+  plane_ = plane;
+  inner.push_back(nestedAxis());
   return inner;
 }
 

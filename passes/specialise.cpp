@@ -106,20 +106,18 @@ void specialiseIndexing(const Indexing& indexing, Guards& guards) {
 }
 
 /// A reduction of nothing is its identity, so schedules never meet one.
-void replaceIfEmpty(ReduceOp reduce, Guards& guards) {
-  const Fold& fold = *foldOf(reduce);
-  if (llvm::all_of(fold.axes, [&](int axis) {
-        return guards.holds(atLeast(guards.most(shapeOf(reduce.getOperand(0))[axis]), 1));
-      }))
+void replaceIfEmpty(mlir::Operation* op, llvm::ArrayRef<int> axes, llvm::ArrayRef<Scalar> identity, Guards& guards) {
+  if (llvm::all_of(axes,
+                   [&](int axis) { return guards.holds(atLeast(guards.most(shapeOf(op->getOperand(0))[axis]), 1)); }))
     return;
-  mlir::OpBuilder builder(reduce);
-  MapOp map = createMap(builder, reduce.getLoc(), {}, reduce.getResultTypes());
+  mlir::OpBuilder builder(op);
+  MapOp map = createMap(builder, op->getLoc(), {}, op->getResultTypes());
   builder.setInsertionPointToEnd(&map.body());
-  YieldOp::create(builder, map.getLoc(), llvm::map_to_vector(fold.identity, [&](const Scalar& value) {
+  YieldOp::create(builder, map.getLoc(), llvm::map_to_vector(identity, [&](const Scalar& value) {
                     return createConstant(builder, map.getLoc(), value);
                   }));
-  reduce.replaceAllUsesWith(map.getResults());
-  reduce.erase();
+  op->replaceAllUsesWith(map.getResults());
+  op->erase();
 }
 
 } // namespace
@@ -151,8 +149,11 @@ void specialise(ProgramOp program, Guards& guards) {
     }
     if (auto indexing = Indexing::of(op))
       specialiseIndexing(*indexing, guards);
-    if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
-      replaceIfEmpty(reduce, guards);
+    if (llvm::isa<ReduceOp>(op))
+      replaceIfEmpty(op, foldOf(op)->axes, foldOf(op)->identity, guards);
+    else if (auto contract = llvm::dyn_cast<ContractOp>(op))
+      replaceIfEmpty(op, static_cast<int>(contract.getType().getRank()) - 1,
+                     Scalar(0).cast(computeType(dtypeOf(contract))), guards);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "passes/widen_statistics.h"
 
 #include "passes/composer.h"
+#include "passes/plan_contracts.h"
 
 namespace weft::passes {
 namespace {
@@ -48,7 +49,13 @@ mlir::Value widen(Composer& composer, mlir::Value statistic, const Shape& rows, 
 
 void widenStatistics(ProgramOp program, Guards& guards) {
   llvm::DenseMap<mlir::Value, ReduceOp> latest = latestReductions(program.body());
-  auto alongRows = [](ReduceOp reduce) { return std::pair(shapeOf(reduce.getOperand(0)), foldOf(reduce)->axes); };
+  auto alongRows = [](ReduceOp reduce) {
+    Shape rows = shapeOf(reduce.getOperand(0));
+    // What is written of a stream is the rows of its last contract.
+    if (std::optional<Size> width = streamWidth(reduce))
+      rows.back() = *width;
+    return std::pair(rows, foldOf(reduce)->axes);
+  };
   std::vector<std::pair<Shape, std::vector<int>>> written;
   for (mlir::Value result : program.yielded())
     if (ReduceOp reduce = latest.lookup(result); reduce && shapeOf(result) == alongRows(reduce).first)
@@ -57,7 +64,7 @@ void widenStatistics(ProgramOp program, Guards& guards) {
   Composer composer(&program.body().back());
   for (mlir::OpOperand& use : program.body().back().getOpOperands()) {
     ReduceOp reduce = latest.lookup(use.get());
-    if (!reduce || !llvm::is_contained(written, alongRows(reduce)) ||
+    if (!reduce || (!streamWidth(reduce) && !llvm::is_contained(written, alongRows(reduce))) ||
         llvm::any_of(use.get().getUsers(), llvm::IsaPred<CountOp>))
       continue;
     auto [rows, folded] = alongRows(reduce);

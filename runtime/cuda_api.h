@@ -33,6 +33,11 @@ struct LaunchAttribute {
   alignas(8) std::array<int, 16> value;
 };
 
+struct alignas(64) TensorMap {
+  std::array<std::uint64_t, 16> opaque;
+};
+inline constexpr int elementsOfTwoBytes = 1, swizzleOf128Bytes = 3, promoteTo256Bytes = 3;
+
 struct LaunchConfig {
   std::array<unsigned, 3> grid, block;
   unsigned sharedBytes;
@@ -69,6 +74,8 @@ struct LaunchConfig {
   X(unloadModule, cuModuleUnload, Handle) \
   X(findFunction, cuModuleGetFunction, Handle*, Handle, const char*) \
   X(setFunctionAttribute, cuFuncSetAttribute, Handle, int, int) \
+  X(encodeTensorMap, cuTensorMapEncodeTiled, TensorMap*, int, unsigned, void*, const std::uint64_t*, \
+    const std::uint64_t*, const unsigned*, const unsigned*, int, int, int, int) \
   X(launch, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)
 
 } // namespace weft::runtime::cu

@@ -5,6 +5,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include <atomic>
+#include <bit>
 #include <mutex>
 
 namespace weft {
@@ -38,7 +39,8 @@ private:
 
 class CudaCode final : public Code {
 public:
-  CudaCode(Handle context, const Variant& variant, bool overlaps) : context_(context), overlaps_(overlaps) {
+  CudaCode(Handle context, const Variant& variant, bool overlaps, int multiprocessors)
+      : context_(context), overlaps_(overlaps) {
     Current current(context);
     Handle module = nullptr;
     check(driver().loadModule(&module, variant.image.bytes.c_str()), "loading a kernel");
@@ -49,6 +51,11 @@ public:
                }};
     for (const Launch& launch : variant.launches) {
       Entry& entry = entries_.emplace_back(nullptr, static_cast<int>(launch.sharedBytes));
+      if (int group = launch.persistentGroup)
+        entry.mostBlocks = std::max(multiprocessors / group, 1) * group;
+      for (std::size_t k = 0; k < launch.arguments.size(); ++k)
+        if (launch.arguments[k].kind == KernelArgument::Kind::TensorMap)
+          entry.tensorMaps.push_back(k);
       check(driver().findFunction(&entry.function, module, launch.kernel.c_str()), "finding a kernel");
       if (entry.sharedBytes)
         check(driver().setFunctionAttribute(entry.function, cu::functionSharedLimit, entry.sharedBytes),
@@ -57,20 +64,24 @@ public:
   }
 
   void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words, Stream stream) const override {
-    if (extents.blocks > INT32_MAX)
-      fail("a kernel would need {} blocks; a GPU takes {}", extents.blocks, INT32_MAX);
     const Entry& entry = entries_[index];
+    std::int64_t blocks = std::min(extents.blocks, entry.mostBlocks);
+    if (blocks > INT32_MAX)
+      fail("a kernel would need {} blocks; a GPU takes {}", blocks, INT32_MAX);
+    Current current(context_);
     boost::container::small_vector<void*, 64> addresses;
     for (std::uint64_t& word : words)
       addresses.push_back(&word);
+    std::array<cu::TensorMap, mostTensorMaps> maps;
+    for (std::size_t k = 0; std::size_t argument : entry.tensorMaps)
+      addresses[argument] = &(maps.at(k++) = encode(*std::bit_cast<const Tiling*>(words[argument])));
     cu::LaunchAttribute overlap{cu::LaunchAttribute::overlapWithPrevious, {1}};
-    cu::LaunchConfig config{{static_cast<unsigned>(extents.blocks), 1, 1},
+    cu::LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
                             {static_cast<unsigned>(extents.threads), 1, 1},
                             static_cast<unsigned>(entry.sharedBytes),
                             stream,
                             &overlap,
                             overlaps_ ? 1U : 0U};
-    Current current(context_);
     check(driver().launch(&config, entry.function, addresses.data(), nullptr), "launching a kernel");
   }
 
@@ -78,7 +89,25 @@ private:
   struct Entry {
     Handle function;
     int sharedBytes;
+    std::int64_t mostBlocks = INT64_MAX;
+    /// Their positions among the arguments.
+    std::vector<std::size_t> tensorMaps = {};
   };
+  static constexpr int mostTensorMaps = 4;
+
+  static cu::TensorMap encode(const Tiling& tiling) {
+    std::array<std::uint64_t, 3> sizes{static_cast<std::uint64_t>(tiling.length),
+                                       static_cast<std::uint64_t>(tiling.count), 1U << 31};
+    std::array<std::uint64_t, 2> strides{2 * static_cast<std::uint64_t>(tiling.stride), 16};
+    std::array<unsigned, 3> box{64, static_cast<unsigned>(tiling.lines), 1}, steps{1, 1, 1};
+    cu::TensorMap map;
+    check(driver().encodeTensorMap(&map, cu::elementsOfTwoBytes, sizes.size(), std::bit_cast<void*>(tiling.address),
+                                   sizes.data(), strides.data(), box.data(), steps.data(), 0, cu::swizzleOf128Bytes,
+                                   cu::promoteTo256Bytes, 0),
+          "describing a tensor to the copy engine");
+    return map;
+  }
+
   Handle context_;
   bool overlaps_;
   std::shared_ptr<void> module_;
@@ -160,7 +189,7 @@ public:
   }
 
   std::unique_ptr<Code> load(const Variant& variant) override {
-    return std::make_unique<CudaCode>(context_, variant, overlapsLaunches(target_));
+    return std::make_unique<CudaCode>(context_, variant, overlapsLaunches(target_), attribute(cu::multiprocessorCount));
   }
 
   std::uint32_t* faultFlag() override { return static_cast<std::uint32_t*>(faultFlag_); }

@@ -14,7 +14,13 @@ public:
   struct Extents {
     std::int64_t blocks, threads, work;
   };
-  /// Runs launch number `index` of the variant, with one 8-byte word for each kernel argument.
+  /// The values of a `TensorMap`.
+  struct Tiling {
+    std::uint64_t address;
+    std::int64_t length, count, stride, lines;
+  };
+  /// Runs launch number `index` of the variant, with one 8-byte word for each kernel argument. A tensor map's is the
+  /// address of its tiling.
   virtual void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words,
                       Stream stream) const = 0;
 };

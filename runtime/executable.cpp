@@ -114,6 +114,8 @@ Executable::Executable(Variant variant, const Binder& binder, Device device)
         steps_.emplace_back(formulas_.add(launch.blocks), formulas_.add(launch.threads), formulas_.add(launch.work));
     for (const KernelArgument& argument : launch.arguments)
       step.arguments.push_back(formulas_.add(argument.size));
+    for (const TensorMap& map : launch.tensorMaps)
+      step.tensorMaps.push_back({formulas_.add(map.length), formulas_.add(map.count), formulas_.add(map.stride)});
   }
 }
 
@@ -165,12 +167,16 @@ int Executable::run(const Call& call, const Slots& slots, std::span<const std::u
     }
   }
 
+  auto addressOf = [&, given = call.layouts().size()](std::size_t buffer) -> std::uint64_t {
+    return buffer < given ? reinterpret_cast<std::uintptr_t>(call.data(buffer)) : scratch[buffer - given];
+  };
+  small_vector<Code::Tiling, 4> tilings;
   auto wordFor = [&](const KernelArgument& argument, std::int64_t size) -> std::uint64_t {
     using Kind = KernelArgument::Kind;
-    std::size_t index = argument.index, given = call.layouts().size();
+    std::size_t index = argument.index;
     switch (argument.kind) {
-    case Kind::Buffer:
-      return index < given ? reinterpret_cast<std::uintptr_t>(call.data(index)) : scratch[index - given];
+    case Kind::Buffer: return addressOf(index);
+    case Kind::TensorMap: return reinterpret_cast<std::uintptr_t>(&tilings[index]);
     case Kind::Size: return size;
     case Kind::Multiplier: return Reciprocal(size).multiplier;
     case Kind::Shift: return Reciprocal(size).shift;
@@ -188,6 +194,11 @@ int Executable::run(const Call& call, const Slots& slots, std::span<const std::u
     if (slots[step.blocks] <= 0)
       continue;
     words.clear();
+    tilings.clear();
+    for (const TensorMap& map : variant_.launches[i].tensorMaps) {
+      auto [length, count, stride] = step.tensorMaps[tilings.size()];
+      tilings.push_back({addressOf(map.buffer), slots[length], slots[count], slots[stride], map.lines});
+    }
     for (const KernelArgument& argument : variant_.launches[i].arguments)
       words.push_back(wordFor(argument, slots[step.arguments[words.size()]]));
     code_->launch(i, {slots[step.blocks], slots[step.threads], slots[step.work]}, {words.data(), words.size()}, stream);

@@ -52,6 +52,7 @@ public:
 private:
   struct Step {
     int blocks, threads, work;
+    std::vector<std::array<int, 3>> tensorMaps = {};
     std::vector<int> arguments;
   };
 

@@ -1,8 +1,8 @@
 # The emulator uses the shared LLVM, which also shows that libweft's own copy stays out of a host's way.
 find_library(WEFT_SHARED_LLVM LLVM-22 PATHS ${WEFT_LLVM_ROOT}/lib REQUIRED)
 find_library(WEFT_BOOST_CONTEXT boost_context REQUIRED)
-add_library(weft-emulator SHARED emulator/driver.cpp emulator/grid.cpp emulator/intrinsics.cpp emulator/memory.cpp
-                                 emulator/module.cpp)
+add_library(weft-emulator SHARED emulator/async.cpp emulator/driver.cpp emulator/grid.cpp emulator/intrinsics.cpp
+                                 emulator/memory.cpp emulator/module.cpp emulator/tensor_cores.cpp)
 target_include_directories(weft-emulator PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft-emulator PRIVATE weft_llvm_headers ${WEFT_SHARED_LLVM} ${WEFT_BOOST_CONTEXT} weft_fmt)
 

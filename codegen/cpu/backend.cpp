@@ -4,6 +4,7 @@
 #include "codegen/cpu/fold_team.h"
 #include "codegen/cpu/image.h"
 #include "codegen/cpu/map_emitter.h"
+#include "codegen/cpu/product_emitter.h"
 #include "codegen/llvm_lowering.h"
 #include "ir/fail.h"
 
@@ -54,6 +55,18 @@ public:
     cpu::CpuKernel kernel(module, name, target_);
     Size tasks = cpu::emitFoldKernel(kernel, space, schedule, wide);
     return {{name, tasks, 1, workOf(space), kernel.finish()}, schedule.description, wide};
+  }
+
+  std::variant<Emitted, Size> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name) override {
+    cpu::ProductSchedule schedule = cpu::scheduleProducts(space, cpu::vectorBytesOf(target_));
+    if (schedule.partLength)
+      return *schedule.partLength;
+    bool wide = space.needsWideIndices(0);
+    cpu::CpuKernel kernel(module, name, target_);
+    Size tasks = cpu::emitProductKernel(kernel, space, schedule, wide);
+    ProductGraph products(space);
+    Size work = product(products.batch) * products.rows * products.columns * (products.depthLength + products.values);
+    return Emitted{{name, tasks, 1, work, kernel.finish()}, schedule.description, wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

@@ -2,6 +2,7 @@
 
 #include "codegen/cuda/fold_team.h"
 #include "codegen/cuda/map_emitter.h"
+#include "codegen/cuda/product_emitter.h"
 #include "codegen/llvm_lowering.h"
 #include "ir/fail.h"
 
@@ -124,6 +125,19 @@ public:
     cuda::GpuKernel kernel(module, name, target_, grid.maxThreads);
     cuda::emitFoldKernel(kernel, space, schedule, grid, board, wide);
     return {{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes()}, schedule.description, wide};
+  }
+
+  std::variant<Emitted, Size> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name) override {
+    cuda::ProductSchedule schedule = cuda::scheduleProducts(space, target_);
+    if (schedule.partLength)
+      return *schedule.partLength;
+    bool wide = space.needsWideIndices(schedule.items * 2);
+    cuda::GpuKernel kernel(module, name, target_, schedule.threads());
+    cuda::emitProductKernel(kernel, space, schedule, wide);
+    return Emitted{{name, schedule.items * schedule.cluster, schedule.threads(), 0, finish(kernel), kernel.largeBytes(),
+                    schedule.tensorMaps, schedule.cluster},
+                   schedule.description,
+                   wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

@@ -1,10 +1,10 @@
-// A warp takes its part entry by entry, in whole aligned vectors, wherever the segments end. It first marks each
-// segment's last entry, its *tail*, in a table on the chip. A step is then a scan that starts afresh after each tail.
-// So no load waits for an offset, and no lane idles, however the lengths are spread.
+// A warp takes its part entry by entry, in whole aligned vectors, wherever the segments end. For each stretch of them
+// it first marks each segment's last entry, its *tail*, in a table on the chip. A step is then a scan that starts
+// afresh after each tail. So no load waits for an offset, and no lane idles, however the lengths are spread.
 
 #include "codegen/cuda/entry_emitter.h"
 
-#include "codegen/cuda/gpu_kernel.h"
+#include "codegen/cuda/gpu_memory.h"
 #include "codegen/segment_part.h"
 
 namespace weft::codegen::cuda {
@@ -18,9 +18,10 @@ constexpr int firstMark = 2;
 
 class EntryEmitter {
 public:
-  explicit EntryEmitter(RowWalker& walker)
-      : w_(walker), k_(w_.k), team_(w_.team), schedule_(w_.schedule), part_(walker), vector_(schedule_.vector),
-        table_(k_.addLocal(2L * schedule_.tableEntries * schedule_.teams)), ofEntry_(entryNodes(w_.space)) {
+  EntryEmitter(GpuKernel& kernel, RowWalker& walker)
+      : gpu_(kernel), w_(walker), k_(w_.k), team_(w_.team), schedule_(w_.schedule), part_(walker),
+        vector_(schedule_.vector), table_(k_.addLocal(2L * schedule_.tableEntries * schedule_.teams)),
+        ofEntry_(entryNodes(w_.space)) {
     for (int fold : w_.graph.find(Kind::Fold))
       identities_[fold] = w_.constantState(w_.combinerOf(fold).identity);
     identity_ = flatten(identities_);
@@ -30,17 +31,17 @@ public:
     part_.ifPresent([&] {
       lane_ = w_.indices(team_.lane);
       base_ = k_.advance(k_.buffer(table_), DType::U16, w_.indices(team_.inBlock * schedule_.tableEntries));
-      origin_ = part_.begin & -vector_;
-      markTails();
+      part_.prefetchOffsets();
       Vals initial = identity_;
-      initial.push_back(origin_);
-      Val end = select((part_.first <= part_.last) & (part_.begin < part_.end), part_.end, 0);
+      llvm::append_values(initial, part_.begin & -vector_, part_.first);
       k_.repeatWhile(
-          initial, [&](const Vals& now) { return now.back() < end; },
+          initial, [&](const Vals& now) { return now.back() <= part_.last; },
           [&](const Vals& now) {
-            Vals next = step(now.back(), {now.begin(), now.end() - 1});
-            next.push_back(now.back() + schedule_.step().constant());
-            return next;
+            origin_ = now.end()[-2];
+            Val next = markTails(now.back()), end = origin_ + schedule_.tableEntries;
+            Vals carried = takeStretch({now.begin(), now.end() - 2}, minimum(end, part_.end));
+            llvm::append_values(carried, end, next);
+            return carried;
           });
     });
   }
@@ -48,23 +49,45 @@ public:
 private:
   mlir::Value markOf(Val entry) { return k_.advance(base_, DType::U16, entry - origin_); }
 
-  /// Also finishes the segments that have no entry here.
-  void markTails() {
+  /// Takes the segments that end in the stretch, from this one on, and returns the next. It finishes those that have no
+  /// entry in the part.
+  Val markTails(Val from) {
     constexpr int cleared = 8;
-    k_.loop(w_.indices(part_.member() * cleared), w_.indices(schedule_.tableEntries), warpSize * cleared,
-            [&](Val offset) { k_.store(k_.word(0).splat(cleared / 2), markOf(origin_ + offset)); });
+    team_.barrier();
+    for (int offset = 0; offset < schedule_.tableEntries; offset += warpSize * cleared)
+      k_.store(k_.word(0).splat(cleared / 2), markOf(origin_ + Indices(w_.indices)(part_.member() * cleared + offset)));
     team_.barrier();
     auto mark = [&](Val tail, Val segment) {
       k_.store((segment - part_.first + firstMark).to(DType::U16), markOf(tail));
     };
     // What lies before the part in its first vector ends a segment that nobody finishes.
     k_.when(part_.begin > origin_, [&] { mark(part_.begin - 1, part_.first - 1); });
-    k_.loop(part_.first + lane_, part_.last + 1, schedule_.lanes, [&](Val segment) {
-      auto [first, end] = part_.take(segment);
-      k_.when(first < end, [&] { mark(end - 1, segment); });
-      part_.finish(segment, identities_, equal(first, end));
-    });
+    Val next = k_.repeatWhile(
+        {from, k_.constant(true)}, [&](const Vals& now) { return now[1] & (now[0] <= part_.last); },
+        [&](const Vals& now) {
+          Val segment = now[0] + lane_;
+          auto [first, end] = part_.take(segment);
+          Val ends = (segment <= part_.last) & (end <= origin_ + schedule_.tableEntries);
+          k_.when(ends & (first < end) & (end > origin_), [&] { mark(end - 1, segment); });
+          part_.finish(segment, identities_, ends & equal(first, end));
+          Val passed = (countBits(team_.vote(ends).all) / schedule_.width).to(segment.dtype());
+          return Vals{now[0] + passed, equal(passed, schedule_.lanes)};
+        })[0];
     team_.barrier();
+    return next;
+  }
+
+  State takeStretch(State open, Val end) {
+    open.push_back(select(part_.begin < part_.end, origin_, end));
+    open = k_.repeatWhile(
+        open, [&](const Vals& now) { return now.back() < end; },
+        [&](const Vals& now) {
+          Vals next = step(now.back(), {now.begin(), now.end() - 1});
+          next.push_back(now.back() + schedule_.step().constant());
+          return next;
+        });
+    open.pop_back();
+    return open;
   }
 
   State combine(const State& earlier, const State& later) {
@@ -93,7 +116,8 @@ private:
         for (int i = 0; i < unit * schedule_.depth; ++i)
           position++->back() = first * unit + i / schedule_.depth;
       }
-      TileValues values(w_.graph, tile, indices, w_.memory);
+      GpuMemory memory(schedule_.width > 1 ? nullptr : &gpu_);
+      TileValues values(w_.graph, tile, indices, memory);
       values.compute(ofEntry_);
       Vals all;
       for (int point = 0; point < w_.points(); ++point)
@@ -105,8 +129,19 @@ private:
     return k_.choose(isWhole, [&] { return load(vector_); }, [&] { return load(1); });
   }
 
+  /// One entry stands for each lane's share of a step.
+  void prefetch(Val start) {
+    Indices indices = w_.indices;
+    Tile tile{{team_.rows[0]}};
+    Val entry = minimum(start + lane_ * w_.points(), part_.end - 1);
+    tile.positions[0].push_back(indices.bind("ahead", entry, Facts::Range{0, w_.space.extents().back() - 1}));
+    TileValues(w_.graph, tile, indices, w_.memory).prefetch(ofEntry_);
+  }
+
   /// Takes and returns the state of the segment that is open where the step starts, and where it ends.
   State step(Val start, State open) {
+    if (schedule_.prefetchSteps != 0)
+      prefetch(start + schedule_.step().constant());
     Vals all = inputs(start);
     llvm::ArrayRef<Val> rest = all;
     // Each point's state from the last tail or the start of its vector on, and the state before each vector.
@@ -166,6 +201,7 @@ private:
         });
   }
 
+  GpuKernel& gpu_;
   RowWalker& w_;
   Kernel& k_;
   Team& team_;
@@ -176,12 +212,12 @@ private:
   Part::States identities_;
   State identity_;
   mlir::Value base_;
-  /// `origin_` is the start of the vector in which the part begins.
+  /// `origin_` is where the stretch starts.
   Val lane_, origin_;
 };
 
 } // namespace
 
-void emitEntries(RowWalker& walker) { EntryEmitter(walker).run(); }
+void emitEntries(GpuKernel& kernel, RowWalker& walker) { EntryEmitter(kernel, walker).run(); }
 
 } // namespace weft::codegen::cuda

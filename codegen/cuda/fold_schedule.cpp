@@ -23,11 +23,9 @@ constexpr int sortPoints = 16;
 /// How far ahead to prefetch. Much more than this is evicted from the cache before it is used.
 constexpr int bytesAhead = 4 << 20;
 
-/// The most shared memory that a block can have, which is nearly all that a multiprocessor has.
-int sharedBytesOf(const Target& target) {
-  if (target.sm >= 90 && target.sm < 120)
-    return 227 << 10;
-  return (target.sm == 80 || target.sm == 87 ? 163 : target.sm > 80 ? 99 : 64) << 10;
+int knob(const std::string& name, int usual) {
+  const char* value = getenv(("KNOB_" + name).c_str());
+  return value ? atoi(value) : usual;
 }
 
 class Chooser {
@@ -119,8 +117,9 @@ private:
         // Vectors take a quarter of the threads, each of which has to work out its row.
         if (lanes == 16 && !space_.is(Kind::Scan) && points_ >= 16 && vector_ > 1 &&
             space_.learnMultiple(inner_, vector_) && chooseVector()) {
-          schedule_.lanes = 4;
-          setPoints(16);
+          schedule_.lanes = knob("LANES", 4);
+          setPoints(64 / schedule_.lanes);
+          schedule_.residentBlocks = knob("SHORTRES", 0);
         } else {
           schedule_.lanes = lanes;
         }
@@ -350,10 +349,12 @@ private:
       schedule_.nestedIsShort = coversNested(space_, schedule_);
     }
     schedule_.lanes = warp / schedule_.width;
-    // A part that starts anywhere in a vector still fits a whole number of steps.
-    int partEntries = schedule_.width > 4 ? 256 : 1024;
+    bool byEntries = points_ >= 8 && schedule_.lanes > 1 && !segments.joins && entriesStandAlone(space_);
     if (segments.partItems == 0) {
-      schedule_.partLength = partEntries - 8;
+      // A part that starts anywhere in a vector still fits a whole number of steps.
+      schedule_.partLength = (schedule_.width > 4 ? knob("WIDE", 256) : knob("NARROW", 1024)) *
+                                 (byEntries || (schedule_.lanes == 1 && !space_.nestedAxis) ? 2 : 1) -
+                             8;
       return;
     }
     schedule_.repeatsLast = true;
@@ -361,19 +362,8 @@ private:
       schedule_.description = "a lane for each segment that was cut";
       return;
     }
-    if (points_ >= 8 && entriesStandAlone(space_)) {
-      schedule_.vector = schedule_.width > 4 ? 8 : 4;
-      schedule_.repeat = 8 / schedule_.vector;
-      for (schedule_.tableEntries = 256; !space_.facts().nonNegative(schedule_.tableEntries - 8 - segments.partItems);)
-        schedule_.tableEntries *= 2;
-      schedule_.teams = 4;
-      // Left alone, the assembler spills to fit one more block.
-      if (points_ == 32 && space_.fold->combiners.size() == 1 && stateWords(space_) * schedule_.depth == 1)
-        schedule_.residentBlocks = 10;
-      schedule_.description =
-          fmt::format("a warp a part, {} x {} lanes along its entries", schedule_.lanes, schedule_.width);
-      return;
-    }
+    if (byEntries)
+      return entries();
     int& lanes = schedule_.shortLanes;
     // Groups take their steps apart, so they cannot shuffle inside one, as a nested or an ordered fold would have them.
     if (space_.nestedAxis ||
@@ -386,8 +376,24 @@ private:
         lanes *= 2;
     // Left alone, the assembler saves registers by making each gather wait for the one before.
     if (schedule_.depth > 1 && space_.fold->combiners.size() <= 4)
-      schedule_.residentBlocks = space_.fold->combiners.size() == 1 && stateWords(space_) <= 2 ? 8 : 6;
+      schedule_.residentBlocks =
+          knob("RESIDENT", widestAlong(*schedule_.sideAxis) >= 4 && stateWords(space_) <= 2 ? 8 : 6);
     schedule_.description = fmt::format("a warp a part, {} x {} lanes a short segment", lanes, schedule_.width);
+  }
+
+  void entries() {
+    // Many warps hide a gather's latency better than many loads in each do.
+    bool few = schedule_.depth > 1;
+    schedule_.vector = knob("VECTOR", schedule_.width > 4 && !few ? 8 : 4);
+    schedule_.repeat = knob("POINTS", few ? 4 : 8) / schedule_.vector;
+    // What the table takes of the chip's memory, the gathers' cache lacks.
+    schedule_.tableEntries = knob("TABLE", 256);
+    schedule_.teams = 4;
+    schedule_.prefetchSteps = knob("AHEAD", 0);
+    if (points_ == 32 && space_.fold->combiners.size() == 1 && stateWords(space_) == 1 && (few || schedule_.width == 1))
+      schedule_.residentBlocks = knob("RESIDENT", few ? 9 : 10);
+    schedule_.description =
+        fmt::format("a warp a part, {} x {} lanes along its entries", schedule_.lanes, schedule_.width);
   }
 
   void group() {
@@ -445,6 +451,12 @@ private:
 
 } // namespace
 
+int sharedBytesOf(const Target& target) {
+  if (target.sm >= 90 && target.sm < 120)
+    return 227 << 10;
+  return (target.sm == 80 || target.sm == 87 ? 163 : target.sm > 80 ? 99 : 64) << 10;
+}
+
 int stateWords(const Space& space) {
   int words = 0;
   for (const Node& node : space.fold->combiners[0].graph.nodes())
@@ -455,7 +467,11 @@ int stateWords(const Space& space) {
 
 SortLimits sortLimits(Space& space, const Target& target) {
   // Larger parts write longer runs of each digit, but a small sort needs all the blocks that it can get.
-  int part = sharedBytesOf(target) > 96 << 10 ? maxThreads * sortPoints : maxThreads * sortPoints / 2;
+  // A block of the most threads has registers for two words of each element.
+  int words = 0;
+  for (int operand : space.graph[space.graph.find(Node::Kind::Fold)[0]].operands)
+    words += (bytesOf(space.graph[operand].dtype) + 3) / 4;
+  int part = sharedBytesOf(target) > 96 << 10 && words <= 2 ? maxThreads * sortPoints : maxThreads * sortPoints / 2;
   while (part > 2048 && !space.reaches(product(space.extents()), std::int64_t{manyBlocks} / 4 * part))
     part /= 2;
   return {.counted = 48, .resident = maxThreads * sortPoints / 2, .part = part, .combinesInOrder = false};

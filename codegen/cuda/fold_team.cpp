@@ -176,7 +176,7 @@ void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& s
     if (space.is(Folding::Kind::Sort) || space.is(Folding::Kind::Partition))
       emitSort(kernel, walker);
     else if (schedule.tableEntries)
-      emitEntries(walker);
+      emitEntries(kernel, walker);
     else
       emitFold(walker);
   });

@@ -42,17 +42,20 @@ GpuKernel::GpuKernel(mlir::ModuleOp module, const std::string& name, const Targe
   function()->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(), builder().getDenseI32ArrayAttr({threads}));
   if (overlapsLaunches(target)) {
     // The next kernel on the stream may be set up while this one runs; each waits for the last before touching memory.
-    create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.griddepcontrol.wait"), mlir::ValueRange());
+    instruction("griddepcontrol.wait");
   }
 }
 
 Val GpuKernel::threadIndex() { return {*this, create<NVVM::ThreadIdXOp>(typeOf(DType::U32)), DType::U32}; }
 Val GpuKernel::blockIndex() { return {*this, create<NVVM::BlockIdXOp>(typeOf(DType::U32)), DType::U32}; }
 
-void GpuKernel::barrier() {
-  create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.barrier.cta.sync.aligned.all"),
-                                constant(Scalar(0).cast(DType::I32)).value());
+Val GpuKernel::blockCount() { return {*this, create<NVVM::GridDimXOp>(typeOf(DType::U32)), DType::U32}; }
+
+void GpuKernel::instruction(std::string_view name, mlir::ValueRange operands) {
+  create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm." + std::string(name)), operands);
 }
+
+void GpuKernel::barrier() { instruction("barrier.cta.sync.aligned.all", word(0).value()); }
 
 void GpuKernel::setCluster(int blocks) {
   function()->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(), builder().getDenseI32ArrayAttr({blocks, 1, 1}));
@@ -63,8 +66,8 @@ void GpuKernel::setResidentBlocks(int blocks) {
 }
 
 void GpuKernel::clusterBarrier() {
-  for (const char* name : {"llvm.nvvm.barrier.cluster.arrive.aligned", "llvm.nvvm.barrier.cluster.wait.aligned"})
-    create<LLVM::CallIntrinsicOp>(builder().getStringAttr(name), mlir::ValueRange());
+  instruction("barrier.cluster.arrive.aligned");
+  instruction("barrier.cluster.wait.aligned");
 }
 
 mlir::Value GpuKernel::inBlock(mlir::Value address, Val block) {
@@ -85,8 +88,8 @@ mlir::Value GpuKernel::allocateLocal(int id, std::int64_t bytes) {
   if (mlir::OpBuilder outside(function()); !variable)
     variable = LLVM::GlobalOp::create(
         outside, function().getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), bytes), false,
-        bytes ? LLVM::Linkage::Internal : LLVM::Linkage::External, name, mlir::Attribute(), Layout::vectorBytes,
-        static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+        bytes ? LLVM::Linkage::Internal : LLVM::Linkage::External, name, mlir::Attribute(),
+        bytes ? Layout::vectorBytes : swizzledBytes, static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
   return create<LLVM::AddressOfOp>(variable);
 }
 
@@ -109,14 +112,12 @@ Val GpuKernel::lanesWithSameByte(Val value) {
     code += fmt::format("\n\tand.b32 bit, $1, {}; setp.ne.u32 set, bit, 0; vote.sync.ballot.b32 votes, set, -1; @!set "
                         "not.b32 votes, votes; and.b32 $0, $0, votes;",
                         1 << bit);
-  return assembly(code + " }", "=&r,r", value).as(DType::U32);
+  return assembly(code + " }", "=&r,r", value.value(), DType::U32)[0];
 }
 
 Val GpuKernel::lanesBelow() { return (word(1U) << (threadIndex() & (warpSize - 1))) - 1; }
 
-void GpuKernel::warpBarrier() {
-  create<LLVM::CallIntrinsicOp>(builder().getStringAttr("llvm.nvvm.bar.warp.sync"), word(~0U).value());
-}
+void GpuKernel::warpBarrier() { instruction("bar.warp.sync", word(~0U).value()); }
 
 Val GpuKernel::shuffle(Shuffle mode, Val word, Val operand) {
   static constexpr std::array kinds{NVVM::ShflKind::bfly, NVVM::ShflKind::up, NVVM::ShflKind::idx};
@@ -126,6 +127,13 @@ Val GpuKernel::shuffle(Shuffle mode, Val word, Val operand) {
                                number(mode == Shuffle::Below ? 0 : 31), kinds[static_cast<int>(mode)],
                                mlir::UnitAttr()),
           word.dtype()};
+}
+
+Val GpuKernel::loadOnce(DType dtype, mlir::Value address) {
+  Vals words = assembly("// load once\n\tld.global.nc.L1::no_allocate.v4.b32 {$0, $1, $2, $3}, [$4];", "=r,=r,=r,=r,l",
+                        address, llvm::SmallVector(4, DType::U32));
+  mlir::Type type = typeOf(dtype, Layout::vectorBytes / bytesOf(dtype));
+  return {*this, create<LLVM::BitcastOp>(type, pack(words).value()), dtype};
 }
 
 Val GpuKernel::loadRelaxed(DType dtype, mlir::Value address) {
@@ -138,6 +146,11 @@ Val GpuKernel::loadRelaxed(DType dtype, mlir::Value address) {
 void GpuKernel::storeRelaxed(Val value, mlir::Value address) {
   create<LLVM::StoreOp>(value.value(), address, bytesOf(value.dtype()), false, false, false,
                         LLVM::AtomicOrdering::monotonic, "device");
+}
+
+mlir::Value GpuKernel::tensorMap(int number) {
+  return hostValue({.kind = KernelArgument::Kind::TensorMap, .index = number},
+                   LLVM::LLVMPointerType::get(builder().getContext()));
 }
 
 mlir::Value GpuKernel::addParameter(std::size_t /*slot*/, mlir::Type type) {
@@ -153,6 +166,13 @@ Val GpuKernel::library(std::string_view name, llvm::ArrayRef<Val> operands) {
 }
 
 Val GpuKernel::fast(Fast function, Val x) {
+  if (function == Fast::RoughTanh) {
+    auto op =
+        create<LLVM::InlineAsmOp>(x.value().getType(), x.value(), "// tanh\n\ttanh.approx.f32 $0, $1;", "=f,f",
+                                  /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                  LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(), mlir::ArrayAttr());
+    return {*this, op.getRes(), DType::F32};
+  }
   static constexpr std::array names{"llvm.nvvm.ex2.approx", "llvm.nvvm.ex2.approx.ftz", "llvm.nvvm.rcp.approx.ftz.f",
                                     "llvm.nvvm.rsqrt.approx.f"};
   return intrinsic(names[static_cast<int>(function)], {x});

@@ -1,6 +1,6 @@
 #pragma once
 
-// With gpu_memory.h, the one place where GPU instructions are emitted.
+// With gpu_memory.h and gpu_async.h, the one place where GPU instructions are emitted.
 
 #include <weft/target.h>
 
@@ -9,6 +9,8 @@
 namespace weft::codegen::cuda {
 
 inline constexpr int warpSize = 32;
+/// The period of the pattern in which tiles lie on the chip. A large array starts on a multiple of it.
+inline constexpr int swizzledBytes = 1024;
 
 /// Threads pass each other 32-bit words.
 Vals toWords(const Vals& values);
@@ -21,6 +23,10 @@ public:
 
   Val threadIndex();
   Val blockIndex();
+  Val blockCount();
+  int sm() const { return sm_; }
+  /// Calls `llvm.nvvm.NAME`, which has no result.
+  void instruction(std::string_view name, mlir::ValueRange operands = {});
   /// Waits for every thread of the block.
   void barrier();
   /// Launches this many consecutive blocks together. They can then wait for each other and share memory.
@@ -46,6 +52,12 @@ public:
   Val lanesBelow();
   /// Orders the warp's accesses to memory.
   void warpBarrier();
+
+  /// Loads 16 bytes that nothing writes, and leaves the nearest cache to what is read again.
+  Val loadOnce(DType dtype, mlir::Value address);
+
+  /// The address of one of the launch's tensor maps.
+  mlir::Value tensorMap(int number);
 
   // Accesses that other blocks may race with. Each is whole, and orders nothing else.
   Val loadRelaxed(DType dtype, mlir::Value address);

@@ -40,13 +40,16 @@ bool isRagged(const Run& run, Chunk chunk) {
 }
 
 /// Returns the chunk's parts in memory order: a vector, or one scalar. What may not be loaded is zero.
-Val loadChunk(Indices indices, const Run& run, Chunk chunk) {
+Val loadChunk(Indices indices, const Run& run, Chunk chunk, GpuKernel* streaming = nullptr) {
   Kernel& k = indices.kernel();
   DType part = realType(run.dtype);
   int parts = isComplex(run.dtype) ? 2 : 1, lanes = chunk.count * parts == 1 ? 0 : chunk.count * parts;
   mlir::Value address = indices.address(run.buffer, run.dtype, run.base + chunk.first);
   auto whole = [&] {
     bool invariant = !indices.space().buffers.at(run.buffer).written;
+    if (streaming && invariant && chunk.count * bytesOf(run.dtype) == Layout::vectorBytes &&
+        !ElementGraph::usesBound(run.base))
+      return Vals{streaming->loadOnce(part, address)};
     return Vals{{k,
                  k.create<LLVM::LoadOp>(k.typeOf(part, lanes), address, chunk.count * bytesOf(run.dtype), false, false,
                                         invariant),
@@ -105,7 +108,7 @@ void GpuMemory::load(Indices& indices, Run& run, std::int64_t offset) {
            llvm::range_size(within(run.elements, c)) > 1;
   });
   emitBase(indices, run);
-  Val data = loadChunk(indices, run, chunk);
+  Val data = loadChunk(indices, run, chunk, streaming_);
   for (auto& [position, element] : within(run.elements, chunk)) {
     int lane = static_cast<int>(position - chunk.first) * (isComplex(run.dtype) ? 2 : 1);
     element = {data[lane], isComplex(run.dtype) ? data[lane + 1] : Val()};

@@ -213,6 +213,18 @@ void bindGrouping(nb::module_& module) {
              });
 }
 
+void bindProducts(nb::module_& module) {
+  using Optional = std::optional<Tensor>;
+  nb::class_<ProductOptions>(module, "ProductOptions").def(nb::init<std::optional<DType>, bool>());
+  WEFT_BIND(matmul), WEFT_BIND(contract), WEFT_BIND(einsum), WEFT_BIND(segment_matmul);
+  module.def("attention",
+             [](const Tensor& q, const Tensor& k, const Tensor& v, const Optional& hide, const Optional& bias,
+                const Optional& scale, const Optional& softcap, bool causal, const Optional& keyLengths) {
+               auto [output, lse] = attention(q, k, v, {hide, bias, scale, softcap, causal, keyLengths});
+               return std::pair(output, lse);
+             });
+}
+
 } // namespace
 
 void bindTracing(nb::module_& module) {
@@ -220,6 +232,7 @@ void bindTracing(nb::module_& module) {
   bindOps(module);
   bindFolds(module);
   bindGrouping(module);
+  bindProducts(module);
 }
 
 } // namespace weft::python

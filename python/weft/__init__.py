@@ -21,6 +21,7 @@ from ._jit import Function as Function
 from ._jit import jit as jit
 from ._jit import load as load
 from ._jit import parse as parse
+from ._products import *  # noqa: F403
 from ._tensor import Size as Size
 from ._tensor import Tensor as Tensor
 from ._views import *  # noqa: F403

@@ -5,6 +5,7 @@
 // It ignores the PTX and runs the LLVM module that follows it. WEFT_EMULATOR_SM sets the architecture (default 90).
 
 #include "runtime/cuda_api.h"
+#include "tests/emulator/async.h"
 #include "tests/emulator/memory.h"
 #include "tests/emulator/module.h"
 
@@ -142,6 +143,20 @@ Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
 }
 
 Status cuFuncSetAttribute(Handle, int, int) { return success; }
+
+Status cuTensorMapEncodeTiled(TensorMap* map, int type, unsigned rank, void* address, const std::uint64_t* sizes,
+                              const std::uint64_t* strides, const unsigned* box, const unsigned*, int, int swizzle, int,
+                              int) {
+  if (type != elementsOfTwoBytes || rank != 3 || swizzle != swizzleOf128Bytes || box[0] != 64 || box[2] != 1)
+    return refuse(invalidValue, "this kind of tensor map is not modelled");
+  if ((reinterpret_cast<std::uintptr_t>(address) | strides[0] | strides[1]) % 16 || (strides[0] | strides[1]) >> 40 ||
+      ((sizes[0] - 1) | (sizes[1] - 1) | (sizes[2] - 1)) >> 32 || box[1] - 1 > 255)
+    return refuse(invalidValue, "a tensor map is misaligned, empty or too large");
+  emulator::TensorMap own{
+      static_cast<char*>(address), {sizes[0], sizes[1], sizes[2]}, {strides[0], strides[1]}, box[1]};
+  std::memcpy(map, &own, sizeof own);
+  return success;
+}
 
 Status cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** parameters, void**) {
   return inContext([&] {

@@ -173,10 +173,20 @@ char* thread::sharedMemory() { return static_cast<char*>(grid->block->shared.get
 
 void thread::barrier(unsigned id, unsigned count) {
   attend(
-      *grid->block, {-1, id}, [](Meeting& meeting) { ++meeting.arrivals; },
+      *grid->block, {-1, id}, [&](Meeting&) { arrive(id, count); },
       [&](const Meeting& meeting) {
         return meeting.arrivals >= (count ? count : launch().threads - grid->block->exited);
       });
+}
+
+void thread::arrive(unsigned id, unsigned count) {
+  auto& meetings = grid->block->meetings;
+  std::shared_ptr<Meeting> meeting = meetings.try_emplace({-1, id}, std::make_shared<Meeting>()).first->second;
+  if (++meeting->arrivals == count) {
+    meeting->complete = true;
+    meetings.erase({-1, id});
+  }
+  progress();
 }
 
 void thread::clusterBarrier() {
@@ -210,6 +220,9 @@ void thread::pause() {
   grid->polled = true;
   yield();
 }
+
+void thread::idle() { yield(); }
+void thread::progress() { grid->progressed = true; }
 
 void thread::fault(const std::string& message) {
   if (grid->fault.empty())

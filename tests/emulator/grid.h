@@ -36,6 +36,8 @@ char* sharedMemory();
 
 /// Waits for `count` threads of the block, or with 0 for all that have not exited.
 void barrier(unsigned id, unsigned count);
+/// Counts as one of those, and goes on.
+void arrive(unsigned id, unsigned count);
 /// Waits for every thread of the cluster.
 void clusterBarrier();
 /// The same place in the shared memory of another block of the cluster; null if that block is not running.
@@ -44,6 +46,9 @@ char* inBlock(const char* address, unsigned rank);
 std::array<std::uint32_t, 32> meet(std::uint32_t mask, std::uint32_t value);
 /// Lets other threads and blocks run, as a loop that polls memory must.
 void pause();
+/// The same for a thread that can go on only once another has called `progress`.
+void idle();
+void progress();
 /// Makes the launch fail. The thread itself runs on.
 void fault(const std::string& message);
 

@@ -1,12 +1,15 @@
 #include "tests/emulator/intrinsics.h"
 
+#include "tests/emulator/async.h"
 #include "tests/emulator/grid.h"
 #include "tests/emulator/memory.h"
+#include "tests/emulator/tensor_cores.h"
 
 #include <fmt/format.h>
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <dlfcn.h>
 #include <map>
 
@@ -16,16 +19,6 @@ namespace {
 using Word = std::uint32_t;
 
 Word lane() { return thread::index() % 32; }
-
-void* check(void* address, std::size_t bytes, std::size_t alignment) {
-  alignas(64) static std::array<char, 256> harmless;
-  bool aligned = reinterpret_cast<std::uintptr_t>(address) % alignment == 0;
-  if (aligned && isAllocated(address, bytes))
-    return address;
-  thread::fault(
-      fmt::format("{} access of {} bytes at {}", aligned ? "an out-of-bounds" : "a misaligned", bytes, address));
-  return harmless.data();
-}
 
 enum class Shuffle : std::uint8_t { Index, Up, Down, Butterfly };
 
@@ -53,6 +46,10 @@ Word lanesWithSameByte(Word own) {
   return bits;
 }
 
+void loadOnce(const char* /*details*/, const std::uint64_t* inputs, Word* outputs) {
+  std::memcpy(outputs, check(std::bit_cast<void*>(inputs[0]), 16, 16), 16);
+}
+
 float flush(float x) { return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0F, x) : x; }
 
 /// The compiler's helper for f32 to bf16, which returns the bits in a float register.
@@ -61,14 +58,11 @@ float narrowToBfloat(float x) {
   return std::bit_cast<float>(std::isnan(x) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
-template <class Function> Intrinsic plain(Function function) { return {reinterpret_cast<void*>(+function), false}; }
-template <class Function> Intrinsic waiting(Function function) { return {reinterpret_cast<void*>(+function), true}; }
-
 std::map<std::string, Intrinsic, std::less<>> makeTable() {
   std::map<std::string, Intrinsic, std::less<>> table{
       {std::string(checkHook), plain(check)},           {std::string(sharedHook), plain(thread::sharedMemory)},
       {std::string(pauseHook), waiting(thread::pause)}, {"__truncsfbf2", plain(narrowToBfloat)},
-      {"// same byte", waiting(lanesWithSameByte)},
+      {"// same byte", waiting(lanesWithSameByte)},     {"// load once", plain(loadOnce)},
   };
   auto add = [&](const std::string& name, Intrinsic intrinsic) { table["llvm.nvvm." + name] = intrinsic; };
   add("read.ptx.sreg.tid.x", plain(thread::index));
@@ -83,6 +77,7 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
 
   add("barrier.cta.sync.aligned.all", waiting([](Word id) { thread::barrier(id, 0); }));
   add("barrier.cta.sync.aligned.count", waiting(thread::barrier));
+  add("barrier.cta.arrive.aligned.count", plain(thread::arrive));
   add("barrier.cluster.arrive.aligned", plain([] {}));
   add("barrier.cluster.wait.aligned", waiting(thread::clusterBarrier));
   add("mapa.shared.cluster", plain(thread::inBlock));
@@ -103,10 +98,23 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
   add("ex2.approx.ftz.f32", plain([](float x) { return flush(std::exp2(flush(x))); }));
   add("rcp.approx.ftz.f", plain([](float x) { return flush(1 / flush(x)); }));
   add("rsqrt.approx.f", plain([](float x) { return 1 / std::sqrt(x); }));
+  table["// tanh"] = plain([](float x) { return std::bit_cast<float>(std::bit_cast<Word>(std::tanh(x)) & ~0xfffU); });
+  addAsyncIntrinsics(table);
+  addTensorCoreIntrinsics(table);
   return table;
 }
 
 } // namespace
+
+void* check(void* address, std::size_t bytes, std::size_t alignment) {
+  alignas(64) static std::array<char, 256> harmless;
+  bool aligned = reinterpret_cast<std::uintptr_t>(address) % alignment == 0;
+  if (aligned && isAllocated(address, bytes))
+    return address;
+  thread::fault(
+      fmt::format("{} access of {} bytes at {}", aligned ? "an out-of-bounds" : "a misaligned", bytes, address));
+  return harmless.data();
+}
 
 Intrinsic findIntrinsic(std::string_view name) {
   static const auto table = makeTable();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace weft::emulator {
@@ -10,10 +11,19 @@ struct Intrinsic {
   bool waits = false;
 };
 
+template <class Function> Intrinsic plain(Function function) { return {reinterpret_cast<void*>(+function), false}; }
+template <class Function> Intrinsic waiting(Function function) { return {reinterpret_cast<void*>(+function), true}; }
+
+/// Returns the address if an access there is legal. Otherwise reports a fault, and returns a harmless one.
+void* check(void* address, std::size_t bytes, std::size_t alignment);
+
+/// The form of one whose result has several members. Each operand is in the low bytes of a word, and each member has 4.
+using ListIntrinsic = void(const char* details, const std::uint64_t* operands, std::uint32_t* members);
+
 /// The host function that stands for an NVVM intrinsic, a libdevice function or one of the hooks below.
 Intrinsic findIntrinsic(std::string_view name);
 
-/// `ptr (ptr, i64 bytes, i64 alignment)`: returns the address if the access is legal, and otherwise a harmless one.
+/// `ptr (ptr, i64 bytes, i64 alignment)`: `check`.
 inline constexpr std::string_view checkHook = "emulator.check";
 /// `ptr ()`: the start of the block's shared memory.
 inline constexpr std::string_view sharedHook = "emulator.shared";

@@ -50,6 +50,7 @@ public:
       for (llvm::GlobalVariable& variable : llvm::make_early_inc_range(module_.globals())) {
         if (variable.getAddressSpace() != sharedSpace || variable.isDeclaration() != dynamic)
           continue;
+        bytes = llvm::alignTo(bytes, variable.getAlign().valueOrOne());
         llvm::convertUsersOfConstantsToInstructions({&variable});
         for (llvm::Use& use : llvm::make_early_inc_range(variable.uses())) {
           builder_.SetInsertPoint(llvm::cast<llvm::Instruction>(use.getUser())->getFunction()->front().begin());
@@ -78,6 +79,10 @@ public:
       } else if (auto* exchange = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction)) {
         call(pauseHook, builder_.getVoidTy(), {});
         guard(exchange->getOperandUse(0), exchange->getNewValOperand()->getType(), exchange->getAlign());
+      } else if (auto* cast = llvm::dyn_cast<llvm::AddrSpaceCastInst>(&instruction)) {
+        cast->replaceAllUsesWith(builder_.CreateIntToPtr(
+            builder_.CreatePtrToInt(cast->getOperand(0), builder_.getInt64Ty()), cast->getType()));
+        cast->eraseFromParent();
       } else if (auto* old = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
         redirect(*old);
       }
@@ -94,7 +99,9 @@ public:
     std::vector<llvm::Value*> values;
     for (llvm::Argument& parameter : kernel.args()) {
       llvm::Value* slot = builder_.CreateConstGEP1_64(builder_.getPtrTy(), entry->getArg(0), parameter.getArgNo());
-      values.push_back(builder_.CreateLoad(parameter.getType(), builder_.CreateLoad(builder_.getPtrTy(), slot)));
+      llvm::Value* address = builder_.CreateLoad(builder_.getPtrTy(), slot);
+      values.push_back(parameter.hasByValAttr() ? address : builder_.CreateLoad(parameter.getType(), address));
+      parameter.removeAttr(llvm::Attribute::ByVal);
     }
     builder_.CreateCall(&kernel, values);
     builder_.CreateRetVoid();
@@ -134,8 +141,23 @@ private:
     llvm::StringRef name = code ? code->getAsmString().split('\n').first : old.getCalledOperand()->getName();
     if (code ? name.empty() : !name.starts_with("llvm.nvvm.") && !name.starts_with("__nv_"))
       return;
-    old.replaceAllUsesWith(call(name, old.getType(), llvm::to_vector_of<llvm::Value*>(old.args())));
+    auto operands = llvm::to_vector_of<llvm::Value*>(old.args());
+    old.replaceAllUsesWith(old.getType()->isStructTy() ? callWithLists(name, old.getType(), operands)
+                                                       : call(name, old.getType(), operands));
     old.eraseFromParent();
+  }
+
+  /// Calls a `ListIntrinsic`. Its name ends at a colon, and the rest of the line is handed to it.
+  llvm::Value* callWithLists(llvm::StringRef line, llvm::Type* result, llvm::ArrayRef<llvm::Value*> operands) {
+    llvm::BasicBlock& entry = builder_.GetInsertBlock()->getParent()->front();
+    llvm::IRBuilder<> top(&entry, entry.begin());
+    llvm::Type* word = builder_.getInt64Ty();
+    llvm::Value *inputs = top.CreateAlloca(word, top.getInt32(operands.size())), *outputs = top.CreateAlloca(result);
+    for (auto [k, operand] : llvm::enumerate(operands))
+      builder_.CreateStore(operand, builder_.CreateConstGEP1_64(word, inputs, k));
+    auto [name, details] = line.split(':');
+    call(name, builder_.getVoidTy(), {builder_.CreateGlobalString(details), inputs, outputs});
+    return builder_.CreateLoad(result, outputs);
   }
 
   llvm::Module& module_;

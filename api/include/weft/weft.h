@@ -11,6 +11,7 @@
 #include <weft/jit.h>
 #include <weft/matrix_market.h>
 #include <weft/npy.h>
+#include <weft/products.h>
 #include <weft/reductions.h>
 #include <weft/scans.h>
 #include <weft/segments.h>

@@ -1,0 +1,140 @@
+#include "codegen/cuda/product_items.h"
+
+#include "codegen/tile_folds.h"
+#include "ir/fail.h"
+
+namespace weft::codegen::cuda {
+
+using Way = Staged::Way;
+
+Pipeline::Pipeline(GpuKernel& kernel, const Space& space, const ProductSchedule& schedule, bool wideIndices)
+    : k(kernel), schedule(schedule), products(space), indices(kernel, space, wideIndices),
+      shared(k.buffer(k.addLocal(schedule.sharedBytes))), held(k, shared, schedule.held),
+      steps(k, shared, schedule.steps, schedule.cluster), seconds(k, shared, schedule.seconds),
+      lists(k, shared, schedule.lists),
+      warp(k.shuffle(GpuKernel::Shuffle::Lane, k.threadIndex() / warpSize, k.word(0))),
+      lane(k.threadIndex() % warpSize) {
+  int warps = 4 * schedule.groups;
+  k.when(equal(k.threadIndex(), 0), [&] {
+    for (auto [ring, plan] :
+         {std::pair(&held, &schedule.held), {&steps, &schedule.steps}, {&seconds, &schedule.seconds}})
+      ring->initialise(plan->has(Way::Bulk) +
+                           (plan->has(Way::Copied) + plan->has(Way::Computed)) * ProductSchedule::groupThreads,
+                       warps);
+    lists.initialise(warpSize, warps + (schedule.loadsByThreads() ? 4 : 1));
+    if (k.sm() >= 90)
+      fenceSharedMemory(k);
+  });
+  schedule.cluster > 1 ? k.clusterBarrier() : k.barrier();
+}
+
+/// Under a causal mask, a late tile of rows and an early one take as long as any other two. So where tiles may be
+/// hidden, items are ordered to pair those, and a block takes two at a time.
+void Pipeline::forEachItem(llvm::function_ref<void(Item&)> body) {
+  DType dtype = indices.dtype();
+  Val count = Indices(indices)(schedule.items), blocks = (k.blockCount() / schedule.cluster).to(dtype);
+  Val pairs = schedule.ranges.hidden ? (count > blocks * 2).to(dtype) : indices(0);
+  k.repeatWhile(
+      {(k.blockIndex() / schedule.cluster).to(dtype) << pairs}, [&](const Vals& now) { return now[0] < count; },
+      [&](const Vals& now) {
+        Item item{indices, {}};
+        item.corner = cornerOf(item.indices, now[0]);
+        body(item);
+        return Vals{now[0] + select((now[0] & pairs) < pairs, 1, (blocks << pairs) - pairs)};
+      });
+}
+
+Shape Pipeline::cornerOf(Indices& scope, Val number) {
+  bool folds = products.space.fold.has_value();
+  const Size& across = folds ? products.value : products.column;
+  int width = folds ? schedule.values : schedule.columns;
+  Size down = ceilDiv(products.rows, schedule.rows() * schedule.cluster),
+       along = ceilDiv(products.extentOf(across), width);
+  Shape counts = products.batch;
+  llvm::append_values(counts, down * along);
+  for (Size& count : counts)
+    count = scope.facts().simplify(max(count, 1));
+  Shape numbers = delinearise(scope.bind("item", number, Facts::Range{0, product(counts) - 1}), counts);
+  Val inMatrix = scope(numbers.back()), row, column;
+  numbers.pop_back();
+  for (auto [axis, own] : llvm::enumerate(numbers))
+    own = scope.bind(fmt::format("batch{}", axis), scope(own), Facts::Range{0, products.batch[axis] - 1});
+  if (folds) {
+    std::tie(row, column) = std::pair(inMatrix / scope(along), inMatrix % scope(along));
+    if (schedule.ranges.hidden)
+      row = select(equal(row & 1, 0), scope(down - 1) - (row >> 1), row >> 1);
+  } else {
+    // Blocks that run together take a squarish patch of the result, so that they share more of what the cache holds.
+    int band = (getenv("KNOB_BAND") ? atoi(getenv("KNOB_BAND")) : 16) / schedule.cluster;
+    Val first = inMatrix / scope(along * band) * band, rest = inMatrix % scope(along * band),
+        height = minimum(scope(down) - first, band);
+    row = (first + rest % height) * schedule.cluster + (k.blockIndex() % schedule.cluster).to(number.dtype());
+    column = rest / height;
+  }
+  Shape corner = ProductGraph::at(numbers);
+  corner = products.with(corner, products.row,
+                         scope.bind("rows", row, Facts::Range{0, down * schedule.cluster - 1}) * schedule.rows());
+  return products.with(corner, across,
+                       along == 1 ? 0 : scope.bind("across", column, Facts::Range{0, along - 1}) * width);
+}
+
+std::pair<Val, Val> Pipeline::stretchesOf(Item& item, const Size& axis, int length) {
+  Size first = 0, end = ceilDiv(products.extentOf(axis), length);
+  const std::optional<Size>& part = products.space.products->partLength;
+  if (part && products.space.fold.has_value() == (axis == products.column)) {
+    first = item.corner[0] * floorDiv(*part, length);
+    end = min(end, first + floorDiv(*part, length));
+  }
+  return {Indices(item.indices)(first), Indices(item.indices)(end)};
+}
+
+Shape Pipeline::movedTo(Indices& scope, const Shape& corner, const Size& axis, int length, Val number) const {
+  Facts::Range range{0, ceilDiv(products.extentOf(axis), length) - 1};
+  return products.with(corner, axis, scope.bind("(along " + toString(axis) + ")", number, range) * length);
+}
+
+/// A list is its length as a word, and then its entries.
+void Pipeline::listTiles(Item& item) {
+  auto [first, end] = stretchesOf(item, products.column, schedule.columns);
+  Ring::Slot slot = lists.claim();
+  Val count = k.repeatWhile(
+      {k.word(0), first}, [&](const Vals& now) { return now[1] < end; },
+      [&](const Vals& now) {
+        Indices scope = item.indices;
+        Val own = now[1] + lane.to(end.dtype());
+        Shape corner = movedTo(scope, item.corner, products.column, schedule.columns, minimum(own, end - 1));
+        auto [hidden, open] =
+            judgeTile(products, schedule.ranges, scope, memory, corner, schedule.rows(), schedule.columns);
+        Val isListed = (own < end) & ~hidden, listed = k.ballot(isListed);
+        k.when(isListed, [&] {
+          Val entry = (own - first).to(DType::U32) | open.to(DType::U32) * ProductSchedule::openBit;
+          k.store(entry.to(DType::U16),
+                  k.advance(slot.start, DType::U16, now[0] + countBits(listed & k.lanesBelow()) + 2));
+        });
+        return Vals{now[0] + countBits(listed), now[1] + warpSize};
+      })[0];
+  k.when(equal(lane, 0), [&] { k.store(count, slot.start); });
+  slot.full.arrive();
+}
+
+Pipeline::Tiles Pipeline::tilesOf(Item& item) {
+  auto [first, end] = stretchesOf(item, products.column, schedule.columns);
+  if (!schedule.lists.slots) {
+    Val whole = Indices(item.indices)(floorDiv(products.columns, schedule.columns));
+    return {maximum(end - first, 0), [=](Val i) { return std::pair(first + i, first + i < whole); }};
+  }
+  mlir::Value list = lists.take();
+  auto same = [this](Val word) { return k.shuffle(GpuKernel::Shuffle::Lane, word.to(DType::U32), k.word(0)); };
+  return {same(k.load(DType::U32, list)).to(end.dtype()), [=, this](Val i) {
+            Val entry = same(k.load(DType::U16, k.advance(list, DType::U16, i + 2)));
+            return std::pair(first + (entry % ProductSchedule::openBit).to(first.dtype()),
+                             entry >= ProductSchedule::openBit);
+          }};
+}
+
+void Pipeline::endTiles() {
+  if (schedule.lists.slots)
+    lists.release();
+}
+
+} // namespace weft::codegen::cuda

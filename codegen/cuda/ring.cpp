@@ -1,0 +1,59 @@
+#include "codegen/cuda/ring.h"
+
+namespace weft::codegen::cuda {
+
+mlir::Value TileOnChip::at(Val line, Val place, int plane) const {
+  line = line.to(DType::U32), place = place.to(DType::U32);
+  Val inLine = (place % layout.lineLength() * bytesOf(layout.dtype)) ^ (line % 8 * Staged::chunkBytes);
+  Val offset = place / layout.lineLength() * layout.panelBytes() + line * Staged::lineBytes + inLine;
+  return line.kernel().advance(start, DType::U8, offset + plane * layout.planeBytes());
+}
+
+Ring::Ring(GpuKernel& kernel, mlir::Value memory, const RingPlan& plan, int blocks)
+    : k_(kernel), memory_(memory), plan_(plan), blocks_(blocks), claimed_(kernel, {kernel.word(0), kernel.word(1)}),
+      taken_(kernel, {kernel.word(0), kernel.word(0)}), released_(kernel, {kernel.word(0), kernel.word(0)}) {}
+
+void Ring::initialise(int fillers, int emptiers) {
+  for (int slot = 0; slot < plan_.slots; ++slot) {
+    barrier(k_.word(slot), true).initialise(fillers);
+    barrier(k_.word(slot), false).initialise(emptiers * blocks_);
+  }
+}
+
+std::pair<Val, Val> Ring::advance(const Variables& counter) {
+  Vals now = counter.get();
+  Val wraps = equal(now[0], plan_.slots - 1);
+  counter.set({select(wraps, 0, now[0] + 1), now[1] ^ wraps.to(DType::U32)});
+  return {now[0], now[1]};
+}
+
+Barrier Ring::barrier(Val slot, bool isFull) {
+  return {k_, k_.advance(memory_, DType::U64, slot + (plan_.barriers / 8 + (isFull ? 0 : plan_.slots)))};
+}
+
+mlir::Value Ring::startOf(Val slot) { return k_.advance(memory_, DType::U8, slot * plan_.slotBytes + plan_.offset); }
+
+Ring::Slot Ring::claim() {
+  auto [slot, phase] = advance(claimed_);
+  barrier(slot, false).wait(phase);
+  return {startOf(slot), barrier(slot, true)};
+}
+
+mlir::Value Ring::take() {
+  auto [slot, phase] = advance(taken_);
+  barrier(slot, true).wait(phase);
+  return startOf(slot);
+}
+
+void Ring::release() {
+  Barrier empty = barrier(advance(released_).first, false);
+  Val lane = k_.threadIndex() % warpSize;
+  k_.warpBarrier();
+  k_.when(lane < blocks_, [&] { blocks_ > 1 ? empty.arriveIn(lane) : empty.arrive(); });
+}
+
+TileOnChip Ring::tileIn(mlir::Value slot, const Staged& tile) const {
+  return {tile, k_.advance(slot, DType::U8, k_.word(tile.offset))};
+}
+
+} // namespace weft::codegen::cuda

@@ -1,0 +1,281 @@
+#include "codegen/tile_folds.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace weft::codegen {
+namespace {
+
+using Kind = Node::Kind;
+
+/// The least and the most of each line along an axis, one after another.
+Vals rangesOfLines(const ProductGraph& products, llvm::ArrayRef<TileRanges::Line> lines, const Indices& outer,
+                   TileMemory& memory, const Shape& corner, int count) {
+  constexpr int batch = 16;
+  Kernel& k = outer.kernel();
+  const Size& axis = lines[0].axis;
+  Size start = axis.substitute(IndexMap::at(corner)), last = products.extentOf(axis) - 1;
+  auto look = [&](Val offset, int points, Vals ends) {
+    Indices indices = outer;
+    Size first = start + indices.bind("(line)", offset, Facts::Range{0, count - 1});
+    Tile tile;
+    for (int point = 0; point < points; ++point)
+      tile.positions.push_back(products.with(corner, axis, min(first + point, last)));
+    TileValues values(products.space.graph, tile, indices, memory);
+    for (const TileRanges::Line& line : lines)
+      values.compute({line.node});
+    for (auto [number, line] : llvm::enumerate(lines))
+      for (int point = 0; point < points; ++point)
+        for (auto [end, op] : llvm::enumerate(std::array{ScalarOp::Minimum, ScalarOp::Maximum})) {
+          Val &known = ends[2 * number + end], own = values.at(line.node, point).re;
+          known = known ? emitReal(op, known, own) : own;
+        }
+    return ends;
+  };
+  Val zero = Indices(outer)(0);
+  Vals ends = look(zero, 1, Vals(2 * lines.size()));
+  ends.push_back(zero);
+  return k.repeatWhile(
+      ends, [&](const Vals& now) { return now.back() < count; },
+      [&](const Vals& now) {
+        Vals next = look(now.back(), batch, now);
+        next.back() = now.back() + batch;
+        return next;
+      });
+}
+
+} // namespace
+
+Element multiplyAdd(const Element& a, const Element& b, const Element& sum) {
+  if (!isFloat(a.re.dtype()))
+    return {sum.re + a.re * b.re};
+  if (!a.im)
+    return {fma(a.re, b.re, sum.re)};
+  return {fma(-a.im, b.im, fma(a.re, b.re, sum.re)), fma(a.im, b.re, fma(a.re, b.im, sum.im))};
+}
+
+Verdict judgeTile(const ProductGraph& products, const TileRanges& ranges, const Indices& indices, TileMemory& memory,
+                  const Shape& corner, int rows, int columns) {
+  TileValues tile(products.space.graph, {{corner}}, indices, memory);
+  for (auto [axis, count] : {std::pair(products.row, rows), {products.column, columns}}) {
+    auto lines = llvm::filter_to_vector<0>(ranges.lines, [&](const auto& line) { return line.axis == axis; });
+    if (lines.empty())
+      continue;
+    Vals ends = rangesOfLines(products, lines, indices, memory, corner, count);
+    for (auto [number, line] : llvm::enumerate(lines)) {
+      tile.set(line.low, {{ends[2 * number]}});
+      tile.set(line.high, {{ends[2 * number + 1]}});
+    }
+  }
+  auto valueOf = [&](std::optional<int> node, bool otherwise) {
+    if (!node)
+      return indices.kernel().constant(otherwise);
+    tile.compute({*node});
+    return tile.at(*node, 0).re;
+  };
+  Size end = products.column.substitute(IndexMap::at(corner)) + columns;
+  return {valueOf(ranges.hidden, false), valueOf(ranges.open, true) & Indices(indices).holds({products.columns - end})};
+}
+
+TileFolds::TileFolds(const ProductGraph& products, const TileRanges& ranges, Indices indices, int rows, Lanes lanes,
+                     std::function<int(std::size_t)> rowOf)
+    : products_(products), ranges_(ranges), graph_(products.space.graph), indices_(std::move(indices)), rows_(rows),
+      lanes_(std::move(lanes)), rowOf_(std::move(rowOf)) {
+  for (auto [fold, sweep] : products.sweeps)
+    if (!products.second || products.second->fold != fold)
+      folds_.push_back(fold);
+}
+
+TileFolds::State TileFolds::identityOf(int fold) const {
+  return llvm::map_to_vector(combinerOf(fold).identity,
+                             [&](const Scalar& value) { return emitConstant(indices_.kernel(), value); });
+}
+
+Vals TileFolds::identity() const {
+  States states;
+  for (int fold : folds_)
+    states[fold].assign(rows_, identityOf(fold));
+  return pack(states);
+}
+
+Vals TileFolds::pack(const States& states) const {
+  Vals values;
+  for (const auto& [fold, rows] : states)
+    for (const State& state : rows)
+      for (const Element& member : state)
+        for (int part = 0; part < member.parts(); ++part)
+          values.push_back(lanes_.spread(member.part(part)));
+  return values;
+}
+
+TileFolds::States TileFolds::unpack(llvm::ArrayRef<Val> values) const {
+  States states;
+  for (int fold : folds_)
+    for (State& state : states[fold] = std::vector(rows_, identityOf(fold)))
+      for (Element& member : state)
+        member = {values.consume_front(), member.im ? values.consume_front() : Val()};
+  return states;
+}
+
+TileFolds::State TileFolds::combine(int fold, const State& a, const State& b) const {
+  State arguments;
+  for (auto [earlier, later] : llvm::zip(a, b))
+    llvm::append_values(arguments, earlier, later);
+  return emitCombiner(indices_, combinerOf(fold).graph, arguments);
+}
+
+TileFolds::State TileFolds::acrossLanes(int fold, State state) const {
+  for (int distance = 1; distance < lanes_.count; distance *= 2) {
+    State other;
+    for (const Element& member : state) {
+      Vals parts = lanes_.partner(member.im ? Vals{member.re, member.im} : Vals{member.re}, distance);
+      other.push_back({parts[0], member.im ? parts[1] : Val()});
+    }
+    state = combine(fold, state, other);
+  }
+  return state;
+}
+
+std::optional<int> TileFolds::leaderOf(int fold) const {
+  auto found = llvm::find_if(folds_, [&](int other) {
+    return combinerOf(fold).follows == graph_[other].id && products_.sweeps.at(other) == products_.sweeps.at(fold);
+  });
+  return found == folds_.end() ? std::nullopt : std::optional(*found);
+}
+
+bool TileFolds::leads(int fold) const {
+  return llvm::any_of(llvm::make_first_range(products_.sweeps), [&](int other) { return leaderOf(other) == fold; });
+}
+
+Val TileFolds::factorBetween(int leader, Val from, Val to) const {
+  if (from.dtype() != DType::F32)
+    return emitReal(ScalarOp::Exp, from - to);
+  Val exponent = combinerOf(leader).isBase2 ? from - to : (from - to) * std::numbers::log2e;
+  Val fast = indices_.kernel().fast(Kernel::Fast::Exp2Flushing, exponent);
+  return fast ? fast : emitReal(ScalarOp::Exp2, exponent);
+}
+
+void TileFolds::give(TileValues& tile, int fold, const std::vector<State>& rows,
+                     const std::function<int(std::size_t)>& rowOf) const {
+  for (int member :
+       graph_.find([&](const Node& node) { return node.kind == Kind::Member && node.operands[0] == fold; })) {
+    std::vector<Element> values(tile.size());
+    for (auto [position, value] : llvm::enumerate(values))
+      value = rows[rowOf(position)][graph_[member].id];
+    tile.set(member, values);
+  }
+}
+
+void TileFolds::supply(TileValues& tile, const Vals& states, int sweep,
+                       const std::function<int(std::size_t)>& rowOf) const {
+  for (const auto& [fold, rows] : unpack(states))
+    if (products_.sweeps.at(fold) < sweep)
+      give(tile, fold, rows, rowOf);
+}
+
+void TileFolds::open(TileValues& tile) const {
+  for (auto [condition, value] : ranges_.settled)
+    tile.set(condition, std::vector<Element>(tile.size(), {indices_.kernel().constant(value)}));
+}
+
+void TileFolds::load(TileValues& tile, int sweep) const {
+  std::vector<int> roots;
+  for (auto [fold, when] : products_.sweeps)
+    if (when == sweep)
+      roots.push_back(llvm::is_contained(folds_, fold) ? fold : products_.second->weights);
+  std::vector<bool> done(graph_.nodes().size());
+  done[products_.products[0]] = true;
+  for (auto [condition, value] : ranges_.settled)
+    done[condition] = true;
+  std::vector<bool> needed = graph_.needs(roots, false, done);
+  tile.compute(graph_.find([&](const Node& node) {
+    return node.kind == Kind::Load && needed[&node - graph_.nodes().data()] && !ElementGraph::usesBound(node.index) &&
+           node.provided.empty();
+  }));
+}
+
+TileFolds::Step TileFolds::take(TileValues& tile, int sweep, const Vals& packed,
+                                const std::function<Val(std::size_t)>& inside) const {
+  constexpr std::size_t chains = 2;
+  supply(tile, packed, sweep, rowOf_);
+  States states = unpack(packed);
+  std::map<int, Vals> factors;
+  auto within = [&](std::size_t position, const Element& value, const Element& otherwise) {
+    if (!inside)
+      return value;
+    Val condition = inside(position);
+    return Element{select(condition, value.re, otherwise.re),
+                   value.im ? select(condition, value.im, otherwise.im) : Val()};
+  };
+  for (int fold : folds_) {
+    if (products_.sweeps.at(fold) != sweep)
+      continue;
+    tile.compute({fold});
+    std::vector<std::vector<State>> partial(rows_);
+    std::vector<std::size_t> counts(rows_);
+    for (std::size_t position = 0; position < tile.size(); ++position) {
+      State own = identityOf(fold);
+      for (auto [member, operand] : llvm::zip(own, graph_[fold].operands))
+        member = within(position, tile.at(operand, position), member);
+      int row = rowOf_(position);
+      if (std::size_t chain = counts[row]++; chain < chains)
+        partial[row].push_back(own);
+      else
+        partial[row][chain % chains] = combine(fold, partial[row][chain % chains], own);
+    }
+    std::vector<State> shown;
+    for (auto [row, state] : llvm::enumerate(states[fold])) {
+      Val before = state[0].re;
+      if (std::optional<int> leader = leaderOf(fold))
+        state[0].re = before * factors[*leader][row];
+      for (const State& chain : partial[row])
+        state = combine(fold, state, chain);
+      if (!leads(fold))
+        continue;
+      state = acrossLanes(fold, state);
+      // While all has been -inf, any finite number serves as the maximum, and gives terms of 0 instead of NaN.
+      Val maximum = select(equal(state[0].re, -HUGE_VAL), 0, state[0].re);
+      factors[fold].push_back(factorBetween(fold, before, maximum));
+      shown.push_back({{maximum}});
+    }
+    if (leads(fold))
+      give(tile, fold, shown, rowOf_);
+  }
+  Step step{pack(states)};
+  if (const auto& second = products_.second; second && products_.sweeps.at(second->fold) == sweep) {
+    tile.compute({second->weights});
+    Element zero = emitConstant(indices_.kernel(), Scalar::fromBits(graph_[second->weights].dtype, 0));
+    for (std::size_t position = 0; position < tile.size(); ++position)
+      step.weights.push_back(within(position, tile.at(second->weights, position), zero).re);
+    if (std::optional<int> leader = leaderOf(second->fold))
+      step.factors = factors[*leader];
+  }
+  if (sweep == products_.sweepCount - 1)
+    tile.compute(products_.faults);
+  return step;
+}
+
+TileFolds::Step TileFolds::close(int sweep, const Vals& packed) const {
+  States states = unpack(packed);
+  // A row of nothing but -inf has NaN for its sums.
+  auto factorOf = [&](int leader, std::size_t row) {
+    return states[leader][row][0].re - states[leader][row][0].re + 1;
+  };
+  for (int fold : folds_)
+    for (auto [row, state] : llvm::enumerate(states[fold])) {
+      if (products_.sweeps.at(fold) != sweep || leads(fold))
+        continue;
+      state = acrossLanes(fold, state);
+      if (std::optional<int> leader = leaderOf(fold))
+        state[0].re = state[0].re * factorOf(*leader, row);
+    }
+  Step step{pack(states)};
+  const auto& second = products_.second;
+  if (std::optional<int> leader =
+          second && products_.sweeps.at(second->fold) == sweep ? leaderOf(second->fold) : std::nullopt)
+    for (int row = 0; row < rows_; ++row)
+      step.factors.push_back(factorOf(*leader, row));
+  return step;
+}
+
+} // namespace weft::codegen
