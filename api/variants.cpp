@@ -4,6 +4,7 @@
 
 #include "ir/fail.h"
 #include "runtime/cache.h"
+#include "runtime/ptx_compiler.h"
 
 #include <list>
 
@@ -103,7 +104,7 @@ const runtime::Executable& Variants::find(const Program& program, const Binder& 
   } else {
     Variant variant = codegen::compile(request).variant;
     if (target.isCuda() && !variant.launches.empty())
-      variant.image.bytes = runtime::cudaEngine(call.device().ordinal).assemble(variant.image.bytes);
+      variant.image.bytes = runtime::assemble(std::move(variant.image.bytes), target);
     if (!serves(variant))
       bug("a variant of {} refuses the call that it was compiled for", program.signature().name);
     ++counters().compiles;

@@ -28,6 +28,11 @@ Val widen(Val value) {
   Val bits = value.as(bitsType(narrow)).to(DType::U32);
   if (format.bias == singleBias)
     return (bits << (32 - format.bits)).as(DType::F32);
+  if (Val fast = narrow == DType::F8E4M3 ? k.fast(Kernel::Fast::FromE4M3, bits.to(DType::U16)) : Val())
+    return fast;
+  // This format is the top of an f16.
+  if (narrow == DType::F8E5M2 && k.converts(DType::F16))
+    return widen((bits << 8).to(DType::U16).as(DType::F16));
   if (k.converts(narrow)) {
     mlir::Value native = k.create<arith::BitcastOp>(nativeType(value, narrow), value.value());
     return {k, k.create<arith::ExtFOp>(k.typeOf(DType::F32, value.lanes()), native), DType::F32};

@@ -141,7 +141,7 @@ public:
   virtual Val library(std::string_view name, llvm::ArrayRef<Val> operands) = 0;
   /// The target's own instruction for an f32 function, within two units in the last place unless it is rough, or
   /// nothing.
-  enum class Fast : std::uint8_t { Exp2, Exp2Flushing, ReciprocalFlushing, Rsqrt, RoughTanh };
+  enum class Fast : std::uint8_t { Exp2, Exp2Flushing, ReciprocalFlushing, Rsqrt, RoughTanh, FromE4M3 };
   virtual Val fast(Fast /*function*/, Val /*x*/) { return {}; }
   /// Whether the target converts between f32 and this narrower float in one instruction.
   virtual bool converts(DType narrow) const = 0;

@@ -82,8 +82,27 @@ TileFolds::TileFolds(const ProductGraph& products, const TileRanges& ranges, Ind
     : products_(products), ranges_(ranges), graph_(products.space.graph), indices_(std::move(indices)), rows_(rows),
       lanes_(std::move(lanes)), rowOf_(std::move(rowOf)) {
   for (auto [fold, sweep] : products.sweeps)
-    if (!products.second || products.second->fold != fold)
+    if (!products.second || products.second->fold != fold) {
       folds_.push_back(fold);
+      inOrder_[fold] = combinerInOrder(fold);
+    }
+}
+
+/// A member that is the column itself is lower in the earlier state, which spares an argmax its test for ties.
+ElementGraph TileFolds::combinerInOrder(int fold) const {
+  auto isColumn = [&](const Node* node) {
+    if (node->kind == Kind::Apply && node->op == ScalarOp::Cast && node->dtype == DType::I32 && indices_.dtype() == DType::I32)
+      node = &graph_[node->operands[0]];
+    return node->kind == Kind::Index && node->index == products_.column;
+  };
+  return combinerOf(fold).graph.edited([&](Node& node, ElementGraph& into) {
+    if (node.kind != Kind::Apply || node.op != ScalarOp::Less)
+      return;
+    const Node &a = into[node.operands[0]], &b = into[node.operands[1]];
+    if (a.kind == Kind::Argument && b.kind == Kind::Argument && a.id % 2 == 0 && b.id == a.id + 1 &&
+        isColumn(&graph_[graph_[fold].operands[a.id / 2]]))
+      node = {.kind = Kind::Constant, .constant = true};
+  });
 }
 
 TileFolds::State TileFolds::identityOf(int fold) const {
@@ -117,11 +136,11 @@ TileFolds::States TileFolds::unpack(llvm::ArrayRef<Val> values) const {
   return states;
 }
 
-TileFolds::State TileFolds::combine(int fold, const State& a, const State& b) const {
+TileFolds::State TileFolds::combine(int fold, const State& a, const State& b, bool inOrder) const {
   State arguments;
   for (auto [earlier, later] : llvm::zip(a, b))
     llvm::append_values(arguments, earlier, later);
-  return emitCombiner(indices_, combinerOf(fold).graph, arguments);
+  return emitCombiner(indices_, inOrder ? inOrder_.at(fold) : combinerOf(fold).graph, arguments);
 }
 
 TileFolds::State TileFolds::acrossLanes(int fold, State state) const {
@@ -221,7 +240,7 @@ TileFolds::Step TileFolds::take(TileValues& tile, int sweep, const Vals& packed,
       if (std::size_t chain = counts[row]++; chain < chains)
         partial[row].push_back(own);
       else
-        partial[row][chain % chains] = combine(fold, partial[row][chain % chains], own);
+        partial[row][chain % chains] = combine(fold, partial[row][chain % chains], own, !inside);
     }
     std::vector<State> shown;
     for (auto [row, state] : llvm::enumerate(states[fold])) {

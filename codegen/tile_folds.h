@@ -56,7 +56,8 @@ private:
 
   const Combiner& combinerOf(int fold) const { return products_.space.fold->combiners[graph_[fold].id]; }
   State identityOf(int fold) const;
-  State combine(int fold, const State& a, const State& b) const;
+  ElementGraph combinerInOrder(int fold) const;
+  State combine(int fold, const State& a, const State& b, bool inOrder = false) const;
   State acrossLanes(int fold, State state) const;
   States unpack(llvm::ArrayRef<Val> values) const;
   Vals pack(const States& states) const;
@@ -75,6 +76,8 @@ private:
   Lanes lanes_;
   std::function<int(std::size_t)> rowOf_;
   std::vector<int> folds_;
+  /// Their combiners for states of which the first is of earlier columns.
+  std::map<int, ElementGraph> inOrder_;
 };
 
 } // namespace weft::codegen

@@ -121,8 +121,9 @@ Tensor positionOfExtreme(Trace& trace, const Tensor& x, const Axes& axes, bool k
   Over over(trace, x, axes);
   // A tie goes to the lower position, whichever side that is on, so the combiner commutes.
   auto better = [&](const State& a, const State& b) {
-    Tensor beats = (sign > 0 ? a[0] > b[0] : a[0] < b[0]) | (isnan(a[0]) & ~isnan(b[0]));
-    Tensor keep = beats | ((equal(a[0], b[0]) | isnan(a[0])) & (a[1] < b[1]));
+    Tensor beats = (sign > 0 ? ~(a[0] <= b[0]) : ~(a[0] >= b[0])) & ~isnan(b[0]);
+    Tensor matches = (sign > 0 ? a[0] >= b[0] : a[0] <= b[0]) | isnan(a[0]);
+    Tensor keep = where(a[1] < b[1], matches, beats);
     return State{where(keep, a[0], b[0]), where(keep, a[1], b[1])};
   };
   DType counter = counterFor(trace, over.count());

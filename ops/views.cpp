@@ -114,9 +114,20 @@ Tensor reshape(const Operand& x, const Shape& shape) {
   Size count = product(x.shape());
   auto unknown = llvm::find_if(
       to, [&](const Size& size) { return !trace->decide(atLeast(size, 0)) && trace->decide(same(size, -1)); });
+  // An axis that is kept under another name for its size would otherwise cost divisions.
+  auto keeps = [&](const Size& before, const Size& after) {
+    return &after != std::to_address(unknown) && after != 1 && trace->decide(same(before, after), false);
+  };
+  if (Shape from = x.shape(); unknown != to.end() && from.size() > 1) {
+    auto firstChanged = std::ranges::mismatch(from, to, keeps).in1;
+    std::mismatch(from.rbegin(), std::make_reverse_iterator(firstChanged), to.rbegin(), to.rend(), keeps);
+    count = trace->resolve(count);
+  }
   if (unknown != to.end()) {
     *unknown = 1;
-    *unknown = floorDiv(count, trace->resolve(product(to)));
+    Size rest = trace->resolve(product(to));
+    auto [quotient, remainder] = count.divide(rest);
+    *unknown = rest != 0 && remainder == 0 && trace->decide(atLeast(rest, 1)) ? quotient : floorDiv(count, rest);
   }
   if (llvm::any_of(to, [&](const Size& size) { return !trace->decide(atLeast(size, 0)); }) ||
       !trace->decide(same(product(to), count)))

@@ -15,7 +15,6 @@ inline constexpr Status success = 0, outOfMemory = 2;
 
 using Attribute = int;
 inline constexpr Attribute multiprocessorCount = 16, capabilityMajor = 75, capabilityMinor = 76;
-inline constexpr int jitErrorLog = 5, jitErrorLogBytes = 6, jitInputPtx = 1;
 inline constexpr int poolReleaseThreshold = 4, functionSharedLimit = 8;
 inline constexpr unsigned hostPortableAndMapped = 3;
 
@@ -66,10 +65,6 @@ struct LaunchConfig {
   X(release, cuMemFreeAsync, void*, Handle) \
   X(allocateHost, cuMemHostAlloc, void**, std::size_t, unsigned) \
   X(copy, cuMemcpyAsync, void*, const void*, std::size_t, Handle) \
-  X(createLink, cuLinkCreate_v2, unsigned, int*, void**, Handle*) \
-  X(addToLink, cuLinkAddData_v2, Handle, int, const void*, std::size_t, const char*, unsigned, int*, void**) \
-  X(completeLink, cuLinkComplete, Handle, void**, std::size_t*) \
-  X(destroyLink, cuLinkDestroy, Handle) \
   X(loadModule, cuModuleLoadData, Handle*, const void*) \
   X(unloadModule, cuModuleUnload, Handle) \
   X(findFunction, cuModuleGetFunction, Handle*, Handle, const char*) \

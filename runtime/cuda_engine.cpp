@@ -167,27 +167,6 @@ public:
     check(driver().waitForContext(), "waiting for the device");
   }
 
-  std::string assemble(const std::string& ptx) override {
-    Current current(context_);
-    std::array<char, 4096> log{};
-    std::array options{cu::jitErrorLog, cu::jitErrorLogBytes};
-    std::array<void*, 2> values{log.data(),
-                                reinterpret_cast<void*>(log.size() - 1)}; // NOLINT(performance-no-int-to-ptr)
-    Handle link = nullptr;
-    check(driver().createLink(options.size(), options.data(), values.data(), &link), "starting the PTX compiler");
-    std::unique_ptr<void, cu::Status (*)(Handle)> owner(link, driver().destroyLink);
-    void* cubin = nullptr;
-    std::size_t bytes = 0;
-    cu::Status status =
-        driver().addToLink(link, cu::jitInputPtx, ptx.c_str(), ptx.size() + 1, "weft", 0, nullptr, nullptr);
-    if (status == cu::success)
-      status = driver().completeLink(link, &cubin, &bytes);
-    if (status != cu::success && log[0])
-      bug("the driver refused our PTX: {}", log.data());
-    check(status, "compiling PTX");
-    return {static_cast<const char*>(cubin), bytes};
-  }
-
   std::unique_ptr<Code> load(const Variant& variant) override {
     return std::make_unique<CudaCode>(context_, variant, overlapsLaunches(target_), attribute(cu::multiprocessorCount));
   }

@@ -51,8 +51,6 @@ Engine& cpuEngine();
 class CudaEngine : public Engine {
 public:
   virtual Target target() const = 0;
-  /// Has the driver turn PTX into machine code.
-  virtual std::string assemble(const std::string& ptx) = 0;
 };
 CudaEngine& cudaEngine(int ordinal);
 

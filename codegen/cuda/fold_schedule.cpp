@@ -23,11 +23,6 @@ constexpr int sortPoints = 16;
 /// How far ahead to prefetch. Much more than this is evicted from the cache before it is used.
 constexpr int bytesAhead = 4 << 20;
 
-int knob(const std::string& name, int usual) {
-  const char* value = getenv(("KNOB_" + name).c_str());
-  return value ? atoi(value) : usual;
-}
-
 class Chooser {
 public:
   Chooser(Space& space, const Target& target) : space_(space), target_(target), inner_(space.rank() - 1) {
@@ -117,9 +112,8 @@ private:
         // Vectors take a quarter of the threads, each of which has to work out its row.
         if (lanes == 16 && !space_.is(Kind::Scan) && points_ >= 16 && vector_ > 1 &&
             space_.learnMultiple(inner_, vector_) && chooseVector()) {
-          schedule_.lanes = knob("LANES", 4);
-          setPoints(64 / schedule_.lanes);
-          schedule_.residentBlocks = knob("SHORTRES", 0);
+          schedule_.lanes = 4;
+          setPoints(16);
         } else {
           schedule_.lanes = lanes;
         }
@@ -352,7 +346,7 @@ private:
     bool byEntries = points_ >= 8 && schedule_.lanes > 1 && !segments.joins && entriesStandAlone(space_);
     if (segments.partItems == 0) {
       // A part that starts anywhere in a vector still fits a whole number of steps.
-      schedule_.partLength = (schedule_.width > 4 ? knob("WIDE", 256) : knob("NARROW", 1024)) *
+      schedule_.partLength = (schedule_.width > 4 ? 256 : 1024) *
                                  (byEntries || (schedule_.lanes == 1 && !space_.nestedAxis) ? 2 : 1) -
                              8;
       return;
@@ -376,22 +370,21 @@ private:
         lanes *= 2;
     // Left alone, the assembler saves registers by making each gather wait for the one before.
     if (schedule_.depth > 1 && space_.fold->combiners.size() <= 4)
-      schedule_.residentBlocks =
-          knob("RESIDENT", widestAlong(*schedule_.sideAxis) >= 4 && stateWords(space_) <= 2 ? 8 : 6);
+      schedule_.residentBlocks = widestAlong(*schedule_.sideAxis) >= 4 && stateWords(space_) <= 2 ? 8 : 6;
     schedule_.description = fmt::format("a warp a part, {} x {} lanes a short segment", lanes, schedule_.width);
   }
 
   void entries() {
     // Many warps hide a gather's latency better than many loads in each do.
     bool few = schedule_.depth > 1;
-    schedule_.vector = knob("VECTOR", schedule_.width > 4 && !few ? 8 : 4);
-    schedule_.repeat = knob("POINTS", few ? 4 : 8) / schedule_.vector;
+    schedule_.vector = schedule_.width > 4 && !few ? 8 : 4;
+    schedule_.repeat = (few ? 4 : 8) / schedule_.vector;
     // What the table takes of the chip's memory, the gathers' cache lacks.
-    schedule_.tableEntries = knob("TABLE", 256);
+    schedule_.tableEntries = 256;
     schedule_.teams = 4;
-    schedule_.prefetchSteps = knob("AHEAD", 0);
+    schedule_.prefetchSteps = schedule_.width > 4 && isHopper() ? 1 : 0;
     if (points_ == 32 && space_.fold->combiners.size() == 1 && stateWords(space_) == 1 && (few || schedule_.width == 1))
-      schedule_.residentBlocks = knob("RESIDENT", few ? 9 : 10);
+      schedule_.residentBlocks = few ? 9 : 10;
     schedule_.description =
         fmt::format("a warp a part, {} x {} lanes along its entries", schedule_.lanes, schedule_.width);
   }

@@ -109,10 +109,20 @@ void meetAt(GpuKernel& kernel, Val number, int threads, bool waits) {
                      {number.to(DType::U32).value(), kernel.word(threads).value()});
 }
 
+Val isChosen(GpuKernel& kernel) {
+  return kernel.assembly("// choose a lane\n\t{ .reg .pred own; elect.sync _|own, -1; selp.u32 $0, 1, 0, own; }", "=r", {}, DType::U32)[0] > 0;
+}
+
+/// A shuffle keeps the assembler from reading the block's place in its cluster anew for each use.
+Val chunkNumber(GpuKernel& kernel, mlir::Value address) {
+  return kernel.shuffle(GpuKernel::Shuffle::Lane, Val(kernel, asWord(kernel, address), DType::U32) >> 4 & 0x3fff, kernel.word(0));
+}
+
 /// The fields count in 16 bytes: the start, the panels' distance, and that of eight lines. The top one is the swizzle.
-Val describeTile(GpuKernel& kernel, mlir::Value address, int leading) {
-  Val start = (Val(kernel, asWord(kernel, address), DType::U32) >> 4 & 0x3fff) | leading << 12;
-  return start.to(DType::U64) | (std::uint64_t{swizzledBytes >> 4} << 32 | std::uint64_t{1} << 62);
+Val describeTile(Val chunk, int leading) {
+  Kernel& k = chunk.kernel();
+  Val words = k.pack({chunk + (leading << 12), k.word(swizzledBytes >> 4 | 1 << 30)});
+  return {k, k.create<LLVM::BitcastOp>(k.typeOf(DType::U64), words.value()), DType::U64};
 }
 
 Vals startGroupProduct(GpuKernel& kernel, const GroupProduct& product, const Vals& sums) {
@@ -165,6 +175,17 @@ Vals multiplyMatrices(GpuKernel& kernel, DType dtype, llvm::ArrayRef<Val> left, 
       fmt::format("// multiply matrices: {0}\n\tmma.sync.aligned.m16n8k16.row.col.f32.{0}.{0}.f32 {1}, {2}, {3}, {1};",
                   dtype, Operands::results(4), a, b),
       4, DType::F32);
+}
+
+Vals multiplyDoubles(GpuKernel& kernel, llvm::ArrayRef<Val> left, Val right, llvm::ArrayRef<Val> sums) {
+  Operands operands(4, 'd');
+  operands.tie(sums);
+  for (Val value : {left[0], left[1], right})
+    operands.add(value.value(), "d");
+  std::string_view code = kernel.sm() >= 90 ? "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {$0, $1, $2, $3}, {$8, $9}, {$10}, {$0, $1, $2, $3};"
+                                            : "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {$0, $1}, {$8}, {$10}, {$0, $1};\n\t"
+                                              "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {$2, $3}, {$9}, {$10}, {$2, $3};";
+  return operands.emit(kernel, fmt::format("// multiply doubles\n\t{}", code), 4, DType::F64);
 }
 
 } // namespace weft::codegen::cuda

@@ -39,8 +39,13 @@ void setRegisters(GpuKernel& kernel, int count, bool more);
 /// Waits at one of the block's numbered barriers for so many threads, or only counts as one of them.
 void meetAt(GpuKernel& kernel, Val number, int threads, bool waits);
 
-/// Where an operand of `wgmma` lies. `leading` is the bytes from one panel to the next.
-Val describeTile(GpuKernel& kernel, mlir::Value address, int leading);
+/// Whether this is the one lane of its warp that is chosen to act for all.
+Val isChosen(GpuKernel& kernel);
+
+/// A shared address in the 16 bytes by which `wgmma` counts.
+Val chunkNumber(GpuKernel& kernel, mlir::Value address);
+/// Says where an operand of `wgmma` lies. `leading` is the bytes from one panel to the next.
+Val describeTile(Val chunk, int leading);
 
 struct GroupProduct {
   DType dtype;
@@ -59,5 +64,8 @@ Vals loadMatrices(GpuKernel& kernel, mlir::Value address, bool transposed);
 /// Adds 16 x 16 times 16 x 8 to four sums.
 Vals multiplyMatrices(GpuKernel& kernel, DType dtype, llvm::ArrayRef<Val> left, llvm::ArrayRef<Val> right,
                       llvm::ArrayRef<Val> sums);
+
+/// The same for f64: 16 x 4 times 4 x 8. A lane has the depth `lane % 4` of its two rows, and of column `lane / 4`.
+Vals multiplyDoubles(GpuKernel& kernel, llvm::ArrayRef<Val> left, Val right, llvm::ArrayRef<Val> sums);
 
 } // namespace weft::codegen::cuda

@@ -166,13 +166,18 @@ Val GpuKernel::library(std::string_view name, llvm::ArrayRef<Val> operands) {
 }
 
 Val GpuKernel::fast(Fast function, Val x) {
-  if (function == Fast::RoughTanh) {
-    auto op =
-        create<LLVM::InlineAsmOp>(x.value().getType(), x.value(), "// tanh\n\ttanh.approx.f32 $0, $1;", "=f,f",
-                                  /*has_side_effects=*/false, /*is_align_stack=*/false,
-                                  LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(), mlir::ArrayAttr());
-    return {*this, op.getRes(), DType::F32};
-  }
+  auto pure = [&](llvm::StringRef code, llvm::StringRef constraints) {
+    auto op = create<LLVM::InlineAsmOp>(typeOf(DType::F32), x.value(), code, constraints, /*has_side_effects=*/false,
+                                        /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
+                                        LLVM::AsmDialectAttr(), mlir::ArrayAttr());
+    return Val(*this, op.getRes(), DType::F32);
+  };
+  if (function == Fast::RoughTanh)
+    return pure("// tanh\n\ttanh.approx.f32 $0, $1;", "=f,f");
+  if (function == Fast::FromE4M3)
+    return sm_ < 89 ? Val()
+                    : pure("// widen e4m3\n\t{ .reg .b32 pair; .reg .b16 low, high; cvt.rn.f16x2.e4m3x2 pair, $1; "
+                           "mov.b32 {low, high}, pair; cvt.f32.f16 $0, low; }", "=f,h");
   static constexpr std::array names{"llvm.nvvm.ex2.approx", "llvm.nvvm.ex2.approx.ftz", "llvm.nvvm.rcp.approx.ftz.f",
                                     "llvm.nvvm.rsqrt.approx.f"};
   return intrinsic(names[static_cast<int>(function)], {x});

@@ -46,9 +46,8 @@ Vals splitPair(Val first, Val second, DType dtype, int planes, bool isFinite) {
   return words;
 }
 
-Multiplier::Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType sums, Val warp, mlir::Value scratch)
-    : k_(kernel), schedule_(schedule), sums_(sums), warp_(warp), lane_(kernel.threadIndex() % warpSize),
-      scratch_(scratch), spilled_{.factor = {}, .span = warpRows, .depth = schedule.columns, .dtype = sums} {}
+Multiplier::Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType sums, Val warp, mlir::Value memory, mlir::Value scratch)
+    : k_(kernel), schedule_(schedule), sums_(sums), warp_(warp), lane_(kernel.threadIndex() % warpSize), base_(chunkNumber(kernel, memory)), scratch_(scratch), spilled_{.factor = {}, .span = warpRows, .depth = schedule.columns, .dtype = sums} {}
 
 Vals Multiplier::zeros(int columns) const {
   return Vals(columns / (isComplex(sums_) ? 1 : 2), k_.constant(Scalar::fromBits(realType(sums_), 0)));
@@ -122,8 +121,7 @@ Val Multiplier::describe(const TileOnChip& tile, Val own, int depth, int plane) 
   Val first = alongSum ? own * Staged::lineBytes : own / layout.lineLength() * layout.panelBytes();
   int further = alongSum ? depth / layout.lineLength() * layout.panelBytes() + depth % layout.lineLength() * 2
                          : depth * Staged::lineBytes;
-  return describeTile(k_, k_.advance(tile.start, DType::U8, first), layout.panelBytes()) +
-         (further + plane * layout.planeBytes()) / 16;
+  return describeTile(base_ + (tile.offset + first) / 16 + (further + plane * layout.planeBytes()) / 16, layout.panelBytes());
 }
 
 Vals Multiplier::byGroups(const Vals& sums, Left left, bool leftIsTransposed, const TileOnChip& right, int columns) {
@@ -163,6 +161,8 @@ Vals Multiplier::byWarps(Vals sums, Left left, const TileOnChip& right) {
 }
 
 Vals Multiplier::byThreads(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right) {
+  if (sums_ == DType::F64 && (k_.sm() == 80 || k_.sm() == 90))
+    return byDoubles(sums, left, firstRow, right);
   int parts = isComplex(sums_) ? 2 : 1, unrolled = Staged::chunkBytes / bytesOf(sums_);
   auto load = [&](const TileOnChip& tile, Val own, Val summed) {
     Val both = k_.load(realType(sums_), tile.element(own, summed), parts == 2 ? 2 : 0);
@@ -181,6 +181,28 @@ Vals Multiplier::byThreads(Vals sums, const TileOnChip& left, Val firstRow, cons
             Element sum = multiplyAdd(rows[i / 2 % 2], column, {own[0], parts == 2 ? own[1] : Val()});
             for (int part = 0; part < parts; ++part)
               own[part] = sum.part(part);
+          }
+        }
+        now.back() = now.back() + 1;
+        return now;
+      });
+  sums.pop_back();
+  return sums;
+}
+
+Vals Multiplier::byDoubles(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right) {
+  sums.push_back(k_.word(0));
+  sums = k_.repeatWhile(
+      sums, [&](const Vals& now) { return now.back() < right.layout.depth / stepDepth; },
+      [&](Vals now) {
+        for (int step = 0; step < stepDepth; step += 4) {
+          auto load = [&, summed = now.back() * stepDepth + step + lane_ % 4](const TileOnChip& tile, Val own) {
+            return k_.load(DType::F64, tile.element(own + lane_ / 4, summed));
+          };
+          Vals rows{load(left, firstRow), load(left, firstRow + 8)};
+          for (int column = 0; column < right.layout.span; column += 8) {
+            auto own = llvm::MutableArrayRef(now).slice(column / 2, 4);
+            llvm::copy(multiplyDoubles(k_, rows, load(right, k_.word(column)), own), own.begin());
           }
         }
         now.back() = now.back() + 1;

@@ -15,7 +15,7 @@ Vals splitPair(Val first, Val second, DType dtype, int planes, bool isFinite);
 class Multiplier {
 public:
   /// `warp` counts the warps that multiply.
-  Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType sums, Val warp, mlir::Value scratch);
+  Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType sums, Val warp, mlir::Value memory, mlir::Value scratch);
 
   Vals zeros(int columns) const;
   /// Starts adding to the sums, or to nothing, the products of the left tile and each of the right ones side by side.
@@ -34,13 +34,15 @@ private:
   Vals byGroups(const Vals& sums, Left left, bool leftIsTransposed, const TileOnChip& right, int columns);
   Vals byWarps(Vals sums, Left left, const TileOnChip& right);
   Vals byThreads(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right);
+  Vals byDoubles(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right);
   Val describe(const TileOnChip& tile, Val own, int depth, int plane);
   Vals matricesAt(const TileOnChip& tile, Val own, int depth, int plane, bool ownFirst);
 
   GpuKernel& k_;
   const ProductSchedule& schedule_;
   DType sums_;
-  Val warp_, lane_;
+  /// `base_` is the start of the block's memory, for `wgmma`.
+  Val warp_, lane_, base_;
   mlir::Value scratch_;
   /// Where plain arithmetic keeps a left operand that was held.
   Staged spilled_;

@@ -23,8 +23,8 @@ class ProductEmitter {
 public:
   explicit ProductEmitter(Pipeline& pipeline)
       : p_(pipeline), k_(p_.k), s_(p_.schedule), products_(p_.products), graph_(products_.space.graph),
-        warp_(p_.warp - 4), scratch_(k_.advance(p_.shared, DType::U8, warp_ * s_.scratchBytes + s_.scratch)),
-        multiplier_(k_, s_, products_.sums, warp_, scratch_), parts_(isComplex(products_.sums) ? 2 : 1),
+        warp_(p_.warp - 4 * s_.loaderGroups), scratch_(k_.advance(p_.shared, DType::U8, warp_ * s_.scratchBytes + s_.scratch)),
+        multiplier_(k_, s_, products_.sums, warp_, p_.shared, scratch_), parts_(isComplex(products_.sums) ? 2 : 1),
         folds_(products_, s_.ranges, p_.indices, 2,
                {4,
                 [this](const Vals& values, int distance) {
@@ -56,15 +56,15 @@ private:
       meetAt(k_, (warp_ / 4 + 1) % s_.groups + 1, 2 * ProductSchedule::groupThreads, false);
   }
 
-  mlir::Value take(Ring& ring, const RingPlan& plan) {
-    mlir::Value slot = ring.take();
+  Val take(Ring& ring, const RingPlan& plan) {
+    Val slot = ring.take();
     if (s_.engine == Engine::Groups && plan.has(Staged::Way::Copied))
       fenceSharedMemory(k_);
     return slot;
   }
 
   /// Starts all the first products for one slot of their operands.
-  Vals startProducts(const Vals& sums, mlir::Value slot) {
+  Vals startProducts(const Vals& sums, Val slot) {
     auto tileOf = [&](int factor) {
       const Staged& tile = s_.tileOf(products_.factors[factor]);
       return p_.steps.tileIn(heldSlot_ && tile.factor.own == products_.row ? heldSlot_ : slot, tile);
@@ -159,44 +159,23 @@ private:
     return folds_.take(values, sweep, states, inside);
   }
 
-  /// The same with a body for open tiles and one for the others. Returns the states, the factors and the weights.
-  TileFolds::Step foldEither(Item& item, int sweep, std::pair<Val, Val> tile, const Vals& states,
-                             llvm::function_ref<Vals()> products) {
-    TileFolds::Step step;
-    auto body = [&](bool isOpen) {
-      return [&, isOpen] {
-        step = fold(item, sweep, tile.first, isOpen, states, products);
-        return llvm::to_vector<4>(llvm::concat<Val>(step.states, step.factors, step.weights));
-      };
-    };
-    Vals all = k_.choose(tile.second, body(true), body(false));
-    for (auto [value, chosen] : llvm::zip(llvm::concat<Val>(step.states, step.factors, step.weights), all))
-      value = chosen;
-    return step;
-  }
-
-  /// Starts a tile's first product. `meanwhile` may start one more, and returns how many it did. The function that this
-  /// returns waits for the first, and its slot is to be released after that.
-  std::function<Vals()> startScores(Item& item, llvm::function_ref<int()> meanwhile) {
+  /// Returns a tile's first product. `meanwhile` may start one more, which is then still under way.
+  Vals scoresOf(Item& item, llvm::function_ref<void()> meanwhile = nullptr) {
     if (!heldSlot_) {
       Vals sums = multiplyDeep(item);
-      meanwhile();
-      return [=] { return sums; };
+      if (meanwhile)
+        meanwhile();
+      return sums;
     }
-    mlir::Value slot = take(p_.steps, s_.steps);
+    Val slot = take(p_.steps, s_.steps);
     awaitTurn();
     Vals sums = startProducts({}, slot);
-    int pending = meanwhile();
+    if (meanwhile)
+      meanwhile();
     passTurn();
-    if (loadsScores_)
-      return [=, this] { return multiplier_.await(pending, sums); };
-    sums = multiplier_.await(pending, sums);
+    sums = multiplier_.await(meanwhile ? 1 : 0, sums);
     p_.steps.release();
-    return [=] { return sums; };
-  }
-  void endScores() {
-    if (heldSlot_ && loadsScores_)
-      p_.steps.release();
+    return sums;
   }
 
   static Vals scaled(Vals sums, const Vals& factors) {
@@ -206,29 +185,16 @@ private:
   }
 
   void stream(Item& item) {
-    loadsScores_ = getenv("KNOB_EARLY");
     if (s_.held.slots)
       heldSlot_ = take(p_.held, s_.held);
     Pipeline::Tiles tiles = p_.tilesOf(item);
     Variables states(k_, folds_.identity());
     Vals totals;
     for (int sweep = 0; sweep < products_.sweepCount; ++sweep) {
-      auto afterScores = [&] {
-        if (heldSlot_ && sweep == products_.sweepCount - 1)
-          p_.held.release();
-      };
-      if (products_.second && products_.sweeps.at(products_.second->fold) == sweep) {
-        totals = k_.choose(
-            tiles.count > 0, [&] { return sweepWithProduct(item, sweep, tiles, states, afterScores); },
-            [&] { return afterScores(), multiplier_.zeros(s_.seconds.tiles[0].span); });
-      } else {
-        k_.loop(Indices(item.indices)(0), tiles.count, 1, [&](Val i) {
-          std::pair<Val, Val> tile = tiles.at(i);
-          states.set(foldEither(item, sweep, tile, states.get(), startScores(item, [] { return 0; })).states);
-          endScores();
-        });
-        afterScores();
-      }
+      if (products_.second && products_.sweeps.at(products_.second->fold) == sweep)
+        totals = sweepWithProduct(item, sweep, tiles, states);
+      else
+        sweepAlone(item, sweep, tiles, states);
       TileFolds::Step last = folds_.close(sweep, states.get());
       states.set(last.states);
       totals = scaled(totals, last.factors);
@@ -237,44 +203,68 @@ private:
     finish(item, products_.value, s_.values, totals, states.get());
   }
 
-  /// Returns the second product. Each round starts it for the tile before.
-  Vals sweepWithProduct(Item& item, int sweep, const Pipeline::Tiles& tiles, const Variables& states,
-                        llvm::function_ref<void()> afterScores) {
+  /// The rows' factor may make way for the next item's once the last sweep has no more scores to make.
+  void releaseHeld(int sweep, Val isDone) {
+    if (heldSlot_ && sweep == products_.sweepCount - 1)
+      k_.when(isDone, [&] { p_.held.release(); });
+  }
+
+  void sweepAlone(Item& item, int sweep, const Pipeline::Tiles& tiles, const Variables& states) {
+    k_.loop(Indices(item.indices)(0), tiles.count, 1, [&](Val i) {
+      auto [number, isOpen] = tiles.at(i);
+      auto body = [&](bool open) {
+        return [&, open] { states.set(fold(item, sweep, number, open, states.get(), [&] { return scoresOf(item); }).states); };
+      };
+      k_.when(isOpen, body(true), body(false));
+    });
+    releaseHeld(sweep, k_.constant(true));
+  }
+
+  /// Returns the second product. A run of tiles starts with any, and goes on while they are open. Each of those starts
+  /// the second product of the one before.
+  Vals sweepWithProduct(Item& item, int sweep, const Pipeline::Tiles& tiles, const Variables& states) {
     const Staged& layout = s_.seconds.tiles[0];
     const Node& weights = graph_[products_.second->weights];
     bool areFinite = weights.kind == Kind::Apply && weights.id == Node::MayFlush;
-    TileFolds::Step first = fold(item, sweep, tiles.at(Indices(item.indices)(0)).first, false, states.get(),
-                                 startScores(item, [] { return 0; }));
-    endScores();
-    states.set(first.states);
-    Variables totals(k_, multiplier_.zeros(layout.span)), factors(k_, first.factors),
-        held(k_, multiplier_.hold(first.weights, layout, areFinite));
-
+    Variables totals(k_, multiplier_.zeros(layout.span));
+    std::optional<Variables> factors, held;
     auto start = [&] {
-      Vals sums = sumsApart(s_.seconds) ? Vals() : scaled(totals.get(), factors.get());
-      return multiplier_.start(sums, held.get(), p_.seconds.tileIn(take(p_.seconds, s_.seconds), layout));
+      Vals sums = sumsApart(s_.seconds) ? Vals() : scaled(totals.get(), factors->get());
+      return multiplier_.start(sums, held->get(), p_.seconds.tileIn(take(p_.seconds, s_.seconds), layout));
     };
     auto end = [&](const Vals& started) {
-      Vals sums = multiplier_.await(0, started), by = factors.get();
+      Vals sums = multiplier_.await(0, started), by = factors->get();
       p_.seconds.release();
       for (auto [number, sum, before] : llvm::enumerate(sums, totals.get()))
         if (sumsApart(s_.seconds))
           sum = by.empty() ? before + sum : fma(before, by[rowOfSum(number)], sum);
       totals.set(sums);
     };
-    k_.loop(Indices(item.indices)(1), tiles.count, 1, [&](Val i) {
-      std::pair<Val, Val> tile = tiles.at(i);
-      Vals started;
-      TileFolds::Step step =
-          foldEither(item, sweep, tile, states.get(), startScores(item, [&] { return started = start(), 1; }));
-      endScores();
-      end(started);
-      states.set(step.states);
-      factors.set(step.factors);
-      held.set(multiplier_.hold(step.weights, layout, areFinite));
-    });
-    afterScores();
-    end(start());
+    auto isOpen = [&](Val i) { return (i < tiles.count) & tiles.at(minimum(i, tiles.count - 1)).second; };
+    releaseHeld(sweep, equal(tiles.count, 0));
+    k_.repeatWhile(
+        {Indices(item.indices)(0)}, [&](const Vals& now) { return now[0] < tiles.count; },
+        [&](const Vals& run) {
+          TileFolds::Step first = fold(item, sweep, tiles.at(run[0]).first, false, states.get(), [&] { return scoresOf(item); });
+          states.set(first.states);
+          factors.emplace(k_, first.factors);
+          held.emplace(k_, multiplier_.hold(first.weights, layout, areFinite));
+          Vals next = k_.repeatWhile(
+              {run[0] + 1}, [&](const Vals& now) { return isOpen(now[0]); },
+              [&](const Vals& now) {
+                Vals started;
+                TileFolds::Step step = fold(item, sweep, tiles.at(now[0]).first, true, states.get(),
+                                            [&] { return scoresOf(item, [&] { started = start(); }); });
+                end(started);
+                states.set(step.states);
+                factors->set(step.factors);
+                held->set(multiplier_.hold(step.weights, layout, areFinite));
+                return Vals{now[0] + 1};
+              });
+          releaseHeld(sweep, equal(next[0], tiles.count));
+          end(start());
+          return next;
+        });
     return totals.get();
   }
 
@@ -359,8 +349,8 @@ private:
   Multiplier multiplier_;
   int parts_;
   TileFolds folds_;
-  bool takesTurns_, loadsScores_ = false;
-  mlir::Value heldSlot_;
+  bool takesTurns_;
+  Val heldSlot_;
 };
 
 } // namespace
@@ -382,7 +372,7 @@ void emitProductKernel(GpuKernel& kernel, const Space& space, const ProductSched
       }
     };
   };
-  kernel.when(pipeline.warp < 4, role(false), role(true));
+  kernel.when(pipeline.warp < 4 * schedule.loaderGroups, role(false), role(true));
 }
 
 } // namespace weft::codegen::cuda

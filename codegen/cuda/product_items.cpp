@@ -21,7 +21,7 @@ Pipeline::Pipeline(GpuKernel& kernel, const Space& space, const ProductSchedule&
       ring->initialise(plan->has(Way::Bulk) +
                            (plan->has(Way::Copied) + plan->has(Way::Computed)) * ProductSchedule::groupThreads,
                        warps);
-    lists.initialise(warpSize, warps + (schedule.loadsByThreads() ? 4 : 1));
+    lists.initialise(warpSize, warps + (schedule.loadsByThreads() ? 4 * schedule.loaderGroups : 1));
     if (k.sm() >= 90)
       fenceSharedMemory(k);
   });
@@ -97,6 +97,7 @@ Shape Pipeline::movedTo(Indices& scope, const Shape& corner, const Size& axis, i
 void Pipeline::listTiles(Item& item) {
   auto [first, end] = stretchesOf(item, products.column, schedule.columns);
   Ring::Slot slot = lists.claim();
+  mlir::Value list = lists.addressOf(slot.start);
   Val count = k.repeatWhile(
       {k.word(0), first}, [&](const Vals& now) { return now[1] < end; },
       [&](const Vals& now) {
@@ -109,11 +110,11 @@ void Pipeline::listTiles(Item& item) {
         k.when(isListed, [&] {
           Val entry = (own - first).to(DType::U32) | open.to(DType::U32) * ProductSchedule::openBit;
           k.store(entry.to(DType::U16),
-                  k.advance(slot.start, DType::U16, now[0] + countBits(listed & k.lanesBelow()) + 2));
+                  k.advance(list, DType::U16, now[0] + countBits(listed & k.lanesBelow()) + 2));
         });
         return Vals{now[0] + countBits(listed), now[1] + warpSize};
       })[0];
-  k.when(equal(lane, 0), [&] { k.store(count, slot.start); });
+  k.when(equal(lane, 0), [&] { k.store(count, list); });
   slot.full.arrive();
 }
 
@@ -121,12 +122,13 @@ Pipeline::Tiles Pipeline::tilesOf(Item& item) {
   auto [first, end] = stretchesOf(item, products.column, schedule.columns);
   if (!schedule.lists.slots) {
     Val whole = Indices(item.indices)(floorDiv(products.columns, schedule.columns));
-    return {maximum(end - first, 0), [=](Val i) { return std::pair(first + i, first + i < whole); }};
+    return {maximum(end - first, 0), [=](Val i) { return std::pair(end - 1 - i, end - 1 - i < whole); }};
   }
-  mlir::Value list = lists.take();
+  mlir::Value list = lists.addressOf(lists.take());
   auto same = [this](Val word) { return k.shuffle(GpuKernel::Shuffle::Lane, word.to(DType::U32), k.word(0)); };
-  return {same(k.load(DType::U32, list)).to(end.dtype()), [=, this](Val i) {
-            Val entry = same(k.load(DType::U16, k.advance(list, DType::U16, i + 2)));
+  Val count = same(k.load(DType::U32, list)).to(end.dtype());
+  return {count, [=, this](Val i) {
+            Val entry = same(k.load(DType::U16, k.advance(list, DType::U16, count + 1 - i)));
             return std::pair(first + (entry % ProductSchedule::openBit).to(first.dtype()),
                              entry >= ProductSchedule::openBit);
           }};

@@ -34,7 +34,7 @@ public:
   /// The item's corner, moved to one of those. `scope` learns its number.
   Shape movedTo(Indices& scope, const Shape& corner, const Size& axis, int length, Val number) const;
 
-  /// The tiles along the columns that an item takes.
+  /// The tiles along the columns that an item takes. The last comes first, since it is the likeliest not to be open.
   struct Tiles {
     Val count;
     /// For each of them, its number and whether it is open.

@@ -11,7 +11,10 @@ using Item = Pipeline::Item;
 
 class Loader {
 public:
-  explicit Loader(Pipeline& pipeline) : p_(pipeline), k_(p_.k), s_(p_.schedule), products_(p_.products) {}
+  explicit Loader(Pipeline& pipeline) : p_(pipeline), k_(p_.k), s_(p_.schedule), products_(p_.products) {
+    for (int number = 0; const Ring* ring : {&p_.steps, &p_.seconds, &p_.held})
+      turns_.try_emplace(ring, k_, Vals{k_.word(number++ % s_.loaderGroups)});
+  }
 
   /// If the copy engine does all the loading, one warp drives it and another lists the tiles.
   void run() {
@@ -36,7 +39,9 @@ private:
     Pipeline::Tiles tiles = p_.tilesOf(item);
     for (int sweep = 0; sweep < products_.sweepCount; ++sweep) {
       // A tile's second operand is needed only after the next tile's first ones.
-      int lag = products_.second && products_.sweeps.at(products_.second->fold) == sweep ? 1 : 0;
+      bool hasSecond = products_.second && products_.sweeps.at(products_.second->fold) == sweep;
+      // Scores that take several slots could fill their ring while the tile before waits for its second factor.
+      int lag = hasSecond && s_.held.slots ? 1 : 0;
       k_.loop(Indices(item.indices)(0), tiles.count + lag, 1, [&](Val i) {
         auto atTile = [&](Val number, llvm::function_ref<void(const Indices&, const Shape&)> body) {
           k_.when((number >= 0) & (number < tiles.count), [&] {
@@ -46,8 +51,8 @@ private:
           });
         };
         atTile(i, [&](const Indices& scope, const Shape& corner) { loadSteps(item, scope, corner); });
-        if (lag)
-          atTile(i - 1,
+        if (hasSecond)
+          atTile(i - lag,
                  [&](const Indices& scope, const Shape& corner) { fill(p_.seconds, s_.seconds, scope, corner); });
       });
     }
@@ -66,12 +71,22 @@ private:
   }
 
   void fill(Ring& ring, const RingPlan& plan, const Indices& indices, const Shape& corner) {
+    if (s_.loaderGroups == 1)
+      return fillSlot(ring, plan, indices, corner);
+    // A ring with fewer slots than there are groups has to be one group's, or a wait could be two phases early.
+    const Variables& turn = turns_.at(&ring);
+    Val own = turn.get()[0];
+    turn.set({plan.slots < s_.loaderGroups ? own : (own + 1) % s_.loaderGroups});
+    k_.when(equal(own, p_.warp / 4), [&] { fillSlot(ring, plan, indices, corner); }, [&] { ring.skip(); });
+  }
+
+  void fillSlot(Ring& ring, const RingPlan& plan, const Indices& indices, const Shape& corner) {
     Ring::Slot slot = ring.claim();
     auto those = [&](Way way) {
       return llvm::make_filter_range(plan.tiles, [=](const Staged& tile) { return tile.way == way; });
     };
     if (plan.has(Way::Bulk))
-      k_.when(equal(k_.threadIndex(), 0), [&] {
+      whenChosen([&] {
         int bytes = 0;
         for (const Staged& tile : those(Way::Bulk))
           bytes += tile.bytes();
@@ -88,6 +103,11 @@ private:
       fenceSharedMemory(k_);
     if (plan.has(Way::Computed))
       slot.full.arrive();
+  }
+
+  /// Runs `body` in one thread of the group.
+  void whenChosen(llvm::function_ref<void()> body) {
+    k_.when(s_.loadsByThreads() ? equal(p_.warp % 4, 0) : k_.constant(true), [&] { k_.when(isChosen(k_), body); });
   }
 
   static Size along(const Shape& position, const Size& axis) { return axis.substitute(IndexMap::at(position)); }
@@ -119,7 +139,7 @@ private:
     k_.loop(k_.word(0), k_.word(passes / atOnce), 1, [&](Val round) {
       Indices indices = outer;
       Size line =
-          indices.bind("(line)", (round * (atOnce * linesAtOnce) + k_.threadIndex() / perLine).to(indices.dtype()),
+          indices.bind("(line)", (round * (atOnce * linesAtOnce) + k_.threadIndex() % ProductSchedule::groupThreads / perLine).to(indices.dtype()),
                        Facts::Range{0, layout.lines() - 1 - (atOnce - 1) * linesAtOnce});
       Size place =
           indices.bind("(chunk)", (k_.threadIndex() % perLine).to(indices.dtype()), Facts::Range{0, perLine - 1}) *
@@ -190,6 +210,8 @@ private:
   GpuKernel& k_;
   const ProductSchedule& s_;
   const ProductGraph& products_;
+  /// For each ring, the group that fills its next slot.
+  std::map<const Ring*, Variables> turns_;
 };
 
 } // namespace

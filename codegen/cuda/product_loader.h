@@ -4,7 +4,7 @@
 
 namespace weft::codegen::cuda {
 
-/// What the first four warps of a product kernel do: fill the rings, in the order in which the others empty them.
+/// What the first warps of a product kernel do: fill the rings, in the order in which the others empty them.
 void emitLoader(Pipeline& pipeline);
 
 } // namespace weft::codegen::cuda

@@ -263,12 +263,24 @@ private:
     s_.sharedBytes = std::max(roundUp(end, alignment), 40 * alignment);
     if (s_.sharedBytes > sharedBytesOf(target_))
       bug("a product's tiles need {} bytes on the chip", s_.sharedBytes);
-    if (s_.engine == Engine::Groups && s_.groups > 1) {
-      s_.loaderRegisters =
-          std::max(loaderRegisters_,
-                   s_.ranges.any() || s_.groups == 3 ? (s_.ranges.lines.empty() ? (s_.groups == 3 ? 32 : 40) : 56) : 0);
-      s_.multiplierRegisters = ((s_.groups == 3 ? 512 : 504) - s_.loaderRegisters) / s_.groups / 8 * 8;
+    dealRegisters();
+  }
+
+  /// Computing a tile takes more threads than one group has, if the sums leave registers for them.
+  void dealRegisters() {
+    if (s_.engine != Engine::Groups)
+      return;
+    constexpr int all = 512, spare = 48;
+    s_.loaderRegisters = std::max(loaderRegisters_, !s_.ranges.any() ? 0 : s_.ranges.lines.empty() ? 40 : 56);
+    int left = all - s_.groups * roundUp(registersNeeded() + spare, 8), more = 4 - s_.groups;
+    if (loaderRegisters_ > 56 && s_.steps.slots >= more && left / more >= 80 && knob("LOADERS", 1)) {
+      s_.loaderGroups = more;
+      s_.loaderRegisters = std::min(left / more / 8 * 8, 104);
     }
+    int groups = s_.groups + s_.loaderGroups, dealt = all / groups / 8 * 8 * groups;
+    if (groups == 2)
+      s_.loaderRegisters = 0;
+    s_.multiplierRegisters = std::min((dealt - s_.loaderGroups * s_.loaderRegisters) / s_.groups / 8 * 8, 248);
   }
 
   /// Two blocks with the same columns can share the loads of those.

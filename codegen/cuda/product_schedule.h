@@ -51,7 +51,7 @@ struct RingPlan {
 };
 
 /// A block stays on its multiprocessor and takes one *item* after another: a tile of rows × columns, or with folds,
-/// each such tile of some rows. One group of four warps loads. Each warp of the others multiplies 16 rows.
+/// each such tile of some rows. The first groups of four warps load. Each warp of the others multiplies 16 rows.
 struct ProductSchedule {
   static constexpr int groupThreads = 128, warpRows = 16, groupRows = 64;
   /// A warp hands its sums to the epilogue in pieces of this many columns.
@@ -64,6 +64,8 @@ struct ProductSchedule {
   Engine engine = Engine::Threads;
   int groups = 1, columns = 0, values = 0;
   int cluster = 1;
+  /// The groups that load take turns to fill a slot.
+  int loaderGroups = 1;
   /// The rows' factor if it stays for a whole item, the other factors of the products for a stretch of their depth, and
   /// a second product's.
   RingPlan held, steps, seconds;
@@ -84,7 +86,7 @@ struct ProductSchedule {
   std::string description;
 
   int rows() const { return groups * groupRows; }
-  int threads() const { return (groups + 1) * groupThreads; }
+  int threads() const { return (groups + loaderGroups) * groupThreads; }
   int depth() const { return steps.tiles[0].depth; }
   bool loadsByThreads() const;
   /// The tile of one of the products' factors.

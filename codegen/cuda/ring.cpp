@@ -31,15 +31,13 @@ Barrier Ring::barrier(Val slot, bool isFull) {
   return {k_, k_.advance(memory_, DType::U64, slot + (plan_.barriers / 8 + (isFull ? 0 : plan_.slots)))};
 }
 
-mlir::Value Ring::startOf(Val slot) { return k_.advance(memory_, DType::U8, slot * plan_.slotBytes + plan_.offset); }
-
 Ring::Slot Ring::claim() {
   auto [slot, phase] = advance(claimed_);
   barrier(slot, false).wait(phase);
   return {startOf(slot), barrier(slot, true)};
 }
 
-mlir::Value Ring::take() {
+Val Ring::take() {
   auto [slot, phase] = advance(taken_);
   barrier(slot, true).wait(phase);
   return startOf(slot);
@@ -52,8 +50,8 @@ void Ring::release() {
   k_.when(lane < blocks_, [&] { blocks_ > 1 ? empty.arriveIn(lane) : empty.arrive(); });
 }
 
-TileOnChip Ring::tileIn(mlir::Value slot, const Staged& tile) const {
-  return {tile, k_.advance(slot, DType::U8, k_.word(tile.offset))};
+TileOnChip Ring::tileIn(Val slot, const Staged& tile) const {
+  return {tile, addressOf(slot + tile.offset), slot + tile.offset};
 }
 
 } // namespace weft::codegen::cuda

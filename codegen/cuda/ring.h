@@ -9,6 +9,8 @@ namespace weft::codegen::cuda {
 struct TileOnChip {
   const Staged& layout;
   mlir::Value start;
+  /// The same in bytes from the start of the block's memory.
+  Val offset = {};
 
   /// The address of an element, by its line and its place there.
   mlir::Value at(Val line, Val place, int plane = 0) const;
@@ -18,7 +20,7 @@ struct TileOnChip {
   }
 };
 
-/// One thread's view of a ring. Each slot has a barrier that says when it is full, and one for when it is empty.
+/// One thread's view of a ring. A slot goes by where it starts in the block's memory. Each slot has a barrier that says when it is full, and one for when it is empty.
 class Ring {
 public:
   /// `memory` is the block's. A slot is emptied in all `blocks` of the cluster together.
@@ -28,23 +30,26 @@ public:
   void initialise(int fillers, int emptiers);
 
   struct Slot {
-    mlir::Value start;
+    Val start;
     Barrier full;
   };
   /// Waits until the next slot is empty.
   Slot claim();
+  /// Leaves the next slot to other threads.
+  void skip() { advance(claimed_); }
   /// Waits until the next slot is full.
-  mlir::Value take();
+  Val take();
   /// Says that this warp is done with the oldest slot that it has taken.
   void release();
 
-  TileOnChip tileIn(mlir::Value slot, const Staged& tile) const;
+  mlir::Value addressOf(Val slot) const { return k_.advance(memory_, DType::U8, slot); }
+  TileOnChip tileIn(Val slot, const Staged& tile) const;
 
 private:
   /// Returns the next slot and its phase, for one of the counters.
   std::pair<Val, Val> advance(const Variables& counter);
   Barrier barrier(Val slot, bool isFull);
-  mlir::Value startOf(Val slot);
+  Val startOf(Val slot) const { return slot * plan_.slotBytes + plan_.offset; }
 
   GpuKernel& k_;
   mlir::Value memory_;

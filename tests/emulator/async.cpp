@@ -115,6 +115,7 @@ char* swizzled(char* address) {
 }
 
 void addAsyncIntrinsics(std::map<std::string, Intrinsic, std::less<>>& table) {
+  table["// choose a lane"] = plain([] { return Word{thread::index() % 32 == 7}; });
   table["// wait for a phase"] = waiting(wait);
   auto add = [&](const std::string& name, Intrinsic intrinsic) { table["llvm.nvvm." + name] = intrinsic; };
   add("mbarrier.init.shared",

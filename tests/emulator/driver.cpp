@@ -103,30 +103,16 @@ Status cuMemcpyAsync(void* to, const void* from, std::size_t bytes, Handle) {
   });
 }
 
-Status cuLinkCreate_v2(unsigned, int*, void**, Handle* link) { return give(link, new std::string); }
-
-Status cuLinkAddData_v2(Handle link, int, const void* ptx, std::size_t, const char*, unsigned, int*, void**) {
+Status cuModuleLoadData(Handle* module, const void* ptx) {
   constexpr std::string_view prefix = "//llvm ";
-  std::string& text = *static_cast<std::string*>(link);
+  std::string text;
   std::istringstream lines(static_cast<const char*>(ptx));
   for (std::string line; std::getline(lines, line);)
     if (line.starts_with(prefix))
       text += line.substr(prefix.size()) + "\n";
-  return text.empty() ? refuse(invalidImage, "the PTX carries no LLVM module; set WEFT_EMBED_LLVM=1") : success;
-}
-
-Status cuLinkComplete(Handle link, void** image, std::size_t* bytes) {
-  *image = static_cast<std::string*>(link)->data();
-  return give(bytes, static_cast<std::string*>(link)->size());
-}
-
-Status cuLinkDestroy(Handle link) {
-  delete static_cast<std::string*>(link);
-  return success;
-}
-
-Status cuModuleLoadData(Handle* module, const void* image) {
-  return inContext([&] { return give(module, new emulator::Module(static_cast<const char*>(image))); });
+  if (text.empty())
+    return refuse(invalidImage, "the PTX carries no LLVM module; set WEFT_EMBED_LLVM=1");
+  return inContext([&] { return give(module, new emulator::Module(text)); });
 }
 
 Status cuModuleUnload(Handle module) {

@@ -99,6 +99,11 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
   add("rcp.approx.ftz.f", plain([](float x) { return flush(1 / flush(x)); }));
   add("rsqrt.approx.f", plain([](float x) { return 1 / std::sqrt(x); }));
   table["// tanh"] = plain([](float x) { return std::bit_cast<float>(std::bit_cast<Word>(std::tanh(x)) & ~0xfffU); });
+  table["// widen e4m3"] = plain([](std::uint16_t bits) {
+    int exponent = bits >> 3 & 15, mantissa = bits & 7;
+    float magnitude = (bits & 127) == 127 ? NAN : std::ldexp(static_cast<float>(exponent ? mantissa + 8 : mantissa * 2), exponent - 10);
+    return bits & 128 ? -magnitude : magnitude;
+  });
   addAsyncIntrinsics(table);
   addTensorCoreIntrinsics(table);
   return table;

@@ -72,6 +72,22 @@ void multiplyMatrices(const char* details, const std::uint64_t* operands, Word* 
                                                  gather((lane() % 4 * 2 + i % 2) * 4, low, high, isBrain)));
 }
 
+void multiplyDoubles(const char* /*details*/, const std::uint64_t* operands, Word* members) {
+  auto share = [&](int operand) {
+    return [low = thread::meet(~0U, operands[operand]), high = thread::meet(~0U, operands[operand] >> 32)](Word lane) {
+      return std::bit_cast<double>(std::array{low[lane], high[lane]});
+    };
+  };
+  std::array rows{share(4), share(5)};
+  auto columns = share(6);
+  for (Word i = 0; i < 4; ++i) {
+    auto sum = std::bit_cast<double>(operands[i]);
+    for (Word k = 0; k < 4; ++k)
+      sum = std::fma(rows[i / 2]((lane() & ~3U) + k), columns((lane() % 4 * 2 + i % 2) * 4 + k), sum);
+    std::memcpy(members + 2L * i, &sum, sizeof sum);
+  }
+}
+
 struct GroupProduct {
   bool isBrain = false, isHeld = false, leftIsTransposed = false, rightIsTransposed = false;
   struct Step {
@@ -177,6 +193,7 @@ void awaitProducts(const char* details, const std::uint64_t* operands, Word* mem
 void addTensorCoreIntrinsics(std::map<std::string, Intrinsic, std::less<>>& table) {
   table["// load matrices"] = waiting(loadMatrices);
   table["// multiply matrices"] = waiting(multiplyMatrices);
+  table["// multiply doubles"] = waiting(multiplyDoubles);
   table["// group product"] = waiting(startProduct);
   table["// await group products"] = plain(awaitProducts);
   table["llvm.nvvm.wgmma.wait_group.sync.aligned"] = plain(finishProducts);
