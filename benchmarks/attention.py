@@ -76,7 +76,7 @@ def as_plain_ops(shows: Callable[..., Any], change: Change, *extra: Any) -> Work
 
     def ours(q: Any, k: Any, v: Any, *more: Any) -> Any:
         h, i, j = weft.arange(q.shape[1])[:, None, None], weft.arange(q.shape[2])[:, None], weft.arange(k.shape[2])
-        return weft.softmax(masked(weft, q @ k.mT / math.sqrt(128), h, i, j, more)) @ v
+        return weft.softmax(masked(weft, q @ k.mT / math.sqrt(128), h, i, j, more)).astype(v.dtype) @ v
 
     peers = flex(q, k, v, lambda i, j: shows(i, j, *extra), score_mod=lambda s, _b, h, i, j: change(torch, s, h, i, j))
     everywhere = torch.arange(q.shape[2], device=DEVICE)

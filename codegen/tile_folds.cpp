@@ -197,7 +197,7 @@ void TileFolds::open(TileValues& tile) const {
     tile.set(condition, std::vector<Element>(tile.size(), {indices_.kernel().constant(value)}));
 }
 
-void TileFolds::load(TileValues& tile, int sweep) const {
+void TileFolds::load(TileValues& tile, int sweep, llvm::ArrayRef<int> except) const {
   std::vector<int> roots;
   for (auto [fold, when] : products_.sweeps)
     if (when == sweep)
@@ -208,8 +208,9 @@ void TileFolds::load(TileValues& tile, int sweep) const {
     done[condition] = true;
   std::vector<bool> needed = graph_.needs(roots, false, done);
   tile.compute(graph_.find([&](const Node& node) {
-    return node.kind == Kind::Load && needed[&node - graph_.nodes().data()] && !ElementGraph::usesBound(node.index) &&
-           node.provided.empty();
+    auto number = &node - graph_.nodes().data();
+    return node.kind == Kind::Load && needed[number] && !ElementGraph::usesBound(node.index) &&
+           node.provided.empty() && !llvm::is_contained(except, number);
   }));
 }
 

@@ -17,7 +17,7 @@ target_link_libraries(weft-unit-tests PRIVATE weft_catch_main weft_schedules wef
 add_executable(weft-emulator-tests emulator/emulator_test.cpp)
 target_link_libraries(weft-emulator-tests PRIVATE weft_catch_main weft-emulator)
 add_executable(weft-api-tests cpp/api_test.cpp cpp/folds_test.cpp cpp/main.cpp cpp/maps_test.cpp
-                              cpp/sparse_test.cpp cpp/support.cpp)
+                              cpp/products_test.cpp cpp/sparse_test.cpp cpp/support.cpp)
 target_include_directories(weft-api-tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft-api-tests PRIVATE weft Catch2::Catch2 Threads::Threads)
 target_compile_options(weft-api-tests PRIVATE -O0)
@@ -26,8 +26,10 @@ add_test(NAME unit COMMAND weft-unit-tests)
 add_test(NAME emulator COMMAND weft-emulator-tests)
 add_test(NAME api-cpu COMMAND weft-api-tests)
 add_test(NAME api-emulator COMMAND weft-api-tests "[device]~[large]")
-set_tests_properties(api-emulator PROPERTIES ENVIRONMENT
-                     "WEFT_TEST_DEVICE=cuda;WEFT_EMBED_LLVM=1;WEFT_CUDA_DRIVER=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libweft-emulator.so")
+add_test(NAME api-emulator-sm80 COMMAND weft-api-tests "[products]")
+set(emulated "WEFT_TEST_DEVICE=cuda;WEFT_EMBED_LLVM=1;WEFT_CUDA_DRIVER=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libweft-emulator.so")
+set_tests_properties(api-emulator PROPERTIES ENVIRONMENT "${emulated}")
+set_tests_properties(api-emulator-sm80 PROPERTIES ENVIRONMENT "${emulated};WEFT_EMULATOR_SM=80")
 add_test(NAME api-gpu COMMAND weft-api-tests "[device]")
 set_tests_properties(api-gpu PROPERTIES ENVIRONMENT WEFT_TEST_DEVICE=cuda SKIP_RETURN_CODE 77)
 add_test(NAME lit COMMAND ${CMAKE_BINARY_DIR}/venv/bin/lit -sv ${CMAKE_CURRENT_SOURCE_DIR}/lit

@@ -6,6 +6,7 @@
 #include "passes/hint_expands.h"
 #include "passes/insert_copies.h"
 #include "passes/plan_buffers.h"
+#include "passes/plan_contracts.h"
 #include "passes/simplify.h"
 #include "passes/sort_scatters.h"
 #include "passes/specialise.h"
@@ -66,6 +67,11 @@ void sortScatters(ProgramOp program) {
   passes::simplify(program);
 }
 
+void planContracts(ProgramOp program) {
+  Guards guards = exampleGuards(program);
+  passes::planContracts(program, guards, Target{90});
+}
+
 void insertCopies(ProgramOp program) {
   passes::simplify(program);
   passes::insertCopies(program);
@@ -93,6 +99,7 @@ int main(int count, char** words) {
   weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place", weft::sortScatters);
   weft::add("weft-hint-expands", "Give each expand a coarse search that narrows its own",
             [](weft::dialect::ProgramOp program) { weft::passes::hintExpands(program); });
+  weft::add("weft-plan-contracts", "Stream chained products; turn thin ones into reductions", weft::planContracts);
   weft::add("weft-insert-copies", "Simplify, then copy what one buffer cannot serve", weft::insertCopies);
   weft::add("weft-fuse", "Insert copies, then gather ops into kernels", weft::fuse);
   weft::add("weft-plan-buffers", "Fuse, then place each stored tensor", weft::planBuffers);

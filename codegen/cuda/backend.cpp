@@ -7,7 +7,6 @@
 #include "ir/fail.h"
 
 #include <llvm/Bitcode/BitcodeReader.h>
-#include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Support/Regex.h>
 #include <llvm/Support/TargetSelect.h>
@@ -25,7 +24,7 @@ namespace weft::codegen {
 namespace {
 
 constexpr std::size_t maxParameters = 32764 / 8;
-constexpr unsigned inlineLimit = 200, sharedSpace = 3;
+constexpr unsigned inlineLimit = 200;
 
 /// The oldest PTX that knows the architecture; 8.1 (CUDA 12.1) brought large parameter lists.
 int ptxVersion(int sm) {
@@ -67,30 +66,6 @@ std::string maskNarrowStores(llvm::StringRef ptx) {
                           masked.size() == 1 ? masked[0] : fmt::format("{{{}}}", fmt::join(masked, ", ")));
   }
   return result;
-}
-
-/// The driver's linker gives a variable one address in all the kernels that use it, so each would pay for the others'
-/// shared memory.
-void unshareArrays(llvm::Module& module) {
-  for (llvm::GlobalVariable* variable : llvm::to_vector(llvm::make_pointer_range(module.globals()))) {
-    if (variable->getAddressSpace() != sharedSpace || variable->isDeclaration())
-      continue;
-    llvm::convertUsersOfConstantsToInstructions({variable});
-    llvm::SmallMapVector<llvm::Function*, llvm::GlobalVariable*, 4> copies;
-    for (llvm::Use& use : llvm::make_early_inc_range(variable->uses())) {
-      llvm::GlobalVariable*& copy = copies[llvm::cast<llvm::Instruction>(use.getUser())->getFunction()];
-      if (!copy && copies.size() == 1) {
-        copy = variable;
-      } else if (!copy) {
-        copy =
-            new llvm::GlobalVariable(module, variable->getValueType(), false, variable->getLinkage(),
-                                     variable->getInitializer(), variable->getName() + "_" + llvm::Twine(copies.size()),
-                                     nullptr, llvm::GlobalValue::NotThreadLocal, sharedSpace);
-        copy->setAlignment(variable->getAlign());
-      }
-      use.set(copy);
-    }
-  }
 }
 
 class CudaBackend final : public Backend {
@@ -143,7 +118,6 @@ public:
   llvm::TargetMachine& machine() override { return *machine_; }
 
   Image image(llvm::Module& module) override {
-    unshareArrays(module);
     linkLibdevice(module);
     std::string ptx = emitFile(module, *machine_, llvm::CodeGenFileType::AssemblyFile);
     return {maskNarrowStores(ptx)};

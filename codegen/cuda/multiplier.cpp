@@ -133,7 +133,6 @@ Vals Multiplier::byGroups(const Vals& sums, Left left, bool leftIsTransposed, co
   return startGroupProduct(k_, product, sums);
 }
 
-/// The four quarters of 16 x 16, with the own axis moving first from one to the next, or the sum.
 Vals Multiplier::matricesAt(const TileOnChip& tile, Val own, int depth, int plane, bool ownFirst) {
   bool alongSum = tile.layout.factor.runsAlongSum;
   Val fast = lane_ / 8 % 2 * 8, slow = lane_ / 16 * 8, line = lane_ % 8;

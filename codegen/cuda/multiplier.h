@@ -28,6 +28,9 @@ public:
   /// Waits for all but the last `pending` that were started. Returns these sums, which are not among those.
   Vals await(int pending, const Vals& sums = {});
 
+  /// The four quarters of 16 x 16, with the own axis moving first from one to the next, as in sums, or else the depth.
+  Vals matricesAt(const TileOnChip& tile, Val own, int depth, int plane, bool ownFirst);
+
 private:
   /// The left operand for 16 of the depth, from one of its planes.
   using Left = llvm::function_ref<Vals(int depth, int plane)>;
@@ -36,7 +39,6 @@ private:
   Vals byThreads(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right);
   Vals byDoubles(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right);
   Val describe(const TileOnChip& tile, Val own, int depth, int plane);
-  Vals matricesAt(const TileOnChip& tile, Val own, int depth, int plane, bool ownFirst);
 
   GpuKernel& k_;
   const ProductSchedule& schedule_;

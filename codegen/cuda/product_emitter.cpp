@@ -32,8 +32,7 @@ public:
                 },
                 [](Val value) { return value; }},
                rowOfSum),
-        takesTurns_(products_.space.fold && s_.held.slots && s_.groups > 1 && s_.engine == Engine::Groups &&
-                    !getenv("KNOB_FREE")) {}
+        takesTurns_(products_.space.fold && s_.held.slots && s_.groups > 1 && s_.engine == Engine::Groups) {}
 
   void run() {
     if (takesTurns_)
@@ -134,6 +133,17 @@ private:
 
   Size quarterOf(Indices& scope) { return scope.bind("quarter", (p_.lane % 4).to(scope.dtype()), Facts::Range{0, 3}); }
 
+  std::vector<Element> takeTerms() {
+    TileOnChip tile = p_.terms.tileIn(p_.terms.take(), s_.terms.tiles[0]);
+    std::vector<Element> elements;
+    for (int column = 0; column < s_.columns; column += 16)
+      for (Val word : multiplier_.matricesAt(tile, warp_ * ProductSchedule::warpRows, column, 0, true))
+        for (Val bits : {word, word >> 16})
+          elements.push_back({bits.to(DType::U16).as(tile.layout.dtype)});
+    p_.terms.release();
+    return elements;
+  }
+
   /// Takes one tile into the folds. `products` waits for those, so that other loads can be on their way by then.
   TileFolds::Step fold(Item& item, int sweep, Val number, bool isOpen, const Vals& states,
                        llvm::function_ref<Vals()> products) {
@@ -154,8 +164,11 @@ private:
       folds_.open(values);
     else
       inside = [&](std::size_t position) { return scope.holds(values.maskAlong(products_.column, position)); };
-    folds_.load(values, sweep);
+    auto staged = llvm::map_to_vector(s_.terms.tiles, [](const Staged& term) { return term.factor.node; });
+    folds_.load(values, sweep, staged);
     values.set(products_.products[0], elementsOf(products()));
+    if (s_.terms.slots)
+      values.set(staged[0], takeTerms());
     return folds_.take(values, sweep, states, inside);
   }
 

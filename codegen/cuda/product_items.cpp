@@ -11,13 +11,13 @@ Pipeline::Pipeline(GpuKernel& kernel, const Space& space, const ProductSchedule&
     : k(kernel), schedule(schedule), products(space), indices(kernel, space, wideIndices),
       shared(k.buffer(k.addLocal(schedule.sharedBytes))), held(k, shared, schedule.held),
       steps(k, shared, schedule.steps, schedule.cluster), seconds(k, shared, schedule.seconds),
-      lists(k, shared, schedule.lists),
+      terms(k, shared, schedule.terms), lists(k, shared, schedule.lists),
       warp(k.shuffle(GpuKernel::Shuffle::Lane, k.threadIndex() / warpSize, k.word(0))),
       lane(k.threadIndex() % warpSize) {
   int warps = 4 * schedule.groups;
   k.when(equal(k.threadIndex(), 0), [&] {
     for (auto [ring, plan] :
-         {std::pair(&held, &schedule.held), {&steps, &schedule.steps}, {&seconds, &schedule.seconds}})
+         {std::pair(&held, &schedule.held), {&steps, &schedule.steps}, {&seconds, &schedule.seconds}, {&terms, &schedule.terms}})
       ring->initialise(plan->has(Way::Bulk) +
                            (plan->has(Way::Copied) + plan->has(Way::Computed)) * ProductSchedule::groupThreads,
                        warps);
@@ -50,28 +50,36 @@ Shape Pipeline::cornerOf(Indices& scope, Val number) {
   int width = folds ? schedule.values : schedule.columns;
   Size down = ceilDiv(products.rows, schedule.rows() * schedule.cluster),
        along = ceilDiv(products.extentOf(across), width);
-  Shape counts = products.batch;
+  // Items that read the same terms run together, while the cache holds those.
+  auto order = llvm::to_vector(llvm::seq(products.batch.size()));
+  for (const Staged& tile : schedule.terms.tiles)
+    std::ranges::stable_partition(order, [&](std::size_t axis) {
+      return products.space.graph[tile.address].index.uses(toString(IndexMap::axis(axis)));
+    });
+  Shape counts;
+  for (std::size_t axis : order)
+    counts.push_back(products.batch[axis]);
   llvm::append_values(counts, down * along);
   for (Size& count : counts)
     count = scope.facts().simplify(max(count, 1));
   Shape numbers = delinearise(scope.bind("item", number, Facts::Range{0, product(counts) - 1}), counts);
   Val inMatrix = scope(numbers.back()), row, column;
-  numbers.pop_back();
-  for (auto [axis, own] : llvm::enumerate(numbers))
-    own = scope.bind(fmt::format("batch{}", axis), scope(own), Facts::Range{0, products.batch[axis] - 1});
+  Shape batch = products.batch;
+  for (auto [axis, own] : llvm::zip(order, numbers))
+    batch[axis] = scope.bind(fmt::format("batch{}", axis), scope(own), Facts::Range{0, products.batch[axis] - 1});
   if (folds) {
     std::tie(row, column) = std::pair(inMatrix / scope(along), inMatrix % scope(along));
     if (schedule.ranges.hidden)
       row = select(equal(row & 1, 0), scope(down - 1) - (row >> 1), row >> 1);
   } else {
     // Blocks that run together take a squarish patch of the result, so that they share more of what the cache holds.
-    int band = (getenv("KNOB_BAND") ? atoi(getenv("KNOB_BAND")) : 16) / schedule.cluster;
+    int band = 16 / schedule.cluster;
     Val first = inMatrix / scope(along * band) * band, rest = inMatrix % scope(along * band),
         height = minimum(scope(down) - first, band);
     row = (first + rest % height) * schedule.cluster + (k.blockIndex() % schedule.cluster).to(number.dtype());
     column = rest / height;
   }
-  Shape corner = ProductGraph::at(numbers);
+  Shape corner = ProductGraph::at(batch);
   corner = products.with(corner, products.row,
                          scope.bind("rows", row, Facts::Range{0, down * schedule.cluster - 1}) * schedule.rows());
   return products.with(corner, across,

@@ -18,7 +18,7 @@ public:
   Indices indices;
   GpuMemory memory;
   const mlir::Value shared;
-  Ring held, steps, seconds, lists;
+  Ring held, steps, seconds, terms, lists;
   /// This thread's warp in the block, in a form that the assembler knows to be the whole warp's.
   const Val warp, lane;
 

@@ -12,7 +12,7 @@ using Item = Pipeline::Item;
 class Loader {
 public:
   explicit Loader(Pipeline& pipeline) : p_(pipeline), k_(p_.k), s_(p_.schedule), products_(p_.products) {
-    for (int number = 0; const Ring* ring : {&p_.steps, &p_.seconds, &p_.held})
+    for (int number = 0; const Ring* ring : {&p_.steps, &p_.seconds, &p_.held, &p_.terms})
       turns_.try_emplace(ring, k_, Vals{k_.word(number++ % s_.loaderGroups)});
   }
 
@@ -54,6 +54,8 @@ private:
         if (hasSecond)
           atTile(i - lag,
                  [&](const Indices& scope, const Shape& corner) { fill(p_.seconds, s_.seconds, scope, corner); });
+        if (s_.terms.slots)
+          atTile(i, [&](const Indices& scope, const Shape& corner) { fill(p_.terms, s_.terms, scope, corner); });
       });
     }
     p_.endTiles();

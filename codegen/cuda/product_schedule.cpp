@@ -18,11 +18,6 @@ using Kind = Node::Kind;
 constexpr int multiprocessors = 132;
 constexpr int alignment = 1024, barrierBytes = 8;
 
-int knob(const std::string& name, int usual) {
-  const char* value = getenv(("KNOB_" + name).c_str());
-  return value ? atoi(value) : usual;
-}
-
 int roundUp(int number, int unit) { return (number + unit - 1) / unit * unit; }
 
 class Chooser {
@@ -39,6 +34,7 @@ public:
     space_.learnAlignment(8);
     products_.emplace(space_);
     chooseWays();
+    findTerm();
     chooseTiles();
     if ((s_.partLength = partLength())) {
       s_.partLength = space_.inProgramSymbols(*s_.partLength);
@@ -119,7 +115,7 @@ private:
     auto [stride, rest] = start.split(tile.outer());
     if (target_.sm == 90 && bytesOf(tile.dtype) == 2 && conditions.empty() && load.provided.empty() &&
         tile.factor.faults.empty() && !space_.facts().varies(stride) && !moves(rest, tile.outer(), acrossLines) &&
-        fitsTensorMap(tile, stride) && knob("BULK", 1))
+        fitsTensorMap(tile, stride))
       tile.way = Way::Bulk;
   }
 
@@ -139,13 +135,30 @@ private:
     const ProductGraph& p = *products_;
     DType given = space_.graph[p.factors[0].node].dtype;
     bool onCores = computeType(given) == DType::F32;
-    s_.engine = !onCores ? Engine::Threads : target_.sm == 90 && knob("WGMMA", 1) ? Engine::Groups : Engine::Warps;
+    s_.engine = !onCores ? Engine::Threads : target_.sm == 90 ? Engine::Groups : Engine::Warps;
     for (const Factor& factor : p.factors)
       tiles_.push_back(stagedOf(factor, given, space_.products->tf32));
     if (p.second)
       s_.seconds.tiles = {stagedOf(p.second->factor, p.second->dtype, p.second->tf32)};
     auto has = [&](Way way) { return std::ranges::count(tiles_, way, &Staged::way) || s_.seconds.has(way); };
     loaderRegisters_ = has(Way::Computed) ? 104 : has(Way::Copied) ? 56 : 24;
+  }
+
+  /// A dense bias is fetched ahead too, since a thread's own loads would come too late and in pieces too small.
+  void findTerm() {
+    const ProductGraph& p = *products_;
+    if (!space_.fold || p.sweepCount > 1 || !reaches(p.rows, ProductSchedule::groupRows + 1))
+      return;
+    for (int load : space_.graph.find(Kind::Load)) {
+      const Node& node = space_.graph[load];
+      if (bytesOf(node.dtype) != 2 || ElementGraph::usesBound(node.index) || !node.index.uses(toString(p.row)) ||
+          !node.index.uses(toString(p.column)))
+        continue;
+      Staged tile{.factor = {load, p.row, p.column}, .dtype = node.dtype};
+      findWay(tile, load);
+      if (tile.way == Way::Bulk && s_.terms.tiles.empty())
+        s_.terms.tiles = {tile};
+    }
   }
 
   /// The registers that a thread has for sums and operands.
@@ -173,11 +186,11 @@ private:
 
   void chooseTiles() {
     const ProductGraph& p = *products_;
-    s_.groups = reaches(p.rows, ProductSchedule::groupRows + 1) ? knob("GROUPS", 2) : 1;
+    s_.groups = reaches(p.rows, ProductSchedule::groupRows + 1) ? 2 : 1;
     s_.values = p.values == 1
                     ? 1
                     : std::min(classOf(p.values), 256 / words() / (isSplit() || s_.engine == Engine::Threads ? 2 : 1));
-    s_.columns = knob("COLUMNS", space_.fold ? 128 : 256);
+    s_.columns = space_.fold ? 128 : 256;
     isResident_ = space_.fold && !reaches(p.depthLength, 257);
     depth_ = isResident_ ? classOf(p.depthLength) : 0;
     while (registersNeeded() > budget() && s_.columns > ProductSchedule::pieceColumns)
@@ -214,7 +227,11 @@ private:
     }
     for (Staged& tile : s_.seconds.tiles)
       std::tie(tile.span, tile.depth) = std::pair(roundUp(s_.values, 16), s_.columns);
-    for (RingPlan* ring : {&s_.held, &s_.steps, &s_.seconds}) {
+    if (!isResident_)
+      s_.terms.tiles.clear();
+    for (Staged& tile : s_.terms.tiles)
+      std::tie(tile.span, tile.depth) = std::pair(s_.rows(), s_.columns);
+    for (RingPlan* ring : s_.rings()) {
       ring->slotBytes = 0;
       for (Staged& tile : ring->tiles)
         tile.offset = std::exchange(ring->slotBytes, ring->slotBytes + tile.bytes());
@@ -225,8 +242,10 @@ private:
     s_.lists.slotBytes = space_.fold ? 2 * ProductSchedule::mostListed + Staged::chunkBytes : 0;
     int room = sharedBytesOf(target_) - alignment - roundUp(2 * s_.lists.slotBytes, alignment) -
                4 * s_.groups * s_.scratchBytes - s_.held.slotBytes;
-    int both = s_.steps.slotBytes + s_.seconds.slotBytes;
-    s_.steps.slots = std::clamp(room / both, 1, knob("SLOTS", space_.fold && s_.groups > 1 ? 4 : 8));
+    int both = s_.steps.slotBytes + s_.seconds.slotBytes, most = space_.fold && s_.groups > 1 ? 4 : 8;
+    s_.terms.slots = s_.terms.tiles.empty() ? 0 : std::clamp(room / (both + s_.terms.slotBytes), 1, 2);
+    room -= s_.terms.slots * s_.terms.slotBytes;
+    s_.steps.slots = std::clamp(room / both, 1, most);
     s_.seconds.slots = s_.seconds.tiles.empty() ? 0 : s_.steps.slots;
     s_.held.slots = s_.held.tiles.empty() ? 0 : room - s_.steps.slots * both >= s_.held.slotBytes ? 2 : 1;
     return room >= fewestSlots * both;
@@ -254,11 +273,11 @@ private:
   void layOut() {
     s_.lists.slots = s_.ranges.any() ? 2 : 0;
     int end = 0;
-    for (RingPlan* ring : {&s_.held, &s_.steps, &s_.seconds})
+    for (RingPlan* ring : s_.rings())
       ring->offset = std::exchange(end, end + ring->slots * ring->slotBytes);
     s_.scratch = std::exchange(end, end + 4 * s_.groups * s_.scratchBytes);
     s_.lists.offset = std::exchange(end, end + s_.lists.slots * s_.lists.slotBytes);
-    for (RingPlan* ring : {&s_.held, &s_.steps, &s_.seconds, &s_.lists})
+    for (RingPlan* ring : {&s_.held, &s_.steps, &s_.seconds, &s_.terms, &s_.lists})
       ring->barriers = std::exchange(end, end + 2 * ring->slots * barrierBytes);
     s_.sharedBytes = std::max(roundUp(end, alignment), 40 * alignment);
     if (s_.sharedBytes > sharedBytesOf(target_))
@@ -273,7 +292,9 @@ private:
     constexpr int all = 512, spare = 48;
     s_.loaderRegisters = std::max(loaderRegisters_, !s_.ranges.any() ? 0 : s_.ranges.lines.empty() ? 40 : 56);
     int left = all - s_.groups * roundUp(registersNeeded() + spare, 8), more = 4 - s_.groups;
-    if (loaderRegisters_ > 56 && s_.steps.slots >= more && left / more >= 80 && knob("LOADERS", 1)) {
+    // The assembler wants each instruction to fit in the registers that a thread starts with.
+    int widest = std::max(s_.columns * static_cast<int>(products_->products.size()), s_.values) / 2;
+    if (loaderRegisters_ > 56 && s_.steps.slots >= more && left / more >= 80 && widest <= all / 4 - 32) {
       s_.loaderGroups = more;
       s_.loaderRegisters = std::min(left / more / 8 * 8, 104);
     }
@@ -286,7 +307,7 @@ private:
   /// Two blocks with the same columns can share the loads of those.
   void chooseCluster() {
     const ProductGraph& p = *products_;
-    if (space_.fold || s_.loadsByThreads() || s_.groups < 2 || s_.columns < 128 || !knob("CLUSTER", 1) ||
+    if (space_.fold || s_.loadsByThreads() || s_.groups < 2 || s_.columns < 128 ||
         !reaches(product(p.batch) * ceilDiv(p.rows, s_.rows()) * ceilDiv(p.columns, s_.columns), multiprocessors + 1) ||
         !(reaches(p.rows, 16 * s_.rows()) || space_.holds(same(mod(ceilDiv(p.rows, s_.rows()), 2), 0), false)))
       return;
@@ -296,7 +317,7 @@ private:
   }
 
   void addTensorMaps() {
-    for (RingPlan* ring : {&s_.held, &s_.steps, &s_.seconds})
+    for (RingPlan* ring : s_.rings())
       for (Staged& tile : ring->tiles)
         if (tile.way == Way::Bulk) {
           Size count = products_->extentOf(tile.outer()),
@@ -311,7 +332,7 @@ private:
     static constexpr std::array engines{"wgmma", "mma.sync", "plain arithmetic"};
     static constexpr std::array ways{"TMA", "copies", "threads"};
     std::vector<std::string_view> loads;
-    for (RingPlan* ring : {&s_.held, &s_.steps, &s_.seconds})
+    for (RingPlan* ring : s_.rings())
       for (const Staged& tile : ring->tiles)
         loads.emplace_back(ways[static_cast<int>(tile.way)]);
     s_.description = fmt::format(

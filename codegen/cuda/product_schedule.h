@@ -69,6 +69,8 @@ struct ProductSchedule {
   /// The rows' factor if it stays for a whole item, the other factors of the products for a stretch of their depth, and
   /// a second product's.
   RingPlan held, steps, seconds;
+  /// An array with an element for each of the products, which the folds read.
+  RingPlan terms;
   /// The tiles that an item does not skip, if any may be.
   RingPlan lists;
   /// Each warp's own memory.
@@ -88,6 +90,7 @@ struct ProductSchedule {
   int rows() const { return groups * groupRows; }
   int threads() const { return (groups + loaderGroups) * groupThreads; }
   int depth() const { return steps.tiles[0].depth; }
+  std::array<RingPlan*, 4> rings() { return {&held, &steps, &seconds, &terms}; }
   bool loadsByThreads() const;
   /// The tile of one of the products' factors.
   const Staged& tileOf(const Factor& factor) const;

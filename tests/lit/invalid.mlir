@@ -128,3 +128,17 @@ weft.program @f(%c: i64[]) {
   // expected-error @+1 {{so it must give that count's i64[] too}}
   return %0 : i64[k]
 }
+
+// -----
+weft.program @f(%a: f32[m, k], %b: f32[l, n]) {
+  // expected-error @+1 {{needs [..., m, k] and [..., k, n] of one dtype, not f32[m, k] and f32[l, n]}}
+  %0 = contract %a : f32[m, k], %b : f32[l, n] -> f32
+  return
+}
+
+// -----
+weft.program @f(%a: f32[n, n]) {
+  // expected-error @+1 {{cannot give i32 from f32}}
+  %0 = contract %a : f32[n, n], %a : f32[n, n] -> i32
+  return
+}

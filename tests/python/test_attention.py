@@ -79,6 +79,16 @@ def test_all_options_at_once(device, dtype):
     check_options(device, q, k, v, hide=hide, bias=bias, scale=0.3, softcap=5.0, causal=True, key_lengths=lengths)
 
 
+@pytest.mark.parametrize("depth", [32, 128])
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_dense_bias_is_fetched_in_tiles(device, depth, causal):
+    q, k, v = inputs(150, 520, depth, batch=2, heads=2)
+    bias = random((2, 150, 520), BF16)
+    check_options(device, q, k, v, bias=bias, causal=causal)
+    report = explain(lambda q, k, v, b: weft.attention(q, k, v, bias=b), q, k, v, bias)
+    assert report.kernels[0].schedule.count("TMA") == 4
+
+
 @pytest.mark.parametrize("queries", [1, 3])
 def test_short_queries_split_the_keys_and_share_key_heads(device, queries):
     q, k, v = inputs(queries, 1500, 64, batch=2, heads=8, key_heads=2)
