@@ -135,8 +135,8 @@ private:
                   linesAtOnce = ProductSchedule::groupThreads / perLine;
     const Staged& layout = tile.layout;
     int chunk = layout.lineLength() / perLine, passes = layout.lines() / linesAtOnce, atOnce = passes;
-    while (atOnce * layout.panels() > (layout.way == Way::Computed && products_.space.graph.cost() < 1024 ? 8 : 4) &&
-           atOnce % 2 == 0)
+    int most = layout.way == Way::Copied ? (s_.groups == 1 ? 8 : 4) : products_.space.graph.cost() < 1024 ? 8 : 4;
+    while (atOnce * layout.panels() > most && atOnce % 2 == 0)
       atOnce /= 2;
     k_.loop(k_.word(0), k_.word(passes / atOnce), 1, [&](Val round) {
       Indices indices = outer;

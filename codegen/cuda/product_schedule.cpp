@@ -190,7 +190,8 @@ private:
     s_.values = p.values == 1
                     ? 1
                     : std::min(classOf(p.values), 256 / words() / (isSplit() || s_.engine == Engine::Threads ? 2 : 1));
-    s_.columns = space_.fold ? 128 : 256;
+    // The widest tile would leave no registers for a second group of loaders.
+    s_.columns = space_.fold || loaderRegisters_ > 56 ? 128 : 256;
     isResident_ = space_.fold && !reaches(p.depthLength, 257);
     depth_ = isResident_ ? classOf(p.depthLength) : 0;
     while (registersNeeded() > budget() && s_.columns > ProductSchedule::pieceColumns)
@@ -273,6 +274,8 @@ private:
   void layOut() {
     s_.lists.slots = s_.ranges.any() ? 2 : 0;
     int end = 0;
+    for (RingPlan* ring : {&s_.held, &s_.steps, &s_.seconds})
+      ring->isReadByThreads = s_.engine != Engine::Groups;
     for (RingPlan* ring : s_.rings())
       ring->offset = std::exchange(end, end + ring->slots * ring->slotBytes);
     s_.scratch = std::exchange(end, end + 4 * s_.groups * s_.scratchBytes);
@@ -285,7 +288,8 @@ private:
     dealRegisters();
   }
 
-  /// Computing a tile takes more threads than one group has, if the sums leave registers for them.
+  /// Computing a tile, or gathering one that few rows use, takes more threads than one group has. They are added if the
+  /// sums leave registers for them.
   void dealRegisters() {
     if (s_.engine != Engine::Groups)
       return;
@@ -294,7 +298,7 @@ private:
     int left = all - s_.groups * roundUp(registersNeeded() + spare, 8), more = 4 - s_.groups;
     // The assembler wants each instruction to fit in the registers that a thread starts with.
     int widest = std::max(s_.columns * static_cast<int>(products_->products.size()), s_.values) / 2;
-    if (loaderRegisters_ > 56 && s_.steps.slots >= more && left / more >= 80 && widest <= all / 4 - 32) {
+    if (loaderRegisters_ > (s_.groups == 1 ? 24 : 56) && s_.steps.slots >= more && left / more >= 80 && widest <= all / 4 - 32) {
       s_.loaderGroups = more;
       s_.loaderRegisters = std::min(left / more / 8 * 8, 104);
     }

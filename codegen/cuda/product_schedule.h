@@ -46,6 +46,8 @@ struct RingPlan {
   int slots = 0, slotBytes = 0;
   /// Where the slots and their barriers are in the block's memory.
   int offset = 0, barriers = 0;
+  /// Threads that read a slot themselves each say when they are done. For `wgmma`, one speaks for its warp.
+  bool isReadByThreads = true;
 
   bool has(Staged::Way way) const;
 };

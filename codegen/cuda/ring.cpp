@@ -16,7 +16,7 @@ Ring::Ring(GpuKernel& kernel, mlir::Value memory, const RingPlan& plan, int bloc
 void Ring::initialise(int fillers, int emptiers) {
   for (int slot = 0; slot < plan_.slots; ++slot) {
     barrier(k_.word(slot), true).initialise(fillers);
-    barrier(k_.word(slot), false).initialise(emptiers * blocks_);
+    barrier(k_.word(slot), false).initialise(emptiers * (plan_.isReadByThreads ? warpSize : blocks_));
   }
 }
 
@@ -45,6 +45,8 @@ Val Ring::take() {
 
 void Ring::release() {
   Barrier empty = barrier(advance(released_).first, false);
+  if (plan_.isReadByThreads)
+    return empty.arrive();
   Val lane = k_.threadIndex() % warpSize;
   k_.warpBarrier();
   k_.when(lane < blocks_, [&] { blocks_ > 1 ? empty.arriveIn(lane) : empty.arrive(); });
