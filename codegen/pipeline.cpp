@@ -12,6 +12,7 @@
 #include "passes/padding.h"
 #include "passes/plan_buffers.h"
 #include "passes/plan_contracts.h"
+#include "passes/resolve_indices.h"
 #include "passes/simplify.h"
 #include "passes/sort_scatters.h"
 #include "passes/specialise.h"
@@ -55,6 +56,7 @@ Compiled compile(const Request& request) {
   // Sizes come first: one that is zero can make ops equal or dead.
   Guards guards(request.example);
   passes::specialise(*program, guards);
+  passes::resolveIndices(*program, guards);
   passes::simplify(*program);
   // What these two add often repeats, as when two scatters have the same indices.
   bool sorted = passes::sortScatters(*program, guards, request.target);

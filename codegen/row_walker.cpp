@@ -52,7 +52,9 @@ Tile RowWalker::tileAt(const Size& start, bool masked) const {
                    schedule.depth,
                    schedule.nestedVector,
                    schedule.nestedIsShort,
-                   [&team = team](const Vals& values, int distance) {
+                   [this](const Vals& values, int distance) {
+                     if (distance == 1)
+                       team.issueLoads();
                      return team.exchange(values, Team::From::Beside, distance);
                    },
                    [&team = team](Val value) { return team.spread(value); }};

@@ -51,6 +51,8 @@ public:
   virtual Votes vote(Val flag);
   /// Waits until all that the team has stored on the chip can be read.
   virtual void barrier() {}
+  /// Keeps the loads so far from being moved past what follows, which would wait for memory twice.
+  virtual void issueLoads() {}
   /// Every warp offers a state that all of its lanes hold. Returns a function that reads any warp's.
   virtual std::function<State(const Size& warp)> share(Indices& indices, const State& state);
   /// Offers this step's total to later blocks, and returns the combination of all earlier steps.

@@ -17,10 +17,10 @@ Vals rangesOfLines(const ProductGraph& products, llvm::ArrayRef<TileRanges::Line
   Size start = axis.substitute(IndexMap::at(corner)), last = products.extentOf(axis) - 1;
   auto look = [&](Val offset, int points, Vals ends) {
     Indices indices = outer;
-    Size first = start + indices.bind("(line)", offset, Facts::Range{0, count - 1});
-    Tile tile;
+    Size first = start + indices.bind("(line)", offset, Facts::Range{0, (count - 1) / batch}) * batch;
+    Tile tile{{}, {last - axis}};
     for (int point = 0; point < points; ++point)
-      tile.positions.push_back(products.with(corner, axis, min(first + point, last)));
+      tile.positions.push_back(products.with(corner, axis, first + point));
     TileValues values(products.space.graph, tile, indices, memory);
     for (const TileRanges::Line& line : lines)
       values.compute({line.node});
@@ -28,7 +28,7 @@ Vals rangesOfLines(const ProductGraph& products, llvm::ArrayRef<TileRanges::Line
       for (int point = 0; point < points; ++point)
         for (auto [end, op] : llvm::enumerate(std::array{ScalarOp::Minimum, ScalarOp::Maximum})) {
           Val &known = ends[2 * number + end], own = values.at(line.node, point).re;
-          known = known ? emitReal(op, known, own) : own;
+          known = known ? select(indices.holds(values.maskAlong(axis, point)), emitReal(op, known, own), known) : own;
         }
     return ends;
   };
@@ -36,10 +36,10 @@ Vals rangesOfLines(const ProductGraph& products, llvm::ArrayRef<TileRanges::Line
   Vals ends = look(zero, 1, Vals(2 * lines.size()));
   ends.push_back(zero);
   return k.repeatWhile(
-      ends, [&](const Vals& now) { return now.back() < count; },
+      ends, [&](const Vals& now) { return now.back() * batch < count; },
       [&](const Vals& now) {
         Vals next = look(now.back(), batch, now);
-        next.back() = now.back() + batch;
+        next.back() = now.back() + 1;
         return next;
       });
 }
@@ -91,7 +91,8 @@ TileFolds::TileFolds(const ProductGraph& products, const TileRanges& ranges, Ind
 /// A member that is the column itself is lower in the earlier state, which spares an argmax its test for ties.
 ElementGraph TileFolds::combinerInOrder(int fold) const {
   auto isColumn = [&](const Node* node) {
-    if (node->kind == Kind::Apply && node->op == ScalarOp::Cast && node->dtype == DType::I32 && indices_.dtype() == DType::I32)
+    if (node->kind == Kind::Apply && node->op == ScalarOp::Cast && node->dtype == DType::I32 &&
+        indices_.dtype() == DType::I32)
       node = &graph_[node->operands[0]];
     return node->kind == Kind::Index && node->index == products_.column;
   };
@@ -166,6 +167,18 @@ bool TileFolds::leads(int fold) const {
   return llvm::any_of(llvm::make_first_range(products_.sweeps), [&](int other) { return leaderOf(other) == fold; });
 }
 
+/// `take` gives a leader's scores -inf past the last column, and the exponential of that needs no mask.
+bool TileFolds::vanishesOutside(int node, int sweep) const {
+  const Node* own = &graph_[node];
+  if (own->kind != Kind::Apply || own->op != ScalarOp::Exp2 || own->id != Node::MayFlush)
+    return false;
+  while (own->kind == Kind::Apply && own->op != ScalarOp::Subtract)
+    own = &graph_[own->operands[0]];
+  return own->kind == Kind::Apply && llvm::any_of(folds_, [&](int fold) {
+           return leads(fold) && products_.sweeps.at(fold) == sweep && graph_[fold].operands[0] == own->operands[0];
+         });
+}
+
 Val TileFolds::factorBetween(int leader, Val from, Val to) const {
   if (from.dtype() != DType::F32)
     return emitReal(ScalarOp::Exp, from - to);
@@ -197,7 +210,7 @@ void TileFolds::open(TileValues& tile) const {
     tile.set(condition, std::vector<Element>(tile.size(), {indices_.kernel().constant(value)}));
 }
 
-void TileFolds::load(TileValues& tile, int sweep, llvm::ArrayRef<int> except) const {
+void TileFolds::load(TileValues& tile, int sweep, bool isOpen, llvm::ArrayRef<int> except) const {
   std::vector<int> roots;
   for (auto [fold, when] : products_.sweeps)
     if (when == sweep)
@@ -205,12 +218,12 @@ void TileFolds::load(TileValues& tile, int sweep, llvm::ArrayRef<int> except) co
   std::vector<bool> done(graph_.nodes().size());
   done[products_.products[0]] = true;
   for (auto [condition, value] : ranges_.settled)
-    done[condition] = true;
+    done[condition] = isOpen;
   std::vector<bool> needed = graph_.needs(roots, false, done);
   tile.compute(graph_.find([&](const Node& node) {
     auto number = &node - graph_.nodes().data();
-    return node.kind == Kind::Load && needed[number] && !ElementGraph::usesBound(node.index) &&
-           node.provided.empty() && !llvm::is_contained(except, number);
+    return node.kind == Kind::Load && needed[number] && !ElementGraph::usesBound(node.index) && node.provided.empty() &&
+           !llvm::is_contained(except, number);
   }));
 }
 
@@ -220,8 +233,9 @@ TileFolds::Step TileFolds::take(TileValues& tile, int sweep, const Vals& packed,
   supply(tile, packed, sweep, rowOf_);
   States states = unpack(packed);
   std::map<int, Vals> factors;
-  auto within = [&](std::size_t position, const Element& value, const Element& otherwise) {
-    if (!inside)
+  auto within = [&](int node, std::size_t position, const Element& otherwise) {
+    const Element& value = tile.at(node, position);
+    if (!inside || vanishesOutside(node, sweep))
       return value;
     Val condition = inside(position);
     return Element{select(condition, value.re, otherwise.re),
@@ -233,10 +247,12 @@ TileFolds::Step TileFolds::take(TileValues& tile, int sweep, const Vals& packed,
     tile.compute({fold});
     std::vector<std::vector<State>> partial(rows_);
     std::vector<std::size_t> counts(rows_);
+    std::vector<Element> firsts;
     for (std::size_t position = 0; position < tile.size(); ++position) {
       State own = identityOf(fold);
       for (auto [member, operand] : llvm::zip(own, graph_[fold].operands))
-        member = within(position, tile.at(operand, position), member);
+        member = within(operand, position, member);
+      firsts.push_back(own[0]);
       int row = rowOf_(position);
       if (std::size_t chain = counts[row]++; chain < chains)
         partial[row].push_back(own);
@@ -258,15 +274,17 @@ TileFolds::Step TileFolds::take(TileValues& tile, int sweep, const Vals& packed,
       factors[fold].push_back(factorBetween(fold, before, maximum));
       shown.push_back({{maximum}});
     }
-    if (leads(fold))
-      give(tile, fold, shown, rowOf_);
+    if (!leads(fold))
+      continue;
+    give(tile, fold, shown, rowOf_);
+    tile.set(graph_[fold].operands[0], firsts);
   }
   Step step{pack(states)};
   if (const auto& second = products_.second; second && products_.sweeps.at(second->fold) == sweep) {
     tile.compute({second->weights});
     Element zero = emitConstant(indices_.kernel(), Scalar::fromBits(graph_[second->weights].dtype, 0));
     for (std::size_t position = 0; position < tile.size(); ++position)
-      step.weights.push_back(within(position, tile.at(second->weights, position), zero).re);
+      step.weights.push_back(within(second->weights, position, zero).re);
     if (std::optional<int> leader = leaderOf(second->fold))
       step.factors = factors[*leader];
   }

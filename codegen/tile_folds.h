@@ -42,7 +42,7 @@ public:
   /// Tells a tile that no mask hides any of it.
   void open(TileValues& tile) const;
   /// Issues the loads that a sweep needs, so that they are on their way while the products are made.
-  void load(TileValues& tile, int sweep, llvm::ArrayRef<int> except = {}) const;
+  void load(TileValues& tile, int sweep, bool isOpen, llvm::ArrayRef<int> except) const;
   /// Takes a tile that has its products. `inside` says which positions lie within the columns, unless all do.
   Step take(TileValues& tile, int sweep, const Vals& states, const std::function<Val(std::size_t)>& inside) const;
   /// Ends a sweep, and leaves its results in every lane.
@@ -66,6 +66,7 @@ private:
   /// The maximum in the same sweep that a fold follows, and whether any follows this one.
   std::optional<int> leaderOf(int fold) const;
   bool leads(int fold) const;
+  bool vanishesOutside(int node, int sweep) const;
   Val factorBetween(int leader, Val from, Val to) const;
 
   const ProductGraph& products_;

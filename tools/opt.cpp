@@ -7,6 +7,7 @@
 #include "passes/insert_copies.h"
 #include "passes/plan_buffers.h"
 #include "passes/plan_contracts.h"
+#include "passes/resolve_indices.h"
 #include "passes/simplify.h"
 #include "passes/sort_scatters.h"
 #include "passes/specialise.h"
@@ -61,6 +62,11 @@ void specialise(ProgramOp program) {
     mlir::emitRemark(program.getLoc(), "guard: " + toString(guard));
 }
 
+void resolveIndices(ProgramOp program) {
+  Guards guards = exampleGuards(program);
+  passes::resolveIndices(program, guards);
+}
+
 void sortScatters(ProgramOp program) {
   Guards guards = exampleGuards(program);
   passes::sortScatters(program, guards, Target{90});
@@ -95,6 +101,7 @@ void planBuffers(ProgramOp program) {
 
 int main(int count, char** words) {
   weft::add("weft-specialise", "Settle what the example sizes decide", weft::specialise);
+  weft::add("weft-resolve-indices", "Turn gathers by positions into views", weft::resolveIndices);
   weft::add("weft-simplify", "Fold constants; remove dead and repeated ops", weft::passes::simplify);
   weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place", weft::sortScatters);
   weft::add("weft-hint-expands", "Give each expand a coarse search that narrows its own",

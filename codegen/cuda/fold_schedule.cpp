@@ -346,9 +346,8 @@ private:
     bool byEntries = points_ >= 8 && schedule_.lanes > 1 && !segments.joins && entriesStandAlone(space_);
     if (segments.partItems == 0) {
       // A part that starts anywhere in a vector still fits a whole number of steps.
-      schedule_.partLength = (schedule_.width > 4 ? 256 : 1024) *
-                                 (byEntries || (schedule_.lanes == 1 && !space_.nestedAxis) ? 2 : 1) -
-                             8;
+      schedule_.partLength =
+          (schedule_.width > 4 ? 256 : 1024) * (byEntries || (schedule_.lanes == 1 && !space_.nestedAxis) ? 2 : 1) - 8;
       return;
     }
     schedule_.repeatsLast = true;

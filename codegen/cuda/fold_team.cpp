@@ -67,6 +67,9 @@ public:
 
   void barrier() override { schedule_.teams ? k_.warpBarrier() : k_.barrier(); }
 
+  /// The assembler moves nothing across a signal to the profiler.
+  void issueLoads() override { k_.instruction("pm.event.mask", k_.constant(Scalar::fromBits(DType::U16, 1)).value()); }
+
   Votes vote(Val flag) override {
     Val all = k_.ballot(flag);
     return {all << (~k_.threadIndex() & (warpSize - 1)), all};

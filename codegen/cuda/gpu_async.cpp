@@ -110,12 +110,14 @@ void meetAt(GpuKernel& kernel, Val number, int threads, bool waits) {
 }
 
 Val isChosen(GpuKernel& kernel) {
-  return kernel.assembly("// choose a lane\n\t{ .reg .pred own; elect.sync _|own, -1; selp.u32 $0, 1, 0, own; }", "=r", {}, DType::U32)[0] > 0;
+  return kernel.assembly("// choose a lane\n\t{ .reg .pred own; elect.sync _|own, -1; selp.u32 $0, 1, 0, own; }", "=r",
+                         {}, DType::U32)[0] > 0;
 }
 
 /// A shuffle keeps the assembler from reading the block's place in its cluster anew for each use.
 Val chunkNumber(GpuKernel& kernel, mlir::Value address) {
-  return kernel.shuffle(GpuKernel::Shuffle::Lane, Val(kernel, asWord(kernel, address), DType::U32) >> 4 & 0x3fff, kernel.word(0));
+  return kernel.shuffle(GpuKernel::Shuffle::Lane, Val(kernel, asWord(kernel, address), DType::U32) >> 4 & 0x3fff,
+                        kernel.word(0));
 }
 
 /// The fields count in 16 bytes: the start, the panels' distance, and that of eight lines. The top one is the swizzle.
@@ -182,9 +184,11 @@ Vals multiplyDoubles(GpuKernel& kernel, llvm::ArrayRef<Val> left, Val right, llv
   operands.tie(sums);
   for (Val value : {left[0], left[1], right})
     operands.add(value.value(), "d");
-  std::string_view code = kernel.sm() >= 90 ? "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {$0, $1, $2, $3}, {$8, $9}, {$10}, {$0, $1, $2, $3};"
-                                            : "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {$0, $1}, {$8}, {$10}, {$0, $1};\n\t"
-                                              "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {$2, $3}, {$9}, {$10}, {$2, $3};";
+  std::string_view code =
+      kernel.sm() >= 90
+          ? "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {$0, $1, $2, $3}, {$8, $9}, {$10}, {$0, $1, $2, $3};"
+          : "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {$0, $1}, {$8}, {$10}, {$0, $1};\n\t"
+            "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {$2, $3}, {$9}, {$10}, {$2, $3};";
   return operands.emit(kernel, fmt::format("// multiply doubles\n\t{}", code), 4, DType::F64);
 }
 

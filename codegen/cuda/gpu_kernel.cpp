@@ -177,7 +177,8 @@ Val GpuKernel::fast(Fast function, Val x) {
   if (function == Fast::FromE4M3)
     return sm_ < 89 ? Val()
                     : pure("// widen e4m3\n\t{ .reg .b32 pair; .reg .b16 low, high; cvt.rn.f16x2.e4m3x2 pair, $1; "
-                           "mov.b32 {low, high}, pair; cvt.f32.f16 $0, low; }", "=f,h");
+                           "mov.b32 {low, high}, pair; cvt.f32.f16 $0, low; }",
+                           "=f,h");
   static constexpr std::array names{"llvm.nvvm.ex2.approx", "llvm.nvvm.ex2.approx.ftz", "llvm.nvvm.rcp.approx.ftz.f",
                                     "llvm.nvvm.rsqrt.approx.f"};
   return intrinsic(names[static_cast<int>(function)], {x});

@@ -46,8 +46,11 @@ Vals splitPair(Val first, Val second, DType dtype, int planes, bool isFinite) {
   return words;
 }
 
-Multiplier::Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType sums, Val warp, mlir::Value memory, mlir::Value scratch)
-    : k_(kernel), schedule_(schedule), sums_(sums), warp_(warp), lane_(kernel.threadIndex() % warpSize), base_(chunkNumber(kernel, memory)), scratch_(scratch), spilled_{.factor = {}, .span = warpRows, .depth = schedule.columns, .dtype = sums} {}
+Multiplier::Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType sums, Val warp, mlir::Value memory,
+                       mlir::Value scratch)
+    : k_(kernel), schedule_(schedule), sums_(sums), warp_(warp), lane_(kernel.threadIndex() % warpSize),
+      base_(chunkNumber(kernel, memory)), scratch_(scratch),
+      spilled_{.factor = {}, .span = warpRows, .depth = schedule.columns, .dtype = sums} {}
 
 Vals Multiplier::zeros(int columns) const {
   return Vals(columns / (isComplex(sums_) ? 1 : 2), k_.constant(Scalar::fromBits(realType(sums_), 0)));
@@ -121,7 +124,8 @@ Val Multiplier::describe(const TileOnChip& tile, Val own, int depth, int plane) 
   Val first = alongSum ? own * Staged::lineBytes : own / layout.lineLength() * layout.panelBytes();
   int further = alongSum ? depth / layout.lineLength() * layout.panelBytes() + depth % layout.lineLength() * 2
                          : depth * Staged::lineBytes;
-  return describeTile(base_ + (tile.offset + first) / 16 + (further + plane * layout.planeBytes()) / 16, layout.panelBytes());
+  return describeTile(base_ + (tile.offset + first) / 16 + (further + plane * layout.planeBytes()) / 16,
+                      layout.panelBytes());
 }
 
 Vals Multiplier::byGroups(const Vals& sums, Left left, bool leftIsTransposed, const TileOnChip& right, int columns) {

@@ -15,7 +15,8 @@ Vals splitPair(Val first, Val second, DType dtype, int planes, bool isFinite);
 class Multiplier {
 public:
   /// `warp` counts the warps that multiply.
-  Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType sums, Val warp, mlir::Value memory, mlir::Value scratch);
+  Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType sums, Val warp, mlir::Value memory,
+             mlir::Value scratch);
 
   Vals zeros(int columns) const;
   /// Starts adding to the sums, or to nothing, the products of the left tile and each of the right ones side by side.

@@ -23,7 +23,8 @@ class ProductEmitter {
 public:
   explicit ProductEmitter(Pipeline& pipeline)
       : p_(pipeline), k_(p_.k), s_(p_.schedule), products_(p_.products), graph_(products_.space.graph),
-        warp_(p_.warp - 4 * s_.loaderGroups), scratch_(k_.advance(p_.shared, DType::U8, warp_ * s_.scratchBytes + s_.scratch)),
+        warp_(p_.warp - 4 * s_.loaderGroups),
+        scratch_(k_.advance(p_.shared, DType::U8, warp_ * s_.scratchBytes + s_.scratch)),
         multiplier_(k_, s_, products_.sums, warp_, p_.shared, scratch_), parts_(isComplex(products_.sums) ? 2 : 1),
         folds_(products_, s_.ranges, p_.indices, 2,
                {4,
@@ -165,7 +166,7 @@ private:
     else
       inside = [&](std::size_t position) { return scope.holds(values.maskAlong(products_.column, position)); };
     auto staged = llvm::map_to_vector(s_.terms.tiles, [](const Staged& term) { return term.factor.node; });
-    folds_.load(values, sweep, staged);
+    folds_.load(values, sweep, isOpen, staged);
     values.set(products_.products[0], elementsOf(products()));
     if (s_.terms.slots)
       values.set(staged[0], takeTerms());
@@ -226,7 +227,9 @@ private:
     k_.loop(Indices(item.indices)(0), tiles.count, 1, [&](Val i) {
       auto [number, isOpen] = tiles.at(i);
       auto body = [&](bool open) {
-        return [&, open] { states.set(fold(item, sweep, number, open, states.get(), [&] { return scoresOf(item); }).states); };
+        return [&, open] {
+          states.set(fold(item, sweep, number, open, states.get(), [&] { return scoresOf(item); }).states);
+        };
       };
       k_.when(isOpen, body(true), body(false));
     });
@@ -258,7 +261,8 @@ private:
     k_.repeatWhile(
         {Indices(item.indices)(0)}, [&](const Vals& now) { return now[0] < tiles.count; },
         [&](const Vals& run) {
-          TileFolds::Step first = fold(item, sweep, tiles.at(run[0]).first, false, states.get(), [&] { return scoresOf(item); });
+          TileFolds::Step first =
+              fold(item, sweep, tiles.at(run[0]).first, false, states.get(), [&] { return scoresOf(item); });
           states.set(first.states);
           factors.emplace(k_, first.factors);
           held.emplace(k_, multiplier_.hold(first.weights, layout, areFinite));

@@ -16,8 +16,10 @@ Pipeline::Pipeline(GpuKernel& kernel, const Space& space, const ProductSchedule&
       lane(k.threadIndex() % warpSize) {
   int warps = 4 * schedule.groups;
   k.when(equal(k.threadIndex(), 0), [&] {
-    for (auto [ring, plan] :
-         {std::pair(&held, &schedule.held), {&steps, &schedule.steps}, {&seconds, &schedule.seconds}, {&terms, &schedule.terms}})
+    for (auto [ring, plan] : {std::pair(&held, &schedule.held),
+                              {&steps, &schedule.steps},
+                              {&seconds, &schedule.seconds},
+                              {&terms, &schedule.terms}})
       ring->initialise(plan->has(Way::Bulk) +
                            (plan->has(Way::Copied) + plan->has(Way::Computed)) * ProductSchedule::groupThreads,
                        warps);
@@ -117,8 +119,7 @@ void Pipeline::listTiles(Item& item) {
         Val isListed = (own < end) & ~hidden, listed = k.ballot(isListed);
         k.when(isListed, [&] {
           Val entry = (own - first).to(DType::U32) | open.to(DType::U32) * ProductSchedule::openBit;
-          k.store(entry.to(DType::U16),
-                  k.advance(list, DType::U16, now[0] + countBits(listed & k.lanesBelow()) + 2));
+          k.store(entry.to(DType::U16), k.advance(list, DType::U16, now[0] + countBits(listed & k.lanesBelow()) + 2));
         });
         return Vals{now[0] + countBits(listed), now[1] + warpSize};
       })[0];

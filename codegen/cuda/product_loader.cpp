@@ -141,7 +141,9 @@ private:
     k_.loop(k_.word(0), k_.word(passes / atOnce), 1, [&](Val round) {
       Indices indices = outer;
       Size line =
-          indices.bind("(line)", (round * (atOnce * linesAtOnce) + k_.threadIndex() % ProductSchedule::groupThreads / perLine).to(indices.dtype()),
+          indices.bind("(line)",
+                       (round * (atOnce * linesAtOnce) + k_.threadIndex() % ProductSchedule::groupThreads / perLine)
+                           .to(indices.dtype()),
                        Facts::Range{0, layout.lines() - 1 - (atOnce - 1) * linesAtOnce});
       Size place =
           indices.bind("(chunk)", (k_.threadIndex() % perLine).to(indices.dtype()), Facts::Range{0, perLine - 1}) *

@@ -28,8 +28,11 @@ public:
     Space whole = space_;
     relaxScores(space_);
     ProductGraph first(space_);
+    bool loadsAlongColumns = std::ranges::any_of(space_.graph.find(Kind::Load), [&](int load) {
+      return space_.graph[load].index.split(first.column).first == 1;
+    });
     for (const Size& axis : {first.column, first.value})
-      if (axis == first.value || !space_.fold)
+      if (axis == first.value || !space_.fold || loadsAlongColumns)
         space_.learnMultiple(space_.rank() - (axis == first.column ? 1 : 2), 8);
     space_.learnAlignment(8);
     products_.emplace(space_);
@@ -298,7 +301,8 @@ private:
     int left = all - s_.groups * roundUp(registersNeeded() + spare, 8), more = 4 - s_.groups;
     // The assembler wants each instruction to fit in the registers that a thread starts with.
     int widest = std::max(s_.columns * static_cast<int>(products_->products.size()), s_.values) / 2;
-    if (loaderRegisters_ > (s_.groups == 1 ? 24 : 56) && s_.steps.slots >= more && left / more >= 80 && widest <= all / 4 - 32) {
+    if (loaderRegisters_ > (s_.groups == 1 ? 24 : 56) && s_.steps.slots >= more && left / more >= 80 &&
+        widest <= all / 4 - 32) {
       s_.loaderGroups = more;
       s_.loaderRegisters = std::min(left / more / 8 * 8, 104);
     }

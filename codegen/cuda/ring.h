@@ -20,7 +20,8 @@ struct TileOnChip {
   }
 };
 
-/// One thread's view of a ring. A slot goes by where it starts in the block's memory. Each slot has a barrier that says when it is full, and one for when it is empty.
+/// One thread's view of a ring. A slot goes by where it starts in the block's memory. Each slot has a barrier that says
+/// when it is full, and one for when it is empty.
 class Ring {
 public:
   /// `memory` is the block's. A slot is emptied in all `blocks` of the cluster together.

@@ -71,7 +71,7 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
   add("read.ptx.sreg.nctaid.x", plain([] { return thread::launch().blocks; }));
   add("read.ptx.sreg.laneid", plain(lane));
   for (const char* name : {"griddepcontrol.wait", "griddepcontrol.launch.dependents", "prefetch.global.L2",
-                           "membar.cta", "membar.gl", "membar.sys"})
+                           "pm.event.mask", "membar.cta", "membar.gl", "membar.sys"})
     add(name, plain([] {}));
   add("nanosleep", waiting([](Word) { thread::pause(); }));
 
@@ -101,7 +101,9 @@ std::map<std::string, Intrinsic, std::less<>> makeTable() {
   table["// tanh"] = plain([](float x) { return std::bit_cast<float>(std::bit_cast<Word>(std::tanh(x)) & ~0xfffU); });
   table["// widen e4m3"] = plain([](std::uint16_t bits) {
     int exponent = bits >> 3 & 15, mantissa = bits & 7;
-    float magnitude = (bits & 127) == 127 ? NAN : std::ldexp(static_cast<float>(exponent ? mantissa + 8 : mantissa * 2), exponent - 10);
+    float magnitude = (bits & 127) == 127
+                          ? NAN
+                          : std::ldexp(static_cast<float>(exponent ? mantissa + 8 : mantissa * 2), exponent - 10);
     return bits & 128 ? -magnitude : magnitude;
   });
   addAsyncIntrinsics(table);

@@ -17,7 +17,8 @@ template <class Function> Intrinsic waiting(Function function) { return {reinter
 /// Returns the address if an access there is legal. Otherwise reports a fault, and returns a harmless one.
 void* check(void* address, std::size_t bytes, std::size_t alignment);
 
-/// The form of one whose result has several members. Each operand is in the low bytes of a word; the members are packed.
+/// The form of one whose result has several members. Each operand is in the low bytes of a word; the members are
+/// packed.
 using ListIntrinsic = void(const char* details, const std::uint64_t* operands, std::uint32_t* members);
 
 /// The host function that stands for an NVVM intrinsic, a libdevice function or one of the hooks below.

@@ -319,3 +319,12 @@ def test_errors(device):
             weft.attention(*arguments, **options)
     with pytest.raises(weft.Error, match="a key length is out of range"):
         run(device, lambda q, k, v, n: weft.attention(q, k, v, key_lengths=n), q, k, v, np.array([7, 1]))
+
+
+def test_a_mask_indexed_by_positions_needs_no_gather():
+    def documents(q, k, v, ids):
+        i, j = weft.arange(q.shape[2])[:, None], weft.arange(k.shape[2])
+        return weft.attention(q, k, v, hide=ids[i] != ids[j])
+
+    (kernel,) = explain(documents, *inputs(300, 300), np.zeros(300, "i")).kernels
+    assert "gather" not in kernel.ops

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from checks import BF16, check, name, random
+from checks import BF16, check, name, random, run
 
 import weft
 
@@ -176,3 +176,14 @@ def test_a_bad_index_is_an_error_and_the_device_stays_usable(device, bad):
 def test_an_index_under_a_constant_boundary_is_not_checked_outside(device):
     x, indices = random(4), np.array([3, 1], np.int32)
     check(device, lambda v, i: weft.pad(v[i + 100 - 100], 20), x, indices, expected=np.pad(x[indices], 20))
+
+
+@pytest.mark.parametrize("shift", [0, 3, -2, -40])
+def test_indexing_by_positions(device, shift):
+    def pick(xp, x, y, by):
+        return x[xp.arange(y.shape[0])[:, None] + by, xp.arange(y.shape[1]) + 1] + y
+
+    x, y = random((40, 9)), random((37, 8))
+    check(device, lambda x, y, by: pick(weft, x, y, by), x, y, shift, expected=pick(np, x, y, shift))
+    with pytest.raises(weft.Error, match="out of range"):
+        run(device, lambda x, y, by: pick(weft, x, y, by), x, y, 4)
