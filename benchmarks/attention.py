@@ -63,7 +63,11 @@ def attending(
     q, k, v = arrays[:3]
     operations = 4 * q.numel() * k.shape[2] * share * (6 if q.dtype == torch.float32 else 1)
     return Workload(
-        partial(weft.jit(ours), *arrays), peers, partial(exact, q, k, v, change), size_of(q, *arrays), operations
+        partial(weft.jit(ours), *arrays),
+        peers,
+        partial(exact, q, k, v, change),
+        size_of(q, *arrays),
+        operations=operations,
     )
 
 

@@ -46,10 +46,10 @@ class Workload:
     peers: dict[str, Call]
     reference: Call
     moved: int = 0
-    # The same for the tensor cores' multiplications and additions.
-    operations: float = 0
     # Turns Weft's result into what is compared with the reference. It is not timed.
     finish: Callable[[Any], Any] = lambda result: result
+    # The multiplications and additions that the tensor cores cannot avoid.
+    operations: float = 0
 
 
 WORKLOADS: dict[str, Callable[[], Workload]] = {}

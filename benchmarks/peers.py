@@ -1,7 +1,7 @@
 """Times Weft beside its peers, on the GPU if PyTorch has one and otherwise on the CPU.
 
-Each line has the floor (bytes or operations over an H100's rate), Weft's speed-up over the best peer, and then each one's
-median microseconds a call with, in brackets, the milliseconds of its first call. A wrong result stops the run.
+Each line has the floor (bytes or operations over an H100's rate), Weft's speed-up over the best peer, and then each
+one's median microseconds a call with, in brackets, the milliseconds of its first call. A wrong result stops the run.
 """
 
 import argparse

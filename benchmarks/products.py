@@ -24,7 +24,7 @@ def plain(m: int, k: int, n: int, dtype: Any = NARROW, *, batch: int = 1) -> Wor
         {**peers},
         in_double(torch.matmul, a, b),
         moved,
-        2 * batch * m * k * n,
+        operations=2 * batch * m * k * n,
     )
 
 
@@ -36,11 +36,12 @@ def matmul_square() -> Workload:
 def swiglu(rows: int) -> Workload:
     depth, width = scaled(4096, 4), scaled(14336, 8)
     x, gate, up = rand(rows, depth, dtype=NARROW), rand(width, depth, dtype=NARROW), rand(width, depth, dtype=NARROW)
-    ours, in_torch, in_jax = (
-        lambda x, g, u, silu=silu: silu(x @ g.T) * (x @ u.T)
-        for silu in (weft.silu, torch.nn.functional.silu, jax.nn.silu)
-    )
-    case = compare(lambda x, g, u: ours(x, g, u), in_torch, in_jax, x, gate, up, moved=size_of(x, gate, up))
+
+    def using(silu: Any) -> Any:
+        return lambda x, g, u: silu(x @ g.T) * (x @ u.T)
+
+    ours, in_torch, in_jax = map(using, (weft.silu, torch.nn.functional.silu, jax.nn.silu))
+    case = compare(ours, in_torch, in_jax, x, gate, up, moved=size_of(x, gate, up))
     case.operations = 4 * rows * gate.numel()
     return case
 
@@ -94,7 +95,9 @@ def matmul_other_experts() -> Workload:
         return torch.cat([x[first:end] @ own for own, (first, end) in zip(w, itertools.pairwise(ends), strict=True)])
 
     ours = partial(weft.jit(lambda x, w, o: weft.matmul(x, w, offsets=o)), x, w, torch.tensor(ends, device=DEVICE))
-    return Workload(ours, {LIBRARY: partial(theirs, x, w)}, in_double(theirs, x, w), 0, 2 * rows * depth * width)
+    return Workload(
+        ours, {LIBRARY: partial(theirs, x, w)}, in_double(theirs, x, w), operations=2 * rows * depth * width
+    )
 
 
 for _name, _case in {
@@ -104,7 +107,7 @@ for _name, _case in {
     "deep": partial(plain, 128, scaled(1 << 18, 8), 128),
     "shallow": partial(plain, scaled(16384, 8), 64, 4096),
     "batched": partial(plain, 128, 64, 128, batch=scaled(4096, 16)),
-    "f32": partial(plain, *[scaled(4096, 4)] * 3, torch.float32),
-    "f64": partial(plain, *[scaled(2048, 2)] * 3, torch.float64),
+    "f32": partial(plain, scaled(4096, 4), scaled(4096, 4), scaled(4096, 4), torch.float32),
+    "f64": partial(plain, scaled(2048, 2), scaled(2048, 2), scaled(2048, 2), torch.float64),
 }.items():
     WORKLOADS[f"matmul_other_{_name}"] = _case

@@ -34,6 +34,8 @@ struct MapSchedule {
   int threads = 256;
   Size blocks;
   bool wideIndices = false;
+  /// Left alone, the assembler saves registers by making loads wait for each other.
+  bool takesRegisters = false;
   std::string description;
 };
 

@@ -50,7 +50,8 @@ def einsum(subscripts: str, /, *operands: Any, dtype: Any = None, tf32: bool = F
 
 def _attend(q: Any, k: Any, v: Any, rest: tuple[Any, ...], causal: bool, return_lse: bool) -> Any:
     hide, bias, scale, softcap, key_lengths = map(optional, rest)
-    output, lse = _core.attention(*map(to_handle, (q, k, v)), hide, bias, scale, softcap, causal, key_lengths)
+    q, k, v = map(to_handle, (q, k, v))
+    output, lse = _core.attention(q, k, v, hide, bias, scale, softcap, causal, key_lengths)
     return (Tensor(output), Tensor(lse)) if return_lse else Tensor(output)
 
 
