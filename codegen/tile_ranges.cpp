@@ -21,7 +21,7 @@ public:
       : space_(space), graph_(space.graph), products_(space), local_(space.hostFacts()),
         alongRows_(graph_.moving(products_.row)), alongColumns_(graph_.moving(products_.column)),
         yes_(graph_.constant(true)), no_(graph_.constant(false)), sound_(yes_) {
-    for (auto [axis, count] : {std::pair(products_.row, rows), {products_.column, columns}}) {
+    for (const auto& [axis, count] : {std::pair(products_.row, rows), {products_.column, columns}}) {
       local_.addVariable("(in " + toString(axis) + ")", Facts::Range{0, count - 1});
       inTile_[toString(axis)] = axis + Size::symbol("(in " + toString(axis) + ")");
     }

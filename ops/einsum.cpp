@@ -58,7 +58,7 @@ struct Labelled {
 };
 
 /// Sums over the axes that nothing else has.
-Labelled reduced(Trace& trace, Labelled x, const Labels& needed) {
+Labelled reduced(Trace& trace, const Labelled& x, const Labels& needed) {
   Labels kept = those(x.labels, [&](char label) { return llvm::is_contained(needed, label); }),
          summed = those(x.labels, [&](char label) { return !llvm::is_contained(needed, label); });
   if (summed.empty())
