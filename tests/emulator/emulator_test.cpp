@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 #include <numeric>
+#include <regex>
 #include <set>
 
 using namespace weft::runtime::cu;
@@ -29,6 +30,7 @@ std::vector<int> run(const std::string& body, unsigned blocks, unsigned threads)
       %id = add i32 %first, %t
       %slot = getelementptr i32, ptr addrspace(1) %data, i32 %id
   )" + body + "\nret void\n}";
+  text = std::regex_replace(text, std::regex("\n"), "\n//llvm ");
   auto check = [](Status status) {
     const char* problem = nullptr;
     cuGetErrorString(status, &problem);
