@@ -133,6 +133,8 @@ Val GpuMemory::combine(Indices& indices, const Access& access, ScalarOp op, Val 
 }
 
 void GpuMemory::prefetch(Indices& indices, const Run& run) {
+  if (static_cast<GpuKernel&>(indices.kernel()).sm() < 90)
+    return;
   Kernel& k = indices.kernel();
   for (const auto& [offset, element] : run.elements) {
     mlir::Value address = indices.address(run.buffer, run.dtype, run.base + offset);
