@@ -1,8 +1,24 @@
 cmake_minimum_required(VERSION 3.25)
-project(weft VERSION 0.1.0 LANGUAGES C CXX)
+
+# The build needs the clang that matches its LLVM.
+if(NOT CMAKE_CXX_COMPILER)
+  find_program(CMAKE_CXX_COMPILER clang++-22)
+  find_program(CMAKE_C_COMPILER clang-22)
+  find_program(ccache ccache)
+  if(NOT CMAKE_CXX_COMPILER)
+    message(FATAL_ERROR "Building Weft needs clang and MLIR 22; scripts/install-packages installs them.")
+  elseif(ccache)
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR}
+        CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${ccache} CACHE STRING "")
+  endif()
+endif()
+
+project(weft VERSION 0.1.0 DESCRIPTION "A tensor runtime that compiles fused kernels for NVIDIA GPUs and CPUs"
+        LANGUAGES C CXX)
 
 option(WEFT_PYTHON "Build the Python module" ON)
 option(WEFT_TESTS "Build the tests and benchmarks" ON)
+set(WEFT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, if anything")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,6 +29,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_LIBDIR lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
@@ -22,6 +39,10 @@ endif()
 
 add_compile_options(-Wall -Wextra -Wno-deprecated-declarations -ffunction-sections -fdata-sections -ffp-contract=off)
 add_link_options(-fuse-ld=lld LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id=sha1)
+if(WEFT_SANITIZE)
+  add_compile_options(-fsanitize=${WEFT_SANITIZE} -O1 -gline-tables-only)
+  add_link_options(-fsanitize=${WEFT_SANITIZE})
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
@@ -29,6 +50,7 @@ include(cmake/Layers.cmake)
 foreach(folder ir formats dialects ops passes codegen runtime api tools)
   add_subdirectory(${folder})
 endforeach()
+include(cmake/Package.cmake)
 if(WEFT_PYTHON)
   add_subdirectory(python)
 endif()

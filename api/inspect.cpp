@@ -1,8 +1,8 @@
-// Adds what only NVIDIA's command-line tools know about a GPU kernel.
+// What takes NVIDIA's command-line tools: register counts, disassembly, and machine code where there is no GPU.
 
 #include <weft/files.h>
 
-#include "api/variants.h"
+#include "api/compiler.h"
 #include "ir/fail.h"
 
 #include <llvm/Support/FileSystem.h>
@@ -57,7 +57,22 @@ std::optional<int> numberAfter(llvm::StringRef log, const std::string& kernel, c
   return number;
 }
 
+std::string runPtxas(const std::string& tool, const std::string& ptx, const Target& target, const ScratchFile& cubin) {
+  ScratchFile source("ptx");
+  writeFile(source.path(), {ptx});
+  return runTool(tool, {"-v", "-arch", architectureOf(target), source.path(), "-o", cubin.path()});
+}
+
 } // namespace
+
+std::optional<std::string> api::assembleWithToolkit(const std::string& ptx, const Target& target) {
+  std::optional<std::string> ptxas = findTool("ptxas");
+  if (!ptxas)
+    return std::nullopt;
+  ScratchFile cubin("cubin");
+  runPtxas(*ptxas, ptx, target, cubin);
+  return readFile(cubin.path());
+}
 
 std::vector<Stage> stagesOf(const Target& target) {
   std::vector stages{Stage::Input, Stage::Simplified, Stage::Fused, Stage::Kernel, Stage::Llvm};
@@ -77,9 +92,8 @@ codegen::Compiled api::inspect(const codegen::Request& request) {
   if (!request.target.isCuda() || !ptxas || (!wantsAsm && !request.dumps.empty()))
     return compiled;
 
-  ScratchFile ptx("ptx"), cubin("cubin");
-  writeFile(ptx.path(), {compiled.variant.image.bytes});
-  std::string log = runTool(*ptxas, {"-v", "-arch", architectureOf(request.target), ptx.path(), "-o", cubin.path()});
+  ScratchFile cubin("cubin");
+  std::string log = runPtxas(*ptxas, compiled.variant.image.bytes, request.target, cubin);
   for (auto [kernel, launch] : llvm::zip(compiled.report.kernels, compiled.variant.launches)) {
     kernel.registers = numberAfter(log, launch.kernel, "Used ([0-9]+) registers");
     kernel.spilledBytes = numberAfter(log, launch.kernel, "([0-9]+) bytes spill stores");

@@ -13,9 +13,9 @@ weft_layer(codegen MLIR USES passes schedules
                    transcendentals.cpp val.cpp
                    cpu/backend.cpp cpu/cpu_kernel.cpp cpu/fold_team.cpp cpu/image.cpp cpu/map_emitter.cpp
                    cpu/packing.cpp cpu/product_emitter.cpp cpu/vector_memory.cpp
-                   cuda/backend.cpp cuda/entry_emitter.cpp cuda/fold_team.cpp cuda/gpu_async.cpp cuda/gpu_kernel.cpp
-                   cuda/gpu_memory.cpp cuda/look_back.cpp cuda/map_emitter.cpp cuda/multiplier.cpp
-                   cuda/product_emitter.cpp cuda/product_items.cpp cuda/product_loader.cpp cuda/ring.cpp
+                   cuda/backend.cpp cuda/entry_emitter.cpp cuda/externals.cpp cuda/fold_team.cpp cuda/gpu_async.cpp
+                   cuda/gpu_kernel.cpp cuda/gpu_memory.cpp cuda/look_back.cpp cuda/map_emitter.cpp cuda/multiplier.cpp
+                   cuda/nvrtc.cpp cuda/product_emitter.cpp cuda/product_items.cpp cuda/product_loader.cpp cuda/ring.cpp
                    cuda/sort_emitter.cpp)
 if(WEFT_LIBDEVICE)
   set_source_files_properties(cuda/backend.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_LIBDEVICE="${WEFT_LIBDEVICE}"

@@ -4,6 +4,7 @@
 
 #include "codegen/fold_schedule.h"
 #include "codegen/sort_passes.h"
+#include "ir/external.h"
 #include "ir/plan.h"
 
 #include <llvm/IR/Module.h>
@@ -39,7 +40,7 @@ public:
 
   virtual llvm::TargetMachine& machine() = 0;
   /// PTX for a GPU, which the driver finishes; loadable code for a CPU.
-  virtual Image image(llvm::Module& module) = 0;
+  virtual Image image(llvm::Module& module, const std::vector<External>& externals) = 0;
 };
 
 std::unique_ptr<Backend> makeCudaBackend(const Target& target);
@@ -47,5 +48,7 @@ std::unique_ptr<Backend> makeCpuBackend(const Target& target);
 
 /// The processor that this process runs on.
 Target hostCpuTarget();
+/// Any processor of an x86-64 level from 2 to 4.
+Target cpuLevelTarget(int level);
 
 } // namespace weft::codegen

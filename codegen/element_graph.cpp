@@ -15,6 +15,8 @@ int ElementGraph::add(Node node) {
   for (auto [entry, end] = byHash_.equal_range(hash); entry != end; ++entry)
     if (nodes_[entry->second] == node)
       return entry->second;
+  if (!node.origin.location)
+    node.origin = origin;
   nodes_.push_back(std::move(node));
   return byHash_.emplace(hash, nodes_.size() - 1)->second;
 }
@@ -44,6 +46,7 @@ ElementGraph ElementGraph::edited(const std::function<void(Node&, ElementGraph&)
   for (Node node : nodes_) {
     for (int& operand : node.operands)
       operand = numbers[operand];
+    result.origin = node.origin;
     edit(node, result);
     numbers.push_back(result.add(std::move(node)));
   }
@@ -178,6 +181,7 @@ int ElementGraph::cost() const {
     if (node.kind != Kind::Constant && node.kind != Kind::HostScalar)
       total += node.kind == Kind::Apply    ? instructionCost(node.op, nodes_[node.operands[0]].dtype)
                : node.kind == Kind::Search ? searchCost
+               : node.kind == Kind::Call   ? externalCost
                                            : 1;
   return total;
 }

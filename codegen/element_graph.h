@@ -3,6 +3,7 @@
 #include <weft/scalar.h>
 #include <weft/scalar_op.h>
 
+#include "ir/external.h"
 #include "ir/facts.h"
 
 namespace weft::codegen {
@@ -14,6 +15,7 @@ struct Node {
     Index,      ///< The value of `index`.
     Holds,      ///< Whether all of `provided` are non-negative.
     Apply,      ///< `op` of the operands. `id` may be a `Hint`.
+    Call,       ///< Result `id` of `callee` on the operands.
     Bind,       ///< Lets later sizes use the operand, an i64, as `boundSymbol(id)`.
     Load,       ///< Element `index` of buffer `id` where `provided` holds; anything elsewhere.
     Store,    ///< Writes the operand there where `provided` holds. With an `op`, combines it into the element instead.
@@ -46,6 +48,12 @@ struct Node {
   Scalar constant = {};
   /// For a search: the elements are offsets, and its range only spares it steps.
   bool isExpand = false;
+  std::shared_ptr<const External> callee = {};
+  /// The location of the op that it came from, for line tables. Nodes that differ only in this are equal.
+  struct Origin {
+    const void* location;
+    friend bool operator==(Origin /*a*/, Origin /*b*/) { return true; }
+  } origin = {};
 
   bool touchesMemory() const { return kind == Kind::Load || kind == Kind::Store; }
   bool combines() const { return kind == Kind::Store && op != ScalarOp::Cast; }
@@ -64,6 +72,9 @@ public:
   int apply(ScalarOp op, std::vector<int> operands, DType dtype);
   int constant(const Scalar& value);
   int index(const Size& value) { return add({.kind = Node::Kind::Index, .dtype = DType::I64, .index = value}); }
+
+  /// What nodes that are added without one get.
+  Node::Origin origin = {};
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const Node& operator[](int number) const { return nodes_[number]; }

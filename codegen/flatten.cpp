@@ -2,13 +2,20 @@
 
 #include "codegen/flattener.h"
 #include "codegen/products.h"
+#include "dialects/externals.h"
 #include "dialects/module.h"
 #include "passes/fuse.h"
+
+#include <llvm/Support/SaveAndRestore.h>
 
 namespace weft::codegen {
 
 using namespace dialect;
 using Kind = Node::Kind;
+
+namespace {
+Node::Origin originOf(mlir::Operation* op) { return {op->getLoc().getAsOpaquePointer()}; }
+} // namespace
 
 void Flattener::run() {
   if (auto group = kernel_.yielded()[0].getDefiningOp<GroupOp>())
@@ -30,6 +37,7 @@ void Flattener::run() {
 
 void Flattener::store(mlir::Value result, mlir::Value value, const Site& site) {
   mlir::Operation* op = value.getDefiningOp();
+  llvm::SaveAndRestore locate(graph_.origin, originOf(op));
   int element = valueAt(isWrite(op) ? op->getOperand(1) : value, site);
   Node node = access(Kind::Store, result, isWrite(op) ? follow(*Indexing::of(op), site) : site);
   if (auto scatter = llvm::dyn_cast<ScatterOp>(op); scatter && !scatter.getUnique()) {
@@ -71,6 +79,7 @@ int Flattener::valueAt(mlir::Value tensor, const Site& site) {
   for (const auto& [known, nodes] : known_[op])
     if (known == site)
       return nodes[result];
+  llvm::SaveAndRestore locate(graph_.origin, originOf(op));
   std::vector<int> nodes;
   if (auto map = llvm::dyn_cast<MapOp>(op))
     nodes = evaluate(graph_, map.body(), valuesAt(map.getInputs(), site));
@@ -115,9 +124,21 @@ std::vector<int> Flattener::evaluate(ElementGraph& graph, mlir::Block& body, con
       return graph.add({.kind = Kind::HostScalar, .dtype = dtypeOf(value), .id = storage_.lineOf(value)});
     if (auto size = value.getDefiningOp<SizeOp>())
       return graph.index(size.getValue().getValue());
+    mlir::Operation* op = value.getDefiningOp();
     std::vector<int> operands;
-    llvm::transform(value.getDefiningOp()->getOperands(), std::back_inserter(operands), nodeOf);
-    int node = graph.apply(*scalarOpOf(value.getDefiningOp()), operands, dtypeOf(value));
+    llvm::transform(op->getOperands(), std::back_inserter(operands), nodeOf);
+    llvm::SaveAndRestore locate(graph.origin, originOf(op));
+    if (auto call = llvm::dyn_cast<CudaOp>(op)) {
+      auto callee = std::make_shared<External>(externalOf(call));
+      for (mlir::OpResult result : op->getResults())
+        nodes[result] = graph.add({.kind = Kind::Call,
+                                   .dtype = dtypeOf(result),
+                                   .operands = operands,
+                                   .id = static_cast<int>(result.getResultNumber()),
+                                   .callee = callee});
+      return nodes[value];
+    }
+    int node = graph.apply(*scalarOpOf(op), operands, dtypeOf(value));
     return nodes[value] = node;
   };
   auto nodesOf = [&](mlir::ValueRange values) {
@@ -130,10 +151,13 @@ std::vector<int> Flattener::evaluate(ElementGraph& graph, mlir::Block& body, con
     if (auto row = scalarOpOf(&op)) {
       DType dtype = dtypeOf(op.getResult(0));
       std::vector<int> operands = nodesOf(op.getOperands());
+      llvm::SaveAndRestore locate(graph.origin, originOf(&op));
       bool pinned =
           repeated && row == ScalarOp::Multiply && llvm::is_contained(body.back().getOperands(), op.getResult(0));
       nodes[op.getResult(0)] =
           pinned ? graph.add({Kind::Apply, dtype, *row, operands, Node::Unfused}) : graph.apply(*row, operands, dtype);
+    } else if (llvm::isa<CudaOp>(op)) {
+      nodeOf(op.getResult(0));
     }
   return nodesOf(body.back().getOperands());
 }

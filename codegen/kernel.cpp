@@ -17,9 +17,9 @@ llvm::SmallVector<mlir::Value> unwrap(llvm::ArrayRef<Val> values) {
 } // namespace
 
 Kernel::Kernel(mlir::ModuleOp module, const std::string& name)
-    : builder_(mlir::OpBuilder::atBlockEnd(module.getBody())) {
+    : builder_(mlir::OpBuilder::atBlockEnd(module.getBody())), location_(module.getLoc()) {
   auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(module.getContext()), {});
-  function_ = LLVM::LLVMFuncOp::create(builder_, builder_.getUnknownLoc(), name, type);
+  function_ = LLVM::LLVMFuncOp::create(builder_, location_, name, type);
   function_.setNoUnwind(true);
   builder_.setInsertionPointToStart(function_.addEntryBlock(builder_));
 }
@@ -246,17 +246,36 @@ Vals Kernel::repeatWhile(const Vals& initial, llvm::function_ref<Val(const Vals&
   return wrap(op.getResults(), initial);
 }
 
-Val Kernel::call(const std::string& callee, llvm::ArrayRef<Val> operands) {
-  auto values = unwrap(operands);
+LLVM::LLVMFuncOp Kernel::declare(const std::string& name, mlir::Type result, mlir::ValueRange operands) {
   auto module = function_->getParentOfType<mlir::ModuleOp>();
-  auto declaration = module.lookupSymbol<LLVM::LLVMFuncOp>(callee);
+  auto declaration = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
   if (!declaration) {
     auto top = mlir::OpBuilder::atBlockBegin(module.getBody());
-    auto type = LLVM::LLVMFunctionType::get(values[0].getType(), llvm::to_vector(mlir::ValueRange(values).getTypes()));
-    declaration = LLVM::LLVMFuncOp::create(top, module.getLoc(), callee, type);
+    auto type = LLVM::LLVMFunctionType::get(result, llvm::to_vector(operands.getTypes()));
+    declaration = LLVM::LLVMFuncOp::create(top, module.getLoc(), name, type);
     declaration.setPassthroughAttr(top.getStrArrayAttr({"nounwind", "willreturn"}));
   }
-  return {*this, create<LLVM::CallOp>(declaration, values).getResult(), operands[0].dtype()};
+  return declaration;
+}
+
+Val Kernel::call(const std::string& callee, llvm::ArrayRef<Val> operands) {
+  auto values = unwrap(operands);
+  return {*this, create<LLVM::CallOp>(declare(callee, values[0].getType(), values), values).getResult(),
+          operands[0].dtype()};
+}
+
+Val Kernel::callExternal(const External& callee, llvm::ArrayRef<Val> operands, int result) {
+  auto bitsOf = [](DType dtype) {
+    return dtype == DType::Bool ? dtype : *findDType(Category::Unsigned, bytesOf(dtype));
+  };
+  auto words = llvm::map_to_vector(operands, [&](Val x) { return x.as(bitsOf(x.dtype())).to(DType::U64).value(); });
+  LLVM::LLVMFuncOp declaration =
+      declare(callee.symbol, LLVM::LLVMArrayType::get(typeOf(DType::U64), callee.results.size()), words);
+  declaration.setMemoryEffectsAttr(
+      LLVM::MemoryEffectsAttr::get(builder_.getContext(), llvm::SmallVector(6, LLVM::ModRefInfo::NoModRef)));
+  mlir::Value all = create<LLVM::CallOp>(declaration, words).getResult();
+  DType dtype = callee.results[result];
+  return Val(*this, create<LLVM::ExtractValueOp>(all, result), DType::U64).to(bitsOf(dtype)).as(dtype);
 }
 
 } // namespace weft::codegen

@@ -2,8 +2,10 @@
 
 // A typed layer over MLIR's builders, so that an emitter reads like the kernel that it emits.
 
+#include "ir/external.h"
 #include "ir/plan.h"
 
+#include <llvm/Support/SaveAndRestore.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/Builders.h>
 
@@ -96,7 +98,11 @@ public:
 
   mlir::OpBuilder& builder() { return builder_; }
   template <class Op, class... Args> Op create(Args&&... args) {
-    return Op::create(builder_, function_.getLoc(), std::forward<Args>(args)...);
+    return Op::create(builder_, location_, std::forward<Args>(args)...);
+  }
+  /// Until the result goes, what is made is put down to this location, unless that is null.
+  llvm::SaveAndRestore<mlir::Location> locate(const void* location) {
+    return {location_, location ? mlir::Location::getFromOpaquePointer(location) : location_};
   }
   mlir::Type typeOf(DType dtype, int lanes = 0);
   Val constant(const Scalar& value, int lanes = 0);
@@ -139,6 +145,8 @@ public:
 
   /// Calls the C library function of this name, or the target's equivalent, on f32 or f64.
   virtual Val library(std::string_view name, llvm::ArrayRef<Val> operands) = 0;
+  /// Each value goes in and comes out in the low bits of a 64-bit word. LLVM merges calls with the same operands.
+  Val callExternal(const External& callee, llvm::ArrayRef<Val> operands, int result);
   /// The target's own instruction for an f32 function, within two units in the last place unless it is rough, or
   /// nothing.
   enum class Fast : std::uint8_t { Exp2, Exp2Flushing, ReciprocalFlushing, Rsqrt, RoughTanh, FromE4M3 };
@@ -161,9 +169,11 @@ protected:
 
 private:
   mlir::Value atEntry(llvm::function_ref<mlir::Value()> make);
+  mlir::LLVM::LLVMFuncOp declare(const std::string& name, mlir::Type result, mlir::ValueRange operands);
   Vals wrap(mlir::ValueRange values, const Vals& like);
 
   mlir::OpBuilder builder_;
+  mlir::Location location_;
   mlir::LLVM::LLVMFuncOp function_;
   mlir::Operation* prologueEnd_ = nullptr;
   std::vector<KernelArgument> arguments_;

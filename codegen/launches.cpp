@@ -11,9 +11,34 @@ namespace {
 
 using namespace dialect;
 
-/// A name that PTX, ELF and profilers all take.
+/// The kernel's label and then its main ops as the user called them, in a name that PTX, ELF and profilers all take.
 std::string symbolName(KernelOp kernel) {
+  constexpr std::size_t mostOps = 4, longestOp = 24;
+  struct Named {
+    std::string name;
+    int weight;
+  };
+  std::vector<Named> ops;
+  kernel.body().walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
+    std::optional<ScalarOp> row = scalarOpOf(op);
+    if (llvm::isa<ConstantOp, SizeOp, YieldOp, MapOp>(op) || (row && !llvm::isa<MapOp>(op->getParentOp())))
+      return;
+    int weight = llvm::isa<ViewOp, IotaOp>(op) || row == ScalarOp::Cast ? 0
+                 : row                                                  ? instructionCost(*row, DType::F32)
+                                                                        : 100;
+    std::string name = userOpAt(op->getLoc());
+    name = (name.empty() ? op->getName().stripDialect().str() : name).substr(0, longestOp);
+    auto known = std::ranges::find(ops, name, &Named::name);
+    if (known == ops.end())
+      ops.push_back({name, weight});
+    else
+      known->weight = std::max(known->weight, weight);
+  });
+  while (ops.size() > mostOps)
+    ops.erase(std::ranges::min_element(ops, {}, &Named::weight));
   std::string name = "weft_" + kernel.getLabel().str();
+  for (const Named& op : ops)
+    name += "_" + op.name;
   std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
   return name;
 }
@@ -30,6 +55,12 @@ std::int64_t bytesMoved(const Space& space, const Guards& guards) {
     total += std::min(guards.example(product(buffer.shape)), positions * count) * bytesOf(buffer.dtype);
   }
   return total;
+}
+
+mlir::Operation* mainOp(KernelOp kernel) {
+  auto found =
+      llvm::find_if(kernel.body(), [](mlir::Operation& op) { return foldOf(&op) || llvm::isa<ContractOp>(op); });
+  return found == kernel.body().end() ? kernel.yielded()[0].getDefiningOp() : &*found;
 }
 
 Report::Kernel describeOps(KernelOp kernel) {
@@ -52,6 +83,8 @@ void Launches::add(KernelOp kernel, const Storage& storage) {
   if (product(llvm::isa<GroupOp>(root) ? shapeOf(root->getResult(0)) : iterationShape(root)) == 0 ||
       llvm::isa<EmptyOp>(root))
     return;
+  // Functions take their location from the module, and keep it for all that no one op accounts for.
+  module_->setLoc(mainOp(kernel)->getLoc());
   Space space = flatten(kernel, storage, guards_);
   if (!space.fold && !space.products)
     tallyIfCrowded(space);

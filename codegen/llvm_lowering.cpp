@@ -3,6 +3,8 @@
 #include "dialects/module.h"
 #include "ir/fail.h"
 
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/OptBisect.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -24,6 +26,7 @@
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/ControlFlow/IR/ControlFlow.h>
 #include <mlir/Dialect/LLVMIR/NVVMDialect.h>
+#include <mlir/Dialect/LLVMIR/Transforms/Passes.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
@@ -63,7 +66,8 @@ void loadKernelDialects(mlir::MLIRContext& context) {
   mlir::DialectRegistry registry;
   registerKernelDialects(registry);
   context.appendDialectRegistry(registry);
-  context.loadAllAvailableDialects();
+  for (llvm::StringRef name : registry.getDialectNames())
+    context.getOrLoadDialect(name);
 }
 
 std::unique_ptr<llvm::TargetMachine> makeMachine(const std::string& triple, const std::string& processor,
@@ -78,8 +82,30 @@ std::unique_ptr<llvm::TargetMachine> makeMachine(const std::string& triple, cons
       target->createTargetMachine(llvm::Triple(triple), processor, features, options, llvm::Reloc::PIC_));
 }
 
-std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext& context,
-                                        llvm::TargetMachine& machine) {
+void addLineTables(mlir::ModuleOp module) {
+  mlir::PassManager passes(module.getContext());
+  passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass({mlir::LLVM::DIEmissionKind::DebugDirectivesOnly}));
+  dialect::expectSuccess(module.getContext(), Error::Kind::Internal, [&] { return passes.run(module); });
+}
+
+LlvmContext::LlvmContext() {
+  context_->setDiagnosticHandlerCallBack([](const llvm::DiagnosticInfo* diagnostic, void* /*unused*/) {
+    if (diagnostic->getSeverity() != llvm::DS_Error)
+      return;
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    diagnostic->print(printer);
+    llvm::report_fatal_error(llvm::Twine(text));
+  });
+}
+
+LlvmContext::~LlvmContext() {
+  if (dialect::isUnwindingLlvm())
+    std::ignore = context_.release();
+}
+
+llvm::Module* LlvmContext::translate(mlir::ModuleOp module, llvm::TargetMachine& machine) {
   mlir::MLIRContext* mlirContext = module.getContext();
   mlir::LLVMTypeConverter types(mlirContext);
   mlir::RewritePatternSet patterns(mlirContext);
@@ -96,12 +122,12 @@ std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext
   std::unique_ptr<llvm::Module> result;
   dialect::expectSuccess(mlirContext, Error::Kind::Internal, [&] {
     if (succeeded(mlir::applyFullConversion(module, target, std::move(patterns), config)))
-      result = mlir::translateModuleToLLVMIR(module, context, "weft");
+      result = mlir::translateModuleToLLVMIR(module, *context_, "weft");
     return mlir::success(result != nullptr);
   });
   result->setTargetTriple(machine.getTargetTriple());
   result->setDataLayout(machine.createDataLayout());
-  return result;
+  return result.release();
 }
 
 // Kernels arrive tiled, unrolled and vectorised, so a few clean-up passes do what -O3 would, in a fraction of the time.
@@ -138,13 +164,17 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
 std::string emitFile(llvm::Module& module, llvm::TargetMachine& machine, llvm::CodeGenFileType type) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr, type))
+  auto abandonOrDelete = [](llvm::legacy::PassManager* held) {
+    if (!dialect::isUnwindingLlvm())
+      delete held;
+  };
+  std::unique_ptr<llvm::legacy::PassManager, decltype(abandonOrDelete)> passes(new llvm::legacy::PassManager);
+  if (machine.addPassesToEmitFile(*passes, stream, nullptr, type))
     bug("LLVM cannot emit code for {}", machine.getTargetTriple().str());
   OnlySelectInstructions gate(machine.getTargetTriple().isNVPTX());
   llvm::OptPassGate& usual = module.getContext().getOptPassGate();
   module.getContext().setOptPassGate(gate);
-  passes.run(module);
+  passes->run(module);
   module.getContext().setOptPassGate(usual);
   return std::string(bytes);
 }

@@ -4,6 +4,7 @@
 
 #include "codegen/launches.h"
 #include "codegen/llvm_lowering.h"
+#include "dialects/externals.h"
 #include "dialects/module.h"
 #include "ir/fail.h"
 #include "passes/fuse.h"
@@ -33,9 +34,7 @@ std::string asComment(std::string_view text) {
   return comment;
 }
 
-} // namespace
-
-Compiled compile(const Request& request) {
+Compiled compile(const Request& request, Guards& guards) {
   Compiled result;
   Variant& variant = result.variant;
   Context context;
@@ -50,11 +49,12 @@ Compiled compile(const Request& request) {
 
   OwnedProgram program = parseProgram(context.get(), request.text, "");
   dump(Stage::Input, [&] { return dialect::print(*program); });
+  if (!request.target.isCuda())
+    refuseExternals(*program, "on a CPU");
   // Faults are numbered before any op is removed, so that the numbers are the signature's.
   numberFaults(*program);
 
   // Sizes come first: one that is zero can make ops equal or dead.
-  Guards guards(request.example);
   passes::specialise(*program, guards);
   passes::resolveIndices(*program, guards);
   passes::simplify(*program);
@@ -80,22 +80,25 @@ Compiled compile(const Request& request) {
       request.target.isCuda() ? makeCudaBackend(request.target) : makeCpuBackend(request.target);
   loadKernelDialects(*context.get());
   mlir::OwningOpRef module = mlir::ModuleOp::create(program->getLoc());
-  Storage storage(*program, guards, request.layouts, request.target.isCuda());
+  Storage storage(*program, guards, request.layouts, request.isGeneral, request.target.isCuda());
   variant.layouts = request.layouts;
+  variant.isGeneral = request.isGeneral;
   Launches launches(*backend, *module, guards, variant, result.report);
   for (KernelOp kernel : program->body().getOps<KernelOp>())
     launches.add(kernel, storage);
   reach(Stage::Kernel, *module);
 
-  llvm::LLVMContext llvmContext;
-  std::unique_ptr<llvm::Module> code = translate(*module, llvmContext, backend->machine());
+  if (request.lineTables && request.target.isCuda())
+    addLineTables(*module);
+  LlvmContext llvmContext;
+  llvm::Module* code = llvmContext.translate(*module, backend->machine());
   optimise(*code, backend->machine());
   dump(Stage::Llvm, [&] { return print(*code); });
   std::string trailer = request.embedLlvm && request.target.isCuda() ? asComment(print(*code)) : "";
   if (!request.target.isCuda())
     dump(Stage::Asm,
          [&] { return emitFile(*llvm::CloneModule(*code), backend->machine(), llvm::CodeGenFileType::AssemblyFile); });
-  variant.image = backend->image(*code);
+  variant.image = backend->image(*code, externalsOf(*program));
   if (request.target.isCuda())
     dump(Stage::Ptx, [&] { return variant.image.bytes; });
   variant.image.bytes += trailer;
@@ -107,6 +110,19 @@ Compiled compile(const Request& request) {
   for (const Size& bytes : variant.scratchBytes)
     result.report.scratchBytes += guards.example(bytes);
   return result;
+}
+
+} // namespace
+
+Compiled compile(const Request& request) {
+  Guards guards(request.example);
+  try {
+    return compile(request, guards);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::BadInput)
+      throw;
+    throw Refused(error, guards.recorded());
+  }
 }
 
 } // namespace weft::codegen

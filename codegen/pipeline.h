@@ -13,12 +13,16 @@ struct Request {
   std::string_view text;
   Target target;
   /// The signature's symbols and each buffer's `Layout::strideSymbol`s.
-  SymbolValues example;
-  std::vector<Layout> layouts;
+  SymbolValues example = {};
+  std::vector<Layout> layouts = {};
+  /// The layouts are `Layout::general`, and no guard may look at a stride.
+  bool isGeneral = false;
   /// The stages whose text is wanted.
   std::vector<Stage> dumps = {};
   /// Appends the LLVM module to the PTX, as comment lines.
   bool embedLlvm = false;
+  /// Tells a GPU's profilers which line of the program each instruction is from.
+  bool lineTables = false;
 };
 
 struct Compiled {
@@ -27,6 +31,12 @@ struct Compiled {
   Report report;
   /// A GPU's `Stage::Asm` is not here: it takes NVIDIA's tools.
   std::map<Stage, std::string> dumps;
+};
+
+/// The program cannot run with the example's sizes, nor with any that pass these guards.
+struct Refused : Error {
+  Refused(const Error& cause, std::vector<Condition> guards) : Error(cause), guards(std::move(guards)) {}
+  std::vector<Condition> guards;
 };
 
 Compiled compile(const Request& request);

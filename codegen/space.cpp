@@ -1,6 +1,7 @@
 #include "codegen/space.h"
 
 #include "ir/fail.h"
+#include "ir/layout.h"
 
 #include <algorithm>
 #include <numeric>
@@ -372,6 +373,9 @@ bool Space::needsWideIndices(const Size& extra) {
     Size span = 0;
     for (std::size_t k = 0; k < buffer.shape.size(); ++k)
       span = span + (buffer.shape[k] - 1) * guards_->facts().simplify(max(buffer.strides[k], -buffer.strides[k]));
+    if (span.anySymbol(
+            [&](const std::string& name) { return Layout::isStrideSymbol(name) && runTimeScalars_.contains(name); }))
+      return true;
     addBound(span);
   }
   for (const Node& node : graph.nodes()) {

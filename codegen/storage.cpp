@@ -4,7 +4,8 @@ namespace weft::codegen {
 
 using namespace dialect;
 
-Storage::Storage(ProgramOp program, const Guards& guards, std::span<const Layout> layouts, bool alignedScratch)
+Storage::Storage(ProgramOp program, const Guards& guards, std::span<const Layout> layouts, bool anyStrides,
+                 bool alignedScratch)
     : guards_(guards), layouts_(layouts), argumentCount_(static_cast<int>(program.body().getNumArguments())),
       alignedScratch_(alignedScratch) {
   using Source = HostScalar::Source;
@@ -30,8 +31,12 @@ Storage::Storage(ProgramOp program, const Guards& guards, std::span<const Layout
       for (const Size& size : isTensor(tensor) ? guards.most(shapeOf(tensor)) : Shape())
         noteSize(size);
   });
+  for (std::size_t buffer = 0; anyStrides && buffer < layouts.size(); ++buffer)
+    for (int axis = 0; axis < maxRank; ++axis)
+      scalarSymbols_.insert(Layout::strideSymbol(buffer, axis));
   for (mlir::Operation& op : program.body()) {
-    if (!isScalarOp(&op) || !llvm::all_of(op.getOperands(), [&](mlir::Value operand) { return hasLine(operand); }) ||
+    if (!isScalarOp(&op) || llvm::isa<CudaOp>(op) ||
+        !llvm::all_of(op.getOperands(), [&](mlir::Value operand) { return hasLine(operand); }) ||
         llvm::any_of(sizesOf(&op), [&](const Size& size) { return guards.usesCount(size); }))
       continue;
     HostScalar line;

@@ -9,12 +9,14 @@ namespace weft::codegen {
 /// Where the values that kernels read and write live: tensors in numbered buffers, scalars on the host.
 class Storage {
 public:
-  /// The program is fused and its buffers are planned. `layouts` has one entry for each argument and result.
-  Storage(dialect::ProgramOp program, const Guards& guards, std::span<const Layout> layouts, bool alignedScratch);
+  /// The program is fused and its buffers are planned. `layouts` has one entry for each argument and result. With
+  /// `anyStrides`, their strides count as run-time scalars.
+  Storage(dialect::ProgramOp program, const Guards& guards, std::span<const Layout> layouts, bool anyStrides,
+          bool alignedScratch);
 
   int bufferOf(mlir::Value tensor) const;
   BufferInfo describe(mlir::Value tensor) const;
-  /// Whether the host computes a scalar. It cannot if that depends on a count.
+  /// Whether the host computes a scalar. It cannot if that depends on a count or on a user's CUDA function.
   bool hasLine(mlir::Value scalar) const { return lines_.contains(scalar); }
   int lineOf(mlir::Value scalar) const { return lines_.at(scalar); }
   const std::vector<HostScalar>& scalars() const { return scalars_; }

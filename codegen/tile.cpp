@@ -48,8 +48,12 @@ Element emitHostScalar(Kernel& k, const Node& node) {
   return {low, node.dtype == DType::C128 ? word(KernelArgument::Kind::ScalarHigh, DType::F64) : Val()};
 }
 
-/// A constant, a host scalar or an op: the nodes whose value does not depend on the position.
+/// A constant, a host scalar, an op or a call: the nodes whose value does not depend on the position.
 Element emitArithmetic(Kernel& k, const Node& node, llvm::ArrayRef<Element> operands) {
+  auto located = k.locate(node.origin.location);
+  if (node.kind == Kind::Call)
+    return {
+        k.callExternal(*node.callee, llvm::map_to_vector(operands, [](const Element& x) { return x.re; }), node.id)};
   if (node.kind == Kind::Apply && (node.id == Node::MayFlush || node.id == Node::Rough))
     if (Val result =
             k.fast(node.id == Node::Rough ? Kernel::Fast::RoughTanh : Kernel::Fast::Exp2Flushing, operands[0].re))
@@ -314,7 +318,9 @@ private:
   }
 
   Values emit(const Node& node, std::size_t number) {
+    auto located = k_.locate(node.origin.location);
     switch (node.kind) {
+    case Kind::Call:
     case Kind::Constant:
     case Kind::HostScalar:
     case Kind::Apply: return eachDistinct(node, [&](auto operands) { return emitArithmetic(k_, node, operands); });

@@ -74,7 +74,7 @@ DType dtypeOf(mlir::Value value) {
   return scalarDType(value.getType()).value_or(DType::Bool);
 }
 
-bool isScalarOp(mlir::Operation* op) { return llvm::isa<ConstantOp, SizeOp>(op) || scalarOpOf(op); }
+bool isScalarOp(mlir::Operation* op) { return llvm::isa<ConstantOp, SizeOp, CudaOp>(op) || scalarOpOf(op); }
 
 std::optional<Scalar> constantOf(mlir::Value value) {
   auto constant = value.getDefiningOp<ConstantOp>();
@@ -261,6 +261,11 @@ void substituteSizes(ProgramOp program, const Size::Substitution& values) {
 std::string describe(mlir::Location location) {
   auto file = location->findInstanceOf<mlir::FileLineColLoc>();
   return file ? fmt::format("{}:{}", file.getFilename().str(), file.getLine()) : "";
+}
+
+std::string userOpAt(mlir::Location location) {
+  auto named = llvm::dyn_cast<mlir::NameLoc>(location);
+  return named ? named.getName().str() : "";
 }
 
 std::string suffix(mlir::Location location) {

@@ -41,7 +41,7 @@ inline Size bytesOf(mlir::Value tensor) { return product(shapeOf(tensor)) * byte
 std::optional<ScalarOp> scalarOpOf(mlir::Operation* op);
 /// The tensor that this one is a plain cast or copy of, or null.
 mlir::Value castSource(mlir::Value tensor);
-/// A constant, a size or a row of the op table.
+/// A constant, a size, a row of the op table or a call of a user's function.
 bool isScalarOp(mlir::Operation* op);
 /// The value of a constant.
 std::optional<Scalar> constantOf(mlir::Value value);
@@ -102,6 +102,8 @@ void substituteSizes(ProgramOp program, const Size::Substitution& values);
 
 /// `file:line`, or nothing if the location is unknown.
 std::string describe(mlir::Location location);
+/// The op that the user called there, if the program was traced.
+std::string userOpAt(mlir::Location location);
 /// ` (file:line)`, to end a message with.
 std::string suffix(mlir::Location location);
 

@@ -2,7 +2,9 @@
 
 #include "dialects/syntax.h"
 
+#include <llvm/Support/PrettyStackTrace.h>
 #include <llvm/Support/SourceMgr.h>
+#include <mlir/AsmParser/AsmParser.h>
 #include <mlir/IR/Verifier.h>
 #include <mlir/Parser/Parser.h>
 
@@ -22,8 +24,20 @@ struct Pool {
   std::vector<std::unique_ptr<Context::Pooled>> idle;
 };
 
+/// Set by a fatal error, until the thread next takes a context.
+thread_local bool metFatalError = false;
+
 Pool& pool() {
-  static auto* instance = new Pool; // Never destroyed: other threads may still compile while the process exits.
+  static Pool* const instance = [] {
+    auto raise = [](void* /*unused*/, const char* reason, bool /*crashReport*/) {
+      llvm::RestorePrettyStackState(nullptr);
+      metFatalError = true;
+      bug("LLVM: {}", reason);
+    };
+    llvm::install_fatal_error_handler(raise);
+    llvm::install_bad_alloc_error_handler(raise);
+    return new Pool; // Never destroyed: other threads may still compile while the process exits.
+  }();
   return *instance;
 }
 
@@ -71,7 +85,10 @@ std::string render(const mlir::Diagnostic& diagnostic) {
 
 } // namespace
 
+bool isUnwindingLlvm() { return metFatalError; }
+
 Context::Context() {
+  metFatalError = false;
   if (std::scoped_lock lock(pool().mutex); !pool().idle.empty()) {
     pooled_ = std::move(pool().idle.back());
     pool().idle.pop_back();
@@ -85,7 +102,7 @@ Context::Context() {
 Context::~Context() {
   // A context never frees the types and attributes made in it, so it is retired after a while.
   constexpr int maxLoans = 512;
-  if (++pooled_->loans >= maxLoans)
+  if (++pooled_->loans >= maxLoans || isUnwindingLlvm())
     return;
   std::scoped_lock lock(pool().mutex);
   pool().idle.push_back(std::move(pooled_));
@@ -104,24 +121,40 @@ void expectSuccess(mlir::MLIRContext* context, Error::Kind kind, llvm::function_
   throw Error(kind, (kind == Error::Kind::Internal ? "internal error: " : "") + message);
 }
 
-OwnedProgram parseProgram(mlir::MLIRContext* context, std::string_view text, std::string_view fileName) {
+mlir::Block& parseOps(mlir::MLIRContext* context, std::string_view text, std::string_view fileName,
+                      mlir::Block& block) {
   if (text.starts_with("\xEF\xBB\xBF"))
     text.remove_prefix(3);
   if (text.find('\0') != std::string_view::npos)
     fail("{}: a program is UTF-8 text, but this holds zero bytes", fileName);
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, fileName), {});
-  mlir::Block block;
   expectSuccess(context, Error::Kind::BadInput,
                 [&] { return mlir::parseSourceFile(sources, &block, mlir::ParserConfig(context)); });
-  mlir::Block* top = &block;
-  if (auto module = llvm::hasSingleElement(block) ? llvm::dyn_cast<mlir::ModuleOp>(block.front()) : nullptr)
-    top = module.getBody();
-  if (!llvm::hasSingleElement(*top) || !llvm::isa<ProgramOp>(top->front()))
+  auto module = llvm::hasSingleElement(block) ? llvm::dyn_cast<mlir::ModuleOp>(block.front()) : nullptr;
+  return module ? *module.getBody() : block;
+}
+
+OwnedProgram parseProgram(mlir::MLIRContext* context, std::string_view text, std::string_view fileName) {
+  mlir::Block block;
+  mlir::Block& top = parseOps(context, text, fileName, block);
+  if (!llvm::hasSingleElement(top) || !llvm::isa<ProgramOp>(top.front()))
     fail("{}: expected exactly one weft.program", fileName);
-  auto program = llvm::cast<ProgramOp>(top->front());
+  auto program = llvm::cast<ProgramOp>(top.front());
   program->remove();
   return program;
+}
+
+Parameter parseParameter(std::string_view type) {
+  if (std::optional<DType> dtype = weft::parseDType(type))
+    return {.name = {}, .dtype = *dtype, .isScalar = true};
+  Context context;
+  mlir::ScopedDiagnosticHandler quiet(context.get(), [](mlir::Diagnostic& /*diagnostic*/) {});
+  auto tensor =
+      llvm::dyn_cast_or_null<TensorType>(mlir::parseType(fmt::format("!weft.tensor<{}>", type), context.get()));
+  if (!tensor)
+    fail("'{}' is not a type, such as f32 or f32[n, m + 1]", type);
+  return {{}, tensor.getDtype(), tensor.getShape()};
 }
 
 std::string print(mlir::Operation* op, bool withLocations) {

@@ -25,10 +25,21 @@ private:
   std::unique_ptr<Pooled> pooled_;
 };
 
+/// Once there has been a context, LLVM's fatal errors are thrown. It is built without exceptions, so what it was
+/// working on is left half done, and is abandoned rather than destroyed. This says whether such an error is on its way
+/// up.
+bool isUnwindingLlvm();
+
 using OwnedProgram = mlir::OwningOpRef<ProgramOp>;
 
-/// Parses and verifies one program. Throws with the line, the column and the cause.
+/// Parses and verifies any ops that the context knows into an empty block. Returns the block that holds them, which is
+/// a module's if there is just that. Throws with the line, the column and the cause.
+mlir::Block& parseOps(mlir::MLIRContext* context, std::string_view text, std::string_view fileName, mlir::Block& block);
+/// The same for one program.
 OwnedProgram parseProgram(mlir::MLIRContext* context, std::string_view text, std::string_view fileName);
+
+/// The dtype and shape of a type such as `f32[n, 4]`, or of a scalar's.
+Parameter parseParameter(std::string_view type);
 
 /// Runs `action`; if it fails, throws the diagnostics that it emitted as an error of the given kind.
 void expectSuccess(mlir::MLIRContext* context, Error::Kind kind, llvm::function_ref<mlir::LogicalResult()> action);

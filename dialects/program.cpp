@@ -1,6 +1,6 @@
-#include <weft/files.h>
 #include <weft/program.h>
 
+#include "dialects/externals.h"
 #include "dialects/interpreter.h"
 #include "dialects/module.h"
 #include "ir/binder.h"
@@ -17,15 +17,6 @@ Program dialect::freeze(ProgramOp program) {
   return Program(std::make_shared<Program::Data>(signatureOf(program), print(program), print(program, true)));
 }
 
-Program Program::parse(std::string_view text, std::string_view fileName) {
-  if (text.size() > maxBytes)
-    fail("{} is larger than the limit of {} bytes", fileName, maxBytes);
-  dialect::Context context;
-  return dialect::freeze(*dialect::parseProgram(context.get(), text, fileName));
-}
-
-Program Program::load(const std::filesystem::path& path) { return parse(readFile(path, maxBytes), path.string()); }
-
 const Signature& Program::signature() const { return data_->signature; }
 const std::string& Program::text() const { return data_->text; }
 const std::string& Program::textWithLocations() const { return data_->textWithLocations; }
@@ -41,8 +32,9 @@ void Program::interpret(std::span<const Argument> arguments, std::span<const Buf
   if (llvm::any_of(results, [](const Buffer& result) { return result.device.isCuda(); }))
     fail("the interpreter needs its results in host memory");
   dialect::Context context;
-  dialect::interpret(*dialect::parseProgram(context.get(), textWithLocations(), ""), binder.values(slots), arguments,
-                     results);
+  dialect::OwnedProgram program = dialect::parseProgram(context.get(), textWithLocations(), "");
+  dialect::refuseExternals(*program, "in the interpreter");
+  dialect::interpret(*program, binder.values(slots), arguments, results);
 }
 
 } // namespace weft

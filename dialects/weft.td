@@ -95,6 +95,12 @@ def SizeOp : WeftOp<"size"> {
   let hasVerifier = 0;
 }
 
+def CudaOp : WeftOp<"cuda"> {
+  let summary = "calls a scalar function in the user's CUDA C++";
+  let arguments = (ins Variadic<ScalarType>:$inputs, StrAttr:$function, StrAttr:$source);
+  let results = (outs Variadic<ScalarType>:$results);
+}
+
 def MapOp : WeftRegionOp<"map"> {
   let summary = "runs a scalar body at every position of equally shaped tensors";
   let arguments = (ins Variadic<TensorType>:$inputs);

@@ -5,7 +5,7 @@
 #include <iostream>
 
 int main() try {
-  weft::Device device = weft::cudaDeviceCount() ? weft::Device::cuda() : weft::Device::cpu();
+  weft::Device device = weft::defaultDevice();
   std::array<float, 4> numbers{1, 2, 3, 4};
   weft::Buffer host = weft::Buffer::dense(numbers.data(), weft::DType::F32, std::array<std::int64_t, 1>{4});
   weft::Array x = weft::copyTo(host, device), y = weft::copyTo(host, device);

@@ -1,13 +1,17 @@
 #pragma once
 
+// Plans as bytes. docs/plans.md gives the format, which users' files depend on: tests/plans has one of each version.
+
 #include "ir/plan.h"
 
 namespace weft {
 
-/// A plan as bytes: a magic word, a checksum, then CBOR. `key` says what it is a plan of.
-std::string encodePlan(const Plan& plan, std::string_view key);
+inline constexpr std::string_view planMagic = "WEFTPLAN";
+inline constexpr std::size_t maxPlanBytes = std::size_t{1} << 30;
 
-/// Returns nothing if the bytes are damaged or belong to another key.
-std::optional<Plan> decodePlan(std::string_view bytes, std::string_view key);
+std::string encodePlan(const Plan& plan);
+
+/// Throws, naming the file, if the bytes are not a whole plan of a version that this release knows.
+Plan decodePlan(std::string_view bytes, std::string_view fileName);
 
 } // namespace weft

@@ -2,6 +2,7 @@
 
 #include "ir/fail.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace weft {
@@ -43,10 +44,10 @@ int Formulas::compile(const Size& size) {
   return push({Op::Multiply, add(Size(last)), add(factor), 0});
 }
 
-bool Formulas::evaluate(std::int64_t* slots) const {
+bool Formulas::evaluate(std::int64_t* slots, std::size_t first, std::size_t end) const {
   bool overflow = false;
-  std::int64_t* out = slots + symbolCount_;
-  for (const auto& [op, left, right, constant] : code_) {
+  std::int64_t* out = slots + first;
+  for (const auto& [op, left, right, constant] : std::span(code_).subspan(first - symbolCount_, end - first)) {
     switch (op) {
     case Op::Constant: *out = constant; break;
     case Op::FloorDiv: *out = floorDivide(slots[left], slots[right]); break;
@@ -81,6 +82,10 @@ std::int64_t evaluate(const Size& size, const SymbolValues& values) {
   if (!formulas.evaluate(slots.data()))
     fail("the size {} does not fit in 64 bits", size);
   return slots[slot];
+}
+
+bool allHold(std::span<const Condition> conditions, const SymbolValues& values) {
+  return std::ranges::all_of(conditions, [&](const Condition& c) { return c.passes(evaluate(c.value, values)); });
 }
 
 } // namespace weft

@@ -31,7 +31,9 @@ public:
   std::size_t slotCount() const { return symbolCount_ + code_.size(); }
 
   /// Fills the slots after the symbols. Returns false if anything overflowed 64 bits; such values have wrapped.
-  bool evaluate(std::int64_t* slots) const;
+  bool evaluate(std::int64_t* slots) const { return evaluate(slots, symbolCount_, slotCount()); }
+  /// The same for the slots from `first` to just before `end`. Each needs only those before it.
+  bool evaluate(std::int64_t* slots, std::size_t first, std::size_t end) const;
 
 private:
   enum class Op : std::uint8_t { Constant, FloorDiv, Mod, Min, Max, Multiply, AddScaled };
@@ -52,5 +54,7 @@ using SymbolValues = std::map<std::string, std::int64_t, std::less<>>;
 
 /// Evaluates one size directly. Throws if it overflows 64 bits.
 std::int64_t evaluate(const Size& size, const SymbolValues& values);
+/// Stops at the first that fails, since later ones may overflow there.
+bool allHold(std::span<const Condition> conditions, const SymbolValues& values);
 
 } // namespace weft

@@ -11,6 +11,12 @@ Layout Layout::dense(std::size_t rank, bool aligned) {
   return layout;
 }
 
+Layout Layout::general(std::size_t rank) {
+  Layout layout;
+  std::fill_n(layout.strides.begin(), rank, Free);
+  return layout;
+}
+
 Layout Layout::of(const Buffer& buffer) {
   bool aligned = buffer.device.isCuda() && reinterpret_cast<std::uintptr_t>(buffer.data) % vectorBytes == 0;
   Layout layout = dense(buffer.rank, aligned);

@@ -16,10 +16,15 @@ struct Layout {
 
   static Layout of(const Buffer& buffer);
   static Layout dense(std::size_t rank, bool aligned);
+  /// The one that assumes nothing.
+  static Layout general(std::size_t rank);
 
   /// The strides of buffer number `buffer`, in terms of its shape and of `strideSymbol`s.
   Shape symbolicStrides(const Shape& shape, std::size_t buffer) const;
   static std::string strideSymbol(std::size_t buffer, std::size_t axis);
+  static bool isStrideSymbol(const std::string& name) {
+    return name.starts_with("stride") && name.find('.') != name.npos;
+  }
 
   friend bool operator==(const Layout&, const Layout&) = default;
 };

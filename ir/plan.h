@@ -1,6 +1,8 @@
 #pragma once
 
 #include <weft/scalar_op.h>
+#include <weft/signature.h>
+#include <weft/target.h>
 
 #include "ir/layout.h"
 
@@ -79,6 +81,8 @@ struct Image {
   /// For a CPU: each kernel's offset, and the C library functions whose addresses fill the slots.
   std::map<std::string, std::uint64_t> entries = {};
   std::vector<std::string> imports = {};
+  /// For a cubin that may meet an older driver: the PTX that it was made from.
+  std::string source = {};
 };
 
 /// How to run a program for all calls whose buffers have these layouts and whose sizes pass these guards.
@@ -89,11 +93,32 @@ struct Variant {
   std::vector<HostScalar> scalars;
   std::vector<Launch> launches;
   Image image;
+  /// It takes any strides and alignment, and serves all calls but those whose buffers are all dense and aligned.
+  bool isGeneral = false;
 };
 
-/// Everything that has been compiled of one program for one target.
+/// What has been compiled of one program for one target.
 struct Plan {
   std::vector<Variant> variants;
+  /// For an entry of the kernel cache: all that its code depends on.
+  std::string key = {};
+
+  // The rest is set in a plan that was prepared ahead of need.
+  /// Its requirements include the ranges.
+  Signature signature = {};
+  Target target = {};
+  SizeRanges ranges = {};
+  std::int64_t largestWorkspace = 0;
+  /// The calls that the compiler refused, with what it said of one of them.
+  struct Refusal {
+    std::vector<Condition> guards;
+    std::string example;
+  };
+  std::vector<Refusal> refusals = {};
 };
+
+inline constexpr std::int64_t scratchAlignment = 256;
+/// Room for scratch buffers of these sizes, whatever the alignment of the workspace.
+Size workspaceFor(const std::vector<Size>& scratchBytes);
 
 } // namespace weft

@@ -68,6 +68,10 @@ std::string toString(const Shape& shape) {
   return "[" + text + "]";
 }
 
+std::string toString(const SizeRange& range) {
+  return std::to_string(range.low) + (range.low == range.high ? "" : ".." + std::to_string(range.high));
+}
+
 std::string toString(const Condition& condition) {
   static constexpr std::array relations{">=", "==", "<>"};
   return fmt::format("{} {} {}", side(condition.value, 1), relations[static_cast<int>(condition.test)],

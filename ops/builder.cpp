@@ -36,22 +36,28 @@ std::optional<Size> Tensor::asSize() const {
   return fits ? std::optional(Size(literal->integer())) : std::nullopt;
 }
 
+std::optional<Scalar> Tensor::asLiteral() const {
+  const auto* literal = std::get_if<Scalar>(&state_->source);
+  return literal ? std::optional(*literal) : std::nullopt;
+}
+
 std::optional<int> Tensor::asArgument() const {
   Trace::current().checkOwner(*this);
   return state_->cell() && state_->steps.empty() ? state_->cell()->argument : std::nullopt;
 }
 
-/// Users' names may be any text; the program needs distinct identifiers.
-std::string Trace::freshName(std::string_view wanted) {
+std::string Trace::unusedName(std::string_view wanted) const {
   std::string stem(wanted);
   std::ranges::replace_if(stem, [](char c) { return !llvm::isAlnum(c); }, '_');
   if (!isIdentifier(stem))
     stem.insert(0, "_");
   std::string name = stem;
-  for (std::size_t n = names_.size(); !names_.insert(name).second; ++n)
+  for (std::size_t n = names_.size(); names_.contains(name); ++n)
     name = fmt::format("{}_{}", stem, n);
   return name;
 }
+
+std::string Trace::freshName(std::string_view wanted) { return *names_.insert(unusedName(wanted)).first; }
 
 mlir::Value Trace::addArgument(const std::string& name, mlir::Type type) {
   header_.arguments.push_back({name});
@@ -60,6 +66,9 @@ mlir::Value Trace::addArgument(const std::string& name, mlir::Type type) {
 
 Builder::Builder(std::string name) : trace_(std::make_unique<Trace>(std::move(name))) {}
 Builder::~Builder() = default;
+
+void Builder::pause() { trace_->leave(); }
+void Builder::resume() { trace_->enter(); }
 
 bool Builder::isActive() { return Trace::currentOrNull() != nullptr; }
 

@@ -1,7 +1,7 @@
 #include <weft/elementwise.h>
 #include <weft/views.h>
 
-#include "ops/aliases.h"
+#include "ops/maps.h"
 
 namespace weft {
 namespace {
@@ -14,8 +14,6 @@ int rankOf(DType dtype) {
   static constexpr std::array ranks{0, 1, 1, 2, 3};
   return ranks[static_cast<int>(info(dtype).category)];
 }
-
-bool isScalar(const Tensor& tensor) { return tensor.isScalar(); }
 
 /// Scalars among themselves keep their full width; beside a tensor, a scalar only raises its category.
 DType promoteAll(const Trace& trace, std::span<const Tensor> operands, bool besideTensor) {
@@ -42,43 +40,11 @@ DType promoteAll(const Trace& trace, std::span<const Tensor> operands, bool besi
   return strong == DType::F64 ? DType::C128 : defaults[rankOf(weak)];
 }
 
-/// Applies `body` at each position, to the operands converted to the compute types of `dtypes`.
-Tensor mapScalars(Trace& trace, std::span<const Tensor> operands, std::span<const DType> dtypes, DType result,
-                  llvm::function_ref<mlir::Value(llvm::ArrayRef<mlir::Value>)> body) {
-  llvm::SmallVector<mlir::Value> scalars(operands.size()), inputs;
-  auto convertScalars = [&](bool literals) {
-    for (auto [scalar, operand, dtype] : llvm::zip(scalars, operands, dtypes))
-      if (isScalar(operand) && std::holds_alternative<Scalar>(operand.state().source) == literals)
-        scalar = scalarValue(trace, operand, computeType(dtype));
-  };
-  convertScalars(false);
-  if (llvm::all_of(operands, isScalar)) {
-    convertScalars(true);
-    return trace.wrapScalar(body(scalars), result,
-                            llvm::all_of(operands, [](const Tensor& t) { return t.state().weak; }));
-  }
-
-  Shape shape = broadcastShape(trace, operands);
-  for (const Tensor& operand : operands)
-    if (!isScalar(operand))
-      inputs.push_back(read(trace, broadcast_to(operand, shape)));
-  MapOp map = createMap(trace.builder(), trace.location(), inputs, mlir::TypeRange(trace.type(result, shape)));
-  mlir::OpBuilder::InsertionGuard guard(trace.builder());
-  trace.builder().setInsertionPointToEnd(&map.body());
-  convertScalars(true);
-  auto argument = map.body().args_begin();
-  for (auto [scalar, dtype] : llvm::zip(scalars, dtypes))
-    if (!scalar)
-      scalar = convert(trace, *argument++, computeType(dtype));
-  YieldOp::create(trace.builder(), trace.location(), body(scalars));
-  return trace.wrap(map.getResult(0));
-}
-
 Tensor applyOp(Trace& trace, ScalarOp op, std::span<const Tensor> operands, std::span<const DType> dtypes,
                DType result) {
-  return mapScalars(trace, operands, dtypes, result, [&](llvm::ArrayRef<mlir::Value> scalars) {
-    return createScalarOp(trace.builder(), trace.location(), op, scalars, computeType(result));
-  });
+  return mapScalars(trace, operands, dtypes, result, [&](llvm::ArrayRef<mlir::Value> scalars) -> Scalars {
+    return {createScalarOp(trace.builder(), trace.location(), op, scalars, computeType(result))};
+  })[0];
 }
 
 /// Whether an integer scalar is a value of the dtype. For a run-time one, the answer becomes a requirement.
@@ -163,6 +129,22 @@ Tensor elementwise(ScalarOp op, const std::vector<Operand>& given) {
   return result;
 }
 
+std::optional<Size> apply_to_sizes(ScalarOp op, const Tensor& a, const Tensor& b) {
+  std::optional<Size> x = a.asSize(), y = b.asSize();
+  if (!x || !y)
+    return std::nullopt;
+  switch (op) {
+  case ScalarOp::Add: return *x + *y;
+  case ScalarOp::Subtract: return *x - *y;
+  case ScalarOp::Multiply: return *x * *y;
+  case ScalarOp::FloorDivide: return floorDiv(*x, *y);
+  case ScalarOp::Remainder: return mod(*x, *y);
+  case ScalarOp::Minimum: return min(*x, *y);
+  case ScalarOp::Maximum: return max(*x, *y);
+  default: return std::nullopt;
+  }
+}
+
 Tensor where(const Operand& condition, const Operand& x, const Operand& y) {
   Scope trace("where", condition);
   std::array<Tensor, 3> operands{condition, x, y};
@@ -175,13 +157,14 @@ namespace {
 
 /// Converts through the exact dtype, so that an f16 or bf16 result is really rounded.
 Tensor reinterpret(Trace& trace, ScalarOp op, const Tensor& x, DType dtype) {
-  Tensor result = mapScalars(trace, {&x, 1}, std::array{x.dtype()}, dtype, [&](llvm::ArrayRef<mlir::Value> scalars) {
-    mlir::Value value = convert(trace, scalars[0], op == ScalarOp::Cast ? dtype : x.dtype());
-    if (op == ScalarOp::Bitcast)
-      value = createScalarOp(trace.builder(), trace.location(), op, value, dtype);
-    return convert(trace, value, computeType(dtype));
-  });
-  return isScalar(result) ? trace.wrapScalar(std::get<mlir::Value>(result.state().source), dtype, false) : result;
+  Tensor result =
+      mapScalars(trace, {&x, 1}, std::array{x.dtype()}, dtype, [&](llvm::ArrayRef<mlir::Value> scalars) -> Scalars {
+        mlir::Value value = convert(trace, scalars[0], op == ScalarOp::Cast ? dtype : x.dtype());
+        if (op == ScalarOp::Bitcast)
+          value = createScalarOp(trace.builder(), trace.location(), op, value, dtype);
+        return {convert(trace, value, computeType(dtype))};
+      })[0];
+  return result.isScalar() ? trace.wrapScalar(std::get<mlir::Value>(result.state().source), dtype, false) : result;
 }
 
 } // namespace

@@ -122,8 +122,11 @@ bool commutes(Trace& trace, const State& xs, const Combiner& combine) {
         break;
       llvm::append_values(key, identify(op.getName().getAsOpaquePointer()),
                           identify(op.getResult(0).getType().getAsOpaquePointer()),
-                          identify(op.getAttr("value").getAsOpaquePointer()));
-      known[op.getResult(0)] = numbers.emplace(key, numbers.size()).first->second;
+                          identify(op.getAttrDictionary().getAsOpaquePointer()));
+      for (mlir::OpResult result : op.getResults()) {
+        key.push_back(result.getResultNumber());
+        known[result] = numbers.emplace(key, numbers.size()).first->second;
+      }
     }
     return key;
   };

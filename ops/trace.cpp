@@ -10,15 +10,21 @@ std::atomic<std::uint64_t> traces;
 
 } // namespace
 
-Trace::Trace(std::string name)
-    : builder_(context_.get()), id_(++traces), outer_(std::exchange(active, this)),
-      location_(builder_.getUnknownLoc()) {
+Trace::Trace(std::string name) : builder_(context_.get()), id_(++traces), location_(builder_.getUnknownLoc()) {
   header_.name = std::move(name);
   program_ = dialect::ProgramOp::create(builder_, location_, dialect::HeaderAttr::get(context(), header_));
   builder_.createBlock(&program_->getRegion());
+  enter();
 }
 
-Trace::~Trace() {
+Trace::~Trace() { leave(); }
+
+void Trace::enter() {
+  leave();
+  outer_ = std::exchange(active, this);
+}
+
+void Trace::leave() {
   for (Trace** link = &active; *link; link = &(*link)->outer_)
     if (*link == this) {
       *link = outer_;
@@ -133,6 +139,7 @@ Scope::Scope(std::string_view op, std::optional<std::source_location> location)
     place = trace_.locator_();
   if (!place.first.empty())
     trace_.location_ = mlir::FileLineColLoc::get(trace_.context(), place.first, place.second, 0);
+  trace_.location_ = mlir::NameLoc::get(trace_.builder_.getStringAttr(op), trace_.location_);
   trace_.op_ = op;
 }
 

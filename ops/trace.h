@@ -57,6 +57,10 @@ public:
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
+  /// Makes this the thread's current trace, and puts back the one before.
+  void enter();
+  void leave();
+
   /// Throws if this thread is not building a program.
   static Trace& current();
   static Trace* currentOrNull();
@@ -96,6 +100,9 @@ public:
   std::string describe(const Tensor& tensor) const;
   std::string describe(const Shape& shape) const;
 
+  /// Users' names may be any text; the program needs distinct identifiers.
+  std::string unusedName(std::string_view wanted) const;
+
   /// A handle on a fresh cell.
   Tensor wrap(mlir::Value tensor, bool writable = true) const;
   Tensor wrapScalar(mlir::Value scalar, DType dtype, bool weak) const {
@@ -115,7 +122,7 @@ private:
   dialect::OwnedProgram program_;
   dialect::Header header_;
   std::uint64_t id_;
-  Trace* outer_;
+  Trace* outer_ = nullptr;
   bool finished_ = false;
 
   std::string_view op_;

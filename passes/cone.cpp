@@ -1,5 +1,7 @@
 #include "passes/cone.h"
 
+#include "ir/external.h"
+
 #include "passes/kernel_axes.h"
 #include "passes/plan_contracts.h"
 
@@ -16,6 +18,7 @@ std::int64_t ownCost(mlir::Operation* op) {
   op->walk([&](mlir::Operation* inner) {
     if (std::optional<ScalarOp> row = scalarOpOf(inner))
       cost += instructionCost(*row, dtypeOf(inner->getOperand(0)));
+    cost += llvm::isa<CudaOp>(inner) ? externalCost : 0;
   });
   return cost;
 }

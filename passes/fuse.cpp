@@ -311,7 +311,7 @@ private:
     if (dtype == DType::Bool || dtype == DType::I64 || dtype == DType::I32)
       return cones_[op].cost <= 2 * costHiddenByMemory && !cones_[op].folds;
     return llvm::all_of(map.body(), [](mlir::Operation& inner) {
-      return scalarOpOf(&inner).value_or(ScalarOp::Where) == ScalarOp::Where;
+      return !llvm::isa<CudaOp>(inner) && scalarOpOf(&inner).value_or(ScalarOp::Where) == ScalarOp::Where;
     });
   }
 

@@ -13,6 +13,14 @@ target_link_libraries(_core PRIVATE weft Python::NumPy weft_fmt)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS _core)
 
+# A wheel is the installed tree, inside the package's folder.
+if(SKBUILD)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  install(TARGETS _core LIBRARY DESTINATION .)
+  install(FILES ${package}/_core.pyi DESTINATION .)
+  install(FILES weft_command.py DESTINATION ${SKBUILD_PLATLIB_DIR})
+endif()
+
 file(MAKE_DIRECTORY ${package}/sparse)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/sparse/*.py weft/py.typed)
 foreach(source ${sources})

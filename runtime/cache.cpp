@@ -9,6 +9,7 @@
 #include <cstring>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utility>
 
 namespace weft {
 namespace {
@@ -63,26 +64,32 @@ Plan runtime::loadCached(const std::string& key) {
   if (!whyUntrusted(folder).empty() || !whyUntrusted(path).empty())
     return {};
   try {
-    return decodePlan(readFile(path), key).value_or(Plan());
+    Plan plan = decodePlan(readFile(path, maxPlanBytes), "");
+    return std::exchange(plan.key, {}) == key ? plan : Plan();
   } catch (const Error&) {
     return {};
   }
 }
 
-void runtime::addToCache(const std::string& key, const Variant& variant) {
+void runtime::storeInCache(const std::string& key, Plan plan) {
   fs::path folder = cacheFolder();
   if (!prepare(folder).empty())
     return;
+  plan.key = key;
+  try {
+    writeFile(entryPath(folder, key), {encodePlan(plan)}, Sharing::OwnerOnly);
+  } catch (const std::runtime_error&) {
+    return;
+  }
+}
+
+void runtime::addToCache(const std::string& key, const Variant& variant) {
   // Two processes that add at once may lose one variant, which is then compiled again.
   Plan plan = loadCached(key);
   if (plan.variants.size() >= maxVariants)
     plan.variants.erase(plan.variants.begin());
   plan.variants.push_back(variant);
-  try {
-    writeFile(entryPath(folder, key), {encodePlan(plan, key)}, Sharing::OwnerOnly);
-  } catch (const std::runtime_error&) {
-    return;
-  }
+  storeInCache(key, std::move(plan));
 }
 
 CacheInfo cacheInfo() {

@@ -39,7 +39,7 @@ public:
   }
 
   void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words,
-              Stream /*stream*/) const override {
+              Queue /*queue*/) const override {
     // About what a core does in the time that waking another takes.
     constexpr std::int64_t workPerThread = 200'000;
     std::int64_t blocks = extents.blocks;
@@ -61,7 +61,12 @@ class CpuEngine final : public Engine {
 public:
   std::string describe() const override { return fmt::format("{} threads", threadCount()); }
 
-  std::shared_ptr<void> allocate(std::size_t bytes, Stream /*stream*/) override {
+  void requireTarget(const Target& target, std::string_view what) const override {
+    if (target.isCuda() || levelOf(target) > cpuLevel())
+      fail("{} is for {}, but the call is on the CPU, which is x86-64-v{}", what, target, cpuLevel());
+  }
+
+  std::shared_ptr<void> allocate(std::size_t bytes, Queue /*queue*/) override {
     // Touching a fresh array for the first time costs more than most kernels, and far less with huge pages.
     constexpr std::size_t hugePage = 2 << 20, cacheLine = 64;
     bool large = bytes >= 2 * hugePage;
@@ -73,17 +78,29 @@ public:
     return {data, std::free};
   }
 
-  void copy(void* to, const void* from, std::size_t bytes, Stream /*stream*/) override { std::memcpy(to, from, bytes); }
-  void wait() override {}
-  std::unique_ptr<Code> load(const Variant& variant) override { return std::make_unique<CpuCode>(variant); }
+  void copy(void* to, const void* from, std::size_t bytes, Queue /*queue*/) override { std::memcpy(to, from, bytes); }
+  void waitForStream(Queue /*queue*/) override {}
+  void waitForContext(Context /*context*/) override {}
+  bool isCapturing(Queue /*queue*/) override { return false; }
+  std::unique_ptr<Code> load(const Variant& variant, Queue /*queue*/) override {
+    return std::make_unique<CpuCode>(variant);
+  }
 
   std::uint32_t* faultFlag() override {
     static thread_local std::uint32_t flag = 0;
     return &flag;
   }
+  // A call raises its own faults before it returns.
+  std::span<std::uint32_t> faultFlags() override { return {}; }
 };
 
 } // namespace
+
+int cpuLevel() {
+  if (__builtin_cpu_supports("x86-64-v3"))
+    return __builtin_cpu_supports("x86-64-v4") ? 4 : 3;
+  return __builtin_cpu_supports("x86-64-v2") ? 2 : 1;
+}
 
 Engine& cpuEngine() {
   static auto* engine = new CpuEngine;

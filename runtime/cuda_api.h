@@ -17,6 +17,7 @@ using Attribute = int;
 inline constexpr Attribute multiprocessorCount = 16, capabilityMajor = 75, capabilityMinor = 76;
 inline constexpr int poolReleaseThreshold = 4, functionSharedLimit = 8;
 inline constexpr unsigned hostPortableAndMapped = 3;
+inline constexpr int relaxedCapture = 2;
 
 struct PoolProperties {
   int allocationType = 1; // Pinned
@@ -57,6 +58,9 @@ struct LaunchConfig {
   X(retainContext, cuDevicePrimaryCtxRetain, Handle*, int) \
   X(currentContext, cuCtxGetCurrent, Handle*) \
   X(setContext, cuCtxSetCurrent, Handle) \
+  X(contextDevice, cuCtxGetDevice, int*) \
+  X(captureStatus, cuStreamIsCapturing, Handle, int*) \
+  X(swapCaptureMode, cuThreadExchangeStreamCaptureMode, int*) \
   X(waitForContext, cuCtxSynchronize) \
   X(waitForStream, cuStreamSynchronize, Handle) \
   X(createPool, cuMemPoolCreate, Handle*, const PoolProperties*) \
@@ -65,10 +69,11 @@ struct LaunchConfig {
   X(release, cuMemFreeAsync, void*, Handle) \
   X(allocateHost, cuMemHostAlloc, void**, std::size_t, unsigned) \
   X(copy, cuMemcpyAsync, void*, const void*, std::size_t, Handle) \
-  X(loadModule, cuModuleLoadData, Handle*, const void*) \
-  X(unloadModule, cuModuleUnload, Handle) \
-  X(findFunction, cuModuleGetFunction, Handle*, Handle, const char*) \
-  X(setFunctionAttribute, cuFuncSetAttribute, Handle, int, int) \
+  X(loadLibrary, cuLibraryLoadData, Handle*, const void*, void*, void**, unsigned, void*, void**, unsigned) \
+  X(unloadLibrary, cuLibraryUnload, Handle) \
+  X(findKernel, cuLibraryGetKernel, Handle*, Handle, const char*) \
+  X(loadKernel, cuKernelGetFunction, Handle*, Handle) \
+  X(setKernelAttribute, cuKernelSetAttribute, int, int, Handle, int) \
   X(encodeTensorMap, cuTensorMapEncodeTiled, TensorMap*, int, unsigned, void*, const std::uint64_t*, \
     const std::uint64_t*, const unsigned*, const unsigned*, int, int, int, int) \
   X(launch, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)

@@ -3,7 +3,6 @@
 #include "ir/fail.h"
 #include "runtime/overlap.h"
 
-#include <atomic>
 #include <mutex>
 
 namespace weft {
@@ -20,6 +19,17 @@ FaultMessages& faultMessages() {
   return *instance;
 }
 
+bool isSet(std::uint32_t& flag) { return std::atomic_ref(flag).load(std::memory_order_relaxed) != 0; }
+
+void raise(std::uint32_t& flag) {
+  std::uint32_t raised = std::atomic_ref(flag).exchange(0);
+  auto& [mutex, codes] = faultMessages();
+  std::scoped_lock lock(mutex);
+  for (const auto& [message, code] : codes)
+    if (code == raised)
+      fail("{}", message);
+}
+
 } // namespace
 
 std::uint32_t faultCodeFor(const std::string& message) {
@@ -28,18 +38,18 @@ std::uint32_t faultCodeFor(const std::string& message) {
   return codes.emplace(message, codes.size() + 1).first->second;
 }
 
-void Engine::raiseFault() {
-  std::atomic_ref flag(*faultFlag());
-  if (flag.load(std::memory_order_relaxed) == 0)
+void Engine::raiseFault(Queue queue) {
+  std::uint32_t* flag = faultFlag();
+  if (!flag || !isSet(*flag) || isCapturing(queue))
     return;
   // The kernel that left the code may still be running, and would leave it again.
-  wait();
-  std::uint32_t raised = flag.exchange(0);
-  auto& [mutex, codes] = faultMessages();
-  std::scoped_lock lock(mutex);
-  for (const auto& [message, code] : codes)
-    if (code == raised)
-      fail("{}", message);
+  waitForContext(queue.context);
+  raise(*flag);
+}
+
+Counters& counters() {
+  static Counters instance;
+  return instance;
 }
 
 Engine& engineFor(Device device) { return device.isCuda() ? cudaEngine(device.ordinal) : cpuEngine(); }
@@ -48,29 +58,45 @@ Engine& engineFor(Device device) { return device.isCuda() ? cudaEngine(device.or
 
 std::string describe(Device device) { return runtime::engineFor(device).describe(); }
 
-Array allocate(DType dtype, std::span<const std::int64_t> shape, Device device, Stream stream) {
+Array allocate(DType dtype, std::span<const std::int64_t> shape, Device device, Queue queue) {
   Array array{Buffer::dense(nullptr, dtype, shape, device), {}};
-  array.owner = runtime::engineFor(device).allocate(std::max<std::int64_t>(array.bytes(), 1), stream);
+  array.owner = runtime::engineFor(device).allocate(std::max<std::int64_t>(array.bytes(), 1), queue);
   array.data = array.owner.get();
   return array;
 }
 
-Array copyTo(const Buffer& source, Device device, Stream stream) {
+Array copyTo(const Buffer& source, Device device, Queue queue) {
   runtime::Extent extent = runtime::extentOf(source);
-  Array array{source, runtime::engineFor(device).allocate(std::max<std::int64_t>(extent.bytes, 1), stream)};
+  Array array{source, runtime::engineFor(device).allocate(std::max<std::int64_t>(extent.bytes, 1), queue)};
   array.device = device;
   array.readOnly = false;
   array.data = static_cast<char*>(array.owner.get()) + (static_cast<const char*>(source.data) - extent.begin);
   if (extent.bytes > 0)
     runtime::engineFor(source.device.isCuda() ? source.device : device)
-        .copy(array.owner.get(), extent.begin, extent.bytes, stream);
+        .copy(array.owner.get(), extent.begin, extent.bytes, queue);
   return array;
+}
+
+void synchronize(Device device, Queue queue) {
+  runtime::Engine& engine = runtime::engineFor(device);
+  engine.waitForStream(queue);
+  engine.raiseFault(queue);
 }
 
 void synchronize(Device device) {
   runtime::Engine& engine = runtime::engineFor(device);
-  engine.wait();
-  engine.raiseFault();
+  engine.waitForContext(nullptr);
+  engine.raiseFault({});
+  for (std::uint32_t& flag : engine.faultFlags())
+    if (runtime::isSet(flag))
+      runtime::raise(flag);
 }
+
+Stats stats() {
+  const runtime::Counters& counts = runtime::counters();
+  return {counts.compiles, counts.diskHits, counts.launches};
+}
+
+std::string_view version() { return WEFT_VERSION; }
 
 } // namespace weft

@@ -4,6 +4,8 @@
 
 #include "ir/plan.h"
 
+#include <atomic>
+
 namespace weft::runtime {
 
 /// A variant's kernels, loaded and ready to run.
@@ -21,8 +23,7 @@ public:
   };
   /// Runs launch number `index` of the variant, with one 8-byte word for each kernel argument. A tensor map's is the
   /// address of its tiling.
-  virtual void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words,
-                      Stream stream) const = 0;
+  virtual void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words, Queue queue) const = 0;
 };
 
 /// One device. It lives until the process ends, and any thread may use it.
@@ -31,22 +32,31 @@ public:
   virtual ~Engine() = default;
 
   virtual std::string describe() const = 0;
-  virtual std::shared_ptr<void> allocate(std::size_t bytes, Stream stream) = 0;
+  /// Throws unless code for this target runs here. The message starts with `what`.
+  virtual void requireTarget(const Target& target, std::string_view what) const = 0;
+  virtual std::shared_ptr<void> allocate(std::size_t bytes, Queue queue) = 0;
   /// Copies between this device and the host, or within the device, and waits.
-  virtual void copy(void* to, const void* from, std::size_t bytes, Stream stream) = 0;
-  virtual void wait() = 0;
-  virtual std::unique_ptr<Code> load(const Variant& variant) = 0;
-  /// The word in which this thread's kernels leave a fault code.
+  virtual void copy(void* to, const void* from, std::size_t bytes, Queue queue) = 0;
+  virtual void waitForStream(Queue queue) = 0;
+  virtual void waitForContext(Context context) = 0;
+  /// Whether the stream's work goes into a CUDA graph, and so cannot be waited for.
+  virtual bool isCapturing(Queue queue) = 0;
+  virtual std::unique_ptr<Code> load(const Variant& variant, Queue queue) = 0;
+  /// The word in which this thread's kernels leave a fault code, and those of all threads. There may be none until code
+  /// that needs one has been loaded.
   virtual std::uint32_t* faultFlag() = 0;
+  virtual std::span<std::uint32_t> faultFlags() = 0;
 
-  /// Throws if a fault code has been left, and clears it.
-  void raiseFault();
+  /// Throws if this thread's kernels have left a fault code, and clears it.
+  void raiseFault(Queue queue);
 };
 
 /// Throws if the device is missing.
 Engine& engineFor(Device device);
 
 Engine& cpuEngine();
+/// The highest x86-64 level that this processor has.
+int cpuLevel();
 
 class CudaEngine : public Engine {
 public:
@@ -56,5 +66,10 @@ CudaEngine& cudaEngine(int ordinal);
 
 /// The non-zero code by which a kernel refers to this message.
 std::uint32_t faultCodeFor(const std::string& message);
+
+struct Counters {
+  std::atomic<std::int64_t> compiles, diskHits, launches;
+};
+Counters& counters();
 
 } // namespace weft::runtime

@@ -12,8 +12,6 @@ namespace {
 
 using boost::container::small_vector;
 
-constexpr std::int64_t scratchAlignment = 256;
-
 std::int64_t aligned(std::int64_t bytes) {
   return (bytes + scratchAlignment - 1) / scratchAlignment * scratchAlignment;
 }
@@ -73,6 +71,22 @@ Call::Call(const Binder& binder, std::span<const Argument> arguments, std::optio
     }
 }
 
+SymbolValues Call::example(const Binder& binder) const {
+  SymbolValues named;
+  for (const std::string& symbol : symbolsOf(binder))
+    named.emplace(symbol, values_[named.size()]);
+  return named;
+}
+
+bool Call::suits(const Variant& variant) const {
+  if (!variant.isGeneral)
+    return std::ranges::equal(layouts(), variant.layouts);
+  for (std::size_t i = 0; i < buffers_.size(); ++i)
+    if (buffers_[i] && layouts_[i] != Layout::dense(buffers_[i]->rank, device_.isCuda()))
+      return true;
+  return false;
+}
+
 void Call::checkWrites(const Signature& signature) const {
   struct Span {
     Extent extent;
@@ -101,12 +115,13 @@ void Call::checkWrites(const Signature& signature) const {
              signature.name, name(a->written ? *a : *b), name(a->written ? *b : *a));
 }
 
-Executable::Executable(Variant variant, const Binder& binder, Device device)
+Executable::Executable(Variant variant, const Binder& binder, Device device, Queue queue)
     : variant_(std::move(variant)), device_(device), engine_(&engineFor(device)), formulas_(Call::symbolsOf(binder)) {
   for (const Condition& guard : variant_.guards)
     guards_.push_back(formulas_.add(guard.value));
   for (const Size& bytes : variant_.scratchBytes)
     scratchBytes_.push_back(formulas_.add(bytes));
+  workspaceBytes_ = formulas_.add(workspaceFor(variant_.scratchBytes));
   for (const HostScalar& line : variant_.scalars)
     scalarSizes_.push_back(formulas_.add(line.size));
   for (const Launch& launch : variant_.launches) {
@@ -117,38 +132,36 @@ Executable::Executable(Variant variant, const Binder& binder, Device device)
     for (const TensorMap& map : launch.tensorMaps)
       step.tensorMaps.push_back({formulas_.add(map.length), formulas_.add(map.count), formulas_.add(map.stride)});
   }
+  if (!variant_.launches.empty())
+    code_ = engine_->load(variant_, queue);
+  variant_.image = {};
 }
 
 bool Executable::match(const Call& call, Slots& slots) const {
-  if (call.device() != device_ || !std::ranges::equal(call.layouts(), variant_.layouts))
+  if (call.device() != device_ || !call.suits(variant_))
     return false;
   slots = call.symbolValues();
+  std::size_t done = slots.size();
   slots.resize(formulas_.slotCount(), boost::container::default_init);
-  bool exact = formulas_.evaluate(slots.data());
-  for (std::size_t i = 0; i < guards_.size(); ++i)
+  bool exact = true;
+  auto fillUpTo = [&](std::size_t end) {
+    if (end > done)
+      exact &= formulas_.evaluate(slots.data(), std::exchange(done, end), end);
+  };
+  for (std::size_t i = 0; i < guards_.size(); ++i) {
+    fillUpTo(guards_[i] + 1);
     if (!variant_.guards[i].passes(slots[guards_[i]]))
       return false;
+  }
+  fillUpTo(slots.size());
   if (!exact)
     fail("a size or an offset in this call does not fit in 64 bits");
   return true;
 }
 
-void Executable::load() {
-  if (!variant_.launches.empty())
-    code_ = engine_->load(variant_);
-  variant_.image = {};
-}
-
-std::int64_t Executable::workspaceBytes(const Slots& slots) const {
-  std::int64_t total = 0;
-  for (int slot : scratchBytes_)
-    total += aligned(slots[slot]);
-  return total ? total + scratchAlignment : 0;
-}
-
 int Executable::run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
-                    Stream stream) const {
-  engine_->raiseFault();
+                    Queue queue) const {
+  engine_->raiseFault(queue);
   small_vector<std::uint64_t, 16> scratch;
   std::int64_t next = aligned(reinterpret_cast<std::intptr_t>(workspace));
   for (int slot : scratchBytes_)
@@ -201,10 +214,10 @@ int Executable::run(const Call& call, const Slots& slots, std::span<const std::u
     }
     for (const KernelArgument& argument : variant_.launches[i].arguments)
       words.push_back(wordFor(argument, slots[step.arguments[words.size()]]));
-    code_->launch(i, {slots[step.blocks], slots[step.threads], slots[step.work]}, {words.data(), words.size()}, stream);
+    code_->launch(i, {slots[step.blocks], slots[step.threads], slots[step.work]}, {words.data(), words.size()}, queue);
     ++launched;
     if (!device_.isCuda())
-      engine_->raiseFault();
+      engine_->raiseFault(queue);
   }
   return launched;
 }

@@ -18,6 +18,10 @@ public:
   /// The values of `symbolsOf(binder)`.
   const Slots& symbolValues() const { return values_; }
   const Scalar& scalar(std::size_t argument) const { return std::get<Scalar>(arguments_[argument]); }
+  /// The same by name.
+  SymbolValues example(const Binder& binder) const;
+  /// Whether a variant is one for buffers like these.
+  bool suits(const Variant& variant) const;
   void* data(std::size_t buffer) const { return buffers_[buffer]->data; }
 
   /// The signature's symbols, then a stride symbol for each axis of each argument and result.
@@ -34,20 +38,18 @@ private:
   Device device_;
 };
 
-/// A variant with its sizes compiled to formulas and, once loaded, its code on one device.
+/// A variant with its sizes compiled to formulas and its code loaded on one device.
 class Executable {
 public:
-  Executable(Variant variant, const Binder& binder, Device device);
+  Executable(Variant variant, const Binder& binder, Device device, Queue queue);
 
   /// If this variant serves the call, returns true and leaves its sizes in `slots`.
   bool match(const Call& call, Slots& slots) const;
-  void load();
 
-  /// Room for the scratch buffers, whatever the alignment of the workspace.
-  std::int64_t workspaceBytes(const Slots& slots) const;
+  std::int64_t workspaceBytes(const Slots& slots) const { return slots[workspaceBytes_]; }
   /// Returns the number of kernels launched. On a GPU they are only queued.
   int run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
-          Stream stream) const;
+          Queue queue) const;
 
 private:
   struct Step {
@@ -61,6 +63,7 @@ private:
   Engine* engine_;
   Formulas formulas_;
   std::vector<int> guards_, scratchBytes_, scalarSizes_;
+  int workspaceBytes_;
   std::vector<Step> steps_;
   std::unique_ptr<Code> code_;
 };

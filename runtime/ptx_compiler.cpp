@@ -29,11 +29,11 @@ struct Compiler {
 
 } // namespace
 
-std::string assemble(std::string ptx, const Target& target) {
+std::optional<std::string> assemble(const std::string& ptx, const Target& target) {
   static const Compiler api;
   // A stand-in for the driver takes the PTX itself.
   if (const char* standIn = std::getenv("WEFT_CUDA_DRIVER"); !api.isComplete || (standIn && *standIn))
-    return ptx;
+    return std::nullopt;
   void* job = nullptr;
   if (api.create(&job, ptx.size(), ptx.c_str()) != 0)
     failDevice("cuda: starting the PTX compiler failed");

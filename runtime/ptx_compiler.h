@@ -2,13 +2,15 @@
 
 #include <weft/target.h>
 
+#include <optional>
+
 namespace weft::runtime {
 
-/// Machine code, from the PTX compiler that comes with the driver. If that cannot be called, the PTX as it is, which
-/// the driver then compiles each time that it loads it.
+/// Machine code, from the PTX compiler that comes with the driver. If that cannot be called, nothing: the driver
+/// then compiles the PTX each time that it loads it.
 ///
 /// The driver's linker would give machine code too, but as if it could be called from other modules. In such code
 /// `wgmma` runs one at a time, and warps cannot hand registers to each other.
-std::string assemble(std::string ptx, const Target& target);
+std::optional<std::string> assemble(const std::string& ptx, const Target& target);
 
 } // namespace weft::runtime

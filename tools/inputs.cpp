@@ -130,8 +130,8 @@ matchFiles(const std::vector<std::string>& given, const std::vector<std::string>
 
 void Inputs::keep(std::size_t position, const Array& array) { arguments_[position] = memory_.emplace_back(array); }
 
-Inputs::Inputs(const Function& function, const Options& options, bool withData) {
-  const Signature& signature = function.program().signature();
+Inputs::Inputs(const Callable& function, const Options& options, bool withData) {
+  const Signature& signature = function.signature();
   const std::vector<Parameter>& parameters = signature.arguments;
   std::vector<std::string> tensorNames, scalarNames, symbols = signature.symbols();
   std::vector<std::size_t> tensors;
@@ -234,11 +234,17 @@ Inputs Inputs::copiedTo(Device device) const {
   return copy;
 }
 
-Device chooseDevice(const Options& options) {
-  Device device =
-      options.device.empty() ? (cudaDeviceCount() ? Device::cuda() : Device::cpu()) : Device::parse(options.device);
-  describe(device);
-  return device;
+SizeRanges rangesOf(const Signature& signature, const Options& options) {
+  SizeRanges ranges;
+  for (const auto& [name, text] : parseSettings(options.sizes, signature.symbols(), "--size")) {
+    std::size_t dots = text.find("..");
+    auto low = parseNumber<std::int64_t>(text.substr(0, dots)),
+         high = dots == text.npos ? low : parseNumber<std::int64_t>(text.substr(dots + 2));
+    if (!low || !high)
+      fail("--size {}: '{}' is not an integer or a range such as 1..8192", name, text);
+    ranges[name] = {*low, *high};
+  }
+  return ranges;
 }
 
 } // namespace weft::cli

@@ -9,7 +9,7 @@ class Inputs {
 public:
   /// Takes files, scalars and sizes from the command line. Tensors without a file get seeded random data if
   /// `withData`, and otherwise only a shape.
-  Inputs(const Function& function, const Options& options, bool withData);
+  Inputs(const Callable& function, const Options& options, bool withData);
 
   /// The same values in fresh memory.
   Inputs copiedTo(Device device) const;
@@ -22,6 +22,9 @@ private:
   std::vector<Argument> arguments_;
   std::vector<Array> memory_;
 };
+
+/// Each `--size NAME=LOW..HIGH`.
+SizeRanges rangesOf(const Signature& signature, const Options& options);
 
 /// Matches each `[NAME=]FILE` to a position in `names`. Files without a name take the free positions in order.
 std::map<std::size_t, std::string>

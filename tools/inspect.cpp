@@ -6,17 +6,15 @@
 namespace weft::cli {
 namespace {
 
-Target chooseTarget(const Options& options) {
-  if (!options.target.empty())
-    return parseTarget(options.target);
-  if (cudaDeviceCount() > 0)
-    return targetOf(Device::cuda());
-  return parseTarget(options.stage == "ptx" ? "sm_90" : "cpu");
-}
-
 template <class T> Json orNull(const std::optional<T>& value) { return value ? Json(*value) : Json(); }
 
 } // namespace
+
+Target chooseTarget(const Options& options) {
+  if (!options.target.empty())
+    return parseTarget(options.target);
+  return options.stage == "ptx" && !defaultDevice().isCuda() ? parseTarget("sm_90") : targetOf(defaultDevice());
+}
 
 Outcome dump(const Options& options) {
   Function function(Program::load(options.program));
@@ -36,7 +34,7 @@ Outcome explain(const Options& options) {
   Function function(Program::load(options.program));
   Target target = chooseTarget(options);
   Report report = function.explain(Inputs(function, options, false).arguments(), target);
-  const std::string& name = function.program().signature().name;
+  const std::string& name = function.signature().name;
   Outcome outcome{fmt::format("{} for {}\n{}", name, target, report),
                   {{"program", name},
                    {"target", toString(target)},

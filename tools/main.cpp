@@ -25,9 +25,15 @@ void define(CLI::App& app, Options& options, Command& chosen) {
     command->add_flag("--json", options.json, "Print JSON, for failures too");
     return command;
   };
+  auto addTarget = [&](CLI::App* command) {
+    command->add_option("--target", options.target,
+                        "cpu, a level such as x86-64-v3, or a GPU architecture such as sm_90; no GPU is needed");
+  };
   auto addProgram = [&](const char* name, Command function, const char* help, bool runs) {
     CLI::App* command = add(name, function, help);
-    command->add_option("program", options.program, "A program as MLIR text")->required();
+    command
+        ->add_option("program", options.program, runs ? "A program as MLIR text, or a plan" : "A program as MLIR text")
+        ->required();
     addRepeated(command, "--input", options.inputs, "[NAME=]FILE",
                 "A .npy file for a tensor argument; others are random");
     addRepeated(command, "--scalar", options.scalars, "NAME=V", "The value of a scalar argument");
@@ -36,8 +42,7 @@ void define(CLI::App& app, Options& options, Command& chosen) {
       command->add_option("--device", options.device, "cpu, cuda or cuda:N; by default the GPU if there is one");
       command->add_option("--seed", options.seed, "Seeds the random inputs");
     } else {
-      command->add_option("--target", options.target,
-                          "cpu, or a GPU architecture such as sm_80 or sm_90; no GPU is needed");
+      addTarget(command);
     }
     return command;
   };
@@ -62,6 +67,11 @@ void define(CLI::App& app, Options& options, Command& chosen) {
       ->add_option("--seconds", options.seconds, "About how long to measure")
       ->capture_default_str()
       ->check(CLI::Range(0.0, 3600.0));
+  CLI::App* compiling = add("compile", compile, "Write a plan: all the code that a range of sizes needs");
+  compiling->add_option("program", options.program, "A program as MLIR text")->required();
+  compiling->add_option("-o,--output", options.plan, "The plan file")->required();
+  addRepeated(compiling, "--size", options.sizes, "NAME=LOW..HIGH", "The range of a size symbol, or its one value");
+  addTarget(compiling);
   add("cache", cache, "Show or clear the kernel cache")
       ->add_option("action", options.action)
       ->capture_default_str()

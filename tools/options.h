@@ -10,7 +10,7 @@ using Json = nlohmann::ordered_json;
 
 /// The command line. Each command reads the fields that it has flags for.
 struct Options {
-  std::string program;
+  std::string program, plan;
   std::string device, target, stage = "fused", action = "info";
   std::vector<std::string> inputs, outputs, expects, scalars, sizes;
   std::uint64_t seed = 0;
@@ -28,12 +28,13 @@ struct Outcome {
 
 Outcome run(const Options& options);
 Outcome bench(const Options& options);
+Outcome compile(const Options& options);
 Outcome dump(const Options& options);
 Outcome explain(const Options& options);
 Outcome cache(const Options& options);
 Outcome info(const Options& options);
 
-/// `--device`, or else the GPU if there is one.
-Device chooseDevice(const Options& options);
+/// `--target`, or else the GPU's if there is one.
+Target chooseTarget(const Options& options);
 
 } // namespace weft::cli

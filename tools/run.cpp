@@ -1,5 +1,6 @@
 #include "ir/fail.h"
 #include "tools/inputs.h"
+#include "tools/loaded.h"
 
 namespace weft::cli {
 namespace {
@@ -31,7 +32,7 @@ std::vector<Array> interpret(const Function& function, const Inputs& original) {
   function.trim(inputs.arguments(), buffers);
   for (std::size_t i = 0; i < results.size(); ++i)
     results[i].sizes = buffers[i].sizes;
-  return outputsOf(function.program().signature(), inputs, results);
+  return outputsOf(function.signature(), inputs, results);
 }
 
 std::string preview(const Buffer& buffer) {
@@ -63,8 +64,9 @@ void report(Outcome& outcome, const Options& options, const std::string& name, c
 } // namespace
 
 Outcome run(const Options& options) {
-  Function function(Program::load(options.program));
-  const Signature& signature = function.program().signature();
+  Loaded loaded(options);
+  const Callable& function = loaded.callable();
+  const Signature& signature = function.signature();
   std::vector<Parameter> parameters = outputParameters(signature);
   std::vector<std::string> names;
   std::ranges::transform(parameters, std::back_inserter(names), &Parameter::name);
@@ -74,9 +76,11 @@ Outcome run(const Options& options) {
   std::map<std::size_t, Array> expected;
   for (const auto& [index, file] : expectedFiles)
     expected[index] = readNpy(file, parameters[index].dtype);
-  Device device = chooseDevice(options);
+  Device device = loaded.device();
   Inputs given(function, options, true);
-  std::vector<Array> reference = options.check ? interpret(function, given) : std::vector<Array>();
+  if (options.check && !loaded.function())
+    fail("--check needs the program, which a plan does not hold; compare with --expect instead");
+  std::vector<Array> reference = options.check ? interpret(*loaded.function(), given) : std::vector<Array>();
 
   Inputs inputs = device.isCuda() ? given.copiedTo(device) : given;
   std::vector<Array> results = function(inputs.arguments(), {.device = device});

@@ -71,7 +71,7 @@ public:
 
   llvm::TargetMachine& machine() override { return *machine_; }
 
-  Image image(llvm::Module& module) override {
+  Image image(llvm::Module& module, const std::vector<External>& /*externals*/) override {
     return cpu::linkImage(emitFile(module, *machine_, llvm::CodeGenFileType::ObjectFile));
   }
 
@@ -83,6 +83,12 @@ private:
 } // namespace
 
 std::unique_ptr<Backend> makeCpuBackend(const Target& target) { return std::make_unique<CpuBackend>(target); }
+
+Target cpuLevelTarget(int level) {
+  // LLVM knows a level's features by its name. These are the ones that emitters ask about.
+  static constexpr std::array features{"", "+avx2,+f16c", "+avx2,+f16c,+avx512bw"};
+  return {.processor = fmt::format("x86-64-v{}", level), .features = features.at(level - 2)};
+}
 
 Target hostCpuTarget() {
   std::set<std::string> features;

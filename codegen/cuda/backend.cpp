@@ -1,5 +1,6 @@
 #include "codegen/backend.h"
 
+#include "codegen/cuda/externals.h"
 #include "codegen/cuda/fold_team.h"
 #include "codegen/cuda/map_emitter.h"
 #include "codegen/cuda/product_emitter.h"
@@ -117,10 +118,10 @@ public:
 
   llvm::TargetMachine& machine() override { return *machine_; }
 
-  Image image(llvm::Module& module) override {
+  Image image(llvm::Module& module, const std::vector<External>& externals) override {
     linkLibdevice(module);
     std::string ptx = emitFile(module, *machine_, llvm::CodeGenFileType::AssemblyFile);
-    return {maskNarrowStores(ptx)};
+    return {linkExternals(maskNarrowStores(ptx), externals, target_)};
   }
 
 private:

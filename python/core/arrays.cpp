@@ -141,7 +141,7 @@ public:
   Buffer borrow(nb::handle array, std::optional<Stream>& stream, nb::object& keep) override {
     Buffer buffer = dlpack::toBuffer(look(array));
     if (!stream && buffer.device.isCuda() &&
-        api_.currentStream(dlpack::cuda, buffer.device.ordinal, &stream.emplace()) != 0)
+        api_.currentStream(WEFT_CUDA, buffer.device.ordinal, &stream.emplace()) != 0)
       throw nb::python_error();
     // DLPack has no word for a gradient, or for a negation or conjugation that PyTorch has yet to apply.
     bool lazy = isNeg_(array).is(Py_True) || (isComplex(buffer.dtype) && isConj_(array).is(Py_True));
@@ -164,7 +164,8 @@ public:
     dlpack::Tensor tensor = look(made);
     result.data = tensor.data;
     // That allocator takes no device, and uses the current one.
-    return !result.device.isCuda() || tensor.deviceOrdinal == result.device.ordinal ? made : Adapted::allocate(result);
+    return !result.device.isCuda() || tensor.device.device_id == result.device.ordinal ? made
+                                                                                       : Adapted::allocate(result);
   }
 
   nb::object finish(nb::object result) override { return result; }

@@ -77,11 +77,19 @@ public:
 
 struct Traced {
   std::vector<nb::object> key;
-  Function function;
+  Callable function;
+  /// The same, unless that is a plan.
+  std::optional<Function> compiler;
   /// What the traced function returned, with a `Slot` for each array.
   nb::object resultTree;
   /// Arrays that the function used without being passed them. They follow the other arguments.
   std::vector<nb::object> captured;
+
+  const Function& source() const {
+    if (!compiler)
+      fail("{} is a plan, which holds code but no program", function.signature().name);
+    return *compiler;
+  }
 };
 
 bool sameValue(nb::handle a, nb::handle b) { return a.is(b) || (a.type().is(b.type()) && a.equal(b)); }
@@ -99,15 +107,15 @@ public:
     for (Buffer& result : results)
       arrays.push_back(leaves.framework->allocate(result));
     if (nb::gil_scoped_release unlocked; interpret)
-      traced->function.program().interpret(leaves.span(), results);
+      traced->source().program().interpret(leaves.span(), results);
     else
       traced->function.run(leaves.span(), results, {.stream = leaves.stream.value_or(nullptr)});
 
-    const std::vector<Parameter>& parameters = traced->function.program().signature().arguments;
+    const std::vector<Parameter>& parameters = traced->function.signature().arguments;
     for (std::size_t i = 0; i < parameters.size(); ++i)
       if (parameters[i].written)
         leaves.entries[i].framework->wrote(leaves.entries[i].object);
-    if (!traced->function.program().signature().counts.empty() && nb::cast<bool>(self().attr("_trims")))
+    if (!traced->function.signature().counts.empty() && nb::cast<bool>(self().attr("_trims")))
       trim(traced->function, leaves, results, arrays);
     for (nb::object& array : arrays)
       array = leaves.framework->finish(std::move(array));
@@ -128,7 +136,7 @@ public:
     std::shared_ptr<const Traced> traced = find(leaves, positional, named, results);
     auto first = std::ranges::find_if(leaves.arguments, [](const Argument& argument) { return argument.index() == 0; });
     Device device = first == leaves.arguments.end() ? Device::cpu() : std::get<Buffer>(*first).device;
-    return inspect(traced->function, leaves.span(), target.empty() ? targetOf(device) : parseTarget(target));
+    return inspect(traced->source(), leaves.span(), target.empty() ? targetOf(device) : parseTarget(target));
   }
 
   /// The type's call slot. Going through a bound method instead would add a third to a warm call.
@@ -170,11 +178,11 @@ private:
 
   nb::object self() { return nb::find(this); }
 
-  void trim(const Function& function, const Leaves& leaves, std::vector<Buffer>& results, Few<nb::object>& arrays) {
+  void trim(const Callable& function, const Leaves& leaves, std::vector<Buffer>& results, Few<nb::object>& arrays) {
     if (nb::gil_scoped_release unlocked; true)
       function.trim(leaves.span(), results, leaves.stream.value_or(nullptr));
     for (std::size_t i = 0; i < results.size(); ++i)
-      if (function.program().signature().results[i].counted)
+      if (function.signature().results[i].counted)
         arrays[i] = self().attr("_trim")(arrays[i], std::vector(results[i].shape().begin(), results[i].shape().end()));
   }
 
@@ -198,9 +206,11 @@ private:
         return traced;
 
     nb::object made = self().attr("_trace")(positional, nb::steal(PyDict_Copy(named.ptr())));
+    auto compiler =
+        nb::isinstance<Program>(made[0]) ? std::optional(Function(nb::cast<Program>(made[0]))) : std::nullopt;
     auto traced = std::make_shared<Traced>(std::vector(leaves.key.begin(), leaves.key.end()),
-                                           Function(nb::cast<Program>(made[0])), made[1],
-                                           nb::cast<std::vector<nb::object>>(made[2]));
+                                           compiler ? Callable(*compiler) : Callable(nb::cast<Prepared>(made[0])),
+                                           compiler, made[1], nb::cast<std::vector<nb::object>>(made[2]));
     if (!serves(*traced, leaves, passed, results))
       traced->function.describeResults(leaves.span());
     traces_.push_front(traced);

@@ -1,7 +1,5 @@
 #include "python/core/dlpack.h"
 
-#include "ir/fail.h"
-
 #include <bit>
 
 namespace weft::python::dlpack {
@@ -26,45 +24,10 @@ struct Versioned {
   Tensor tensor;
 };
 
-constexpr std::uint8_t codeOf(DType dtype) {
-  constexpr std::array<std::uint8_t, 5> byCategory{6, 0, 1, 2, 5};
-  switch (dtype) {
-  case DType::BF16: return 4;
-  case DType::F8E4M3: return 10;
-  case DType::F8E5M2: return 12;
-  default: return byCategory[static_cast<int>(info(dtype).category)];
-  }
-}
-
-DType dtypeOf(const Tensor& tensor) {
-  for (const DTypeInfo& row : dtypeTable)
-    if (8 * row.bytes == tensor.bits && codeOf(row.dtype) == tensor.code && tensor.lanes == 1)
-      return row.dtype;
-  fail("an array's element type (DLPack code {}, {} bits) is not one of Weft's dtypes", tensor.code, tensor.bits);
-}
-
-Device deviceOf(const Tensor& tensor) {
-  constexpr std::int32_t pinned = 3, managed = 13;
-  if (tensor.deviceType == cpu || tensor.deviceType == pinned)
-    return Device::cpu();
-  if (tensor.deviceType != cuda && tensor.deviceType != managed)
-    fail("an array is on DLPack device type {}; Weft runs on the CPU and on CUDA", tensor.deviceType);
-  return Device::cuda(tensor.deviceOrdinal);
-}
-
 template <class Wrapper> nb::object wrap(const Array& source) {
   auto* array = new Array(source);
   auto* wrapper = new Wrapper{};
-  wrapper->tensor = {array->data,
-                     array->device.isCuda() ? cuda : cpu,
-                     array->device.ordinal,
-                     array->rank,
-                     codeOf(array->dtype),
-                     static_cast<std::uint8_t>(8 * bytesOf(array->dtype)),
-                     1,
-                     array->sizes.data(),
-                     array->strides.data(),
-                     0};
+  wrapper->tensor = toDlpack(*array);
   wrapper->context = array;
   wrapper->release = [](Wrapper* self) {
     delete static_cast<Array*>(self->context);
@@ -93,11 +56,10 @@ const ExchangeApi* exchangeApiOf(nb::handle type) {
 }
 
 Buffer toBuffer(const Tensor& tensor) {
-  Buffer buffer = Buffer::dense(static_cast<char*>(tensor.data) + tensor.byteOffset, dtypeOf(tensor),
-                                {tensor.shape, static_cast<std::size_t>(tensor.rank)}, deviceOf(tensor));
+  Buffer buffer = fromDlpack(tensor);
   // CuPy divides a negative stride in bytes as if it were unsigned. Going back through bytes restores the sign.
   int shift = std::countr_zero(static_cast<unsigned>(bytesOf(buffer.dtype)));
-  for (int axis = 0; tensor.strides && axis < tensor.rank; ++axis)
+  for (int axis = 0; tensor.strides && axis < tensor.ndim; ++axis)
     buffer.strides[axis] = tensor.strides[axis] << shift >> shift;
   return buffer;
 }

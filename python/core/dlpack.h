@@ -1,24 +1,14 @@
 #pragma once
 
-// The DLPack 1.3 binary interface, and its conversions to and from Weft's buffers.
+// What DLPack 1.3 adds for Python: capsules, and the exchange table.
 
-#include <weft/buffer.h>
+#include "ir/dlpack.h"
 
 #include <nanobind/nanobind.h>
 
 namespace weft::python::dlpack {
 
-inline constexpr std::int32_t cpu = 1, cuda = 2;
-
-struct Tensor {
-  void* data;
-  std::int32_t deviceType, deviceOrdinal;
-  std::int32_t rank;
-  std::uint8_t code, bits;
-  std::uint16_t lanes;
-  std::int64_t *shape, *strides;
-  std::uint64_t byteOffset;
-};
+using Tensor = weft_tensor;
 
 /// The table through which a framework hands over tensors and its stream with no Python object in between.
 struct ExchangeApi {

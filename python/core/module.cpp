@@ -4,12 +4,12 @@
 #include "python/core/bindings.h"
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
-
-#include <algorithm>
 
 namespace weft::python {
 namespace {
@@ -49,17 +49,35 @@ void bindReports(nb::module_& module) {
 }
 
 void bindPrograms(nb::module_& module) {
-  auto names = [](const std::vector<Parameter>& parameters) {
-    std::vector<std::string> list;
-    std::ranges::transform(parameters, std::back_inserter(list), &Parameter::name);
-    return list;
-  };
+  using Ranges = std::map<std::string, std::pair<std::int64_t, std::int64_t>>;
+  nb::class_<Prepared>(module, "Prepared")
+      .def_static("load", &Prepared::load)
+      .def("save", &Prepared::save)
+      .def_prop_ro("name", [](const Prepared& plan) { return plan.signature().name; })
+      .def_prop_ro("result_count", [](const Prepared& plan) { return plan.signature().results.size(); })
+      .def_prop_ro("target", [](const Prepared& plan) { return toString(plan.target()); })
+      .def_prop_ro("largest_workspace", &Prepared::largestWorkspace)
+      .def_prop_ro("sizes", [](const Prepared& plan) {
+        Ranges ranges;
+        for (const auto& [name, range] : plan.ranges())
+          ranges[name] = {range.low, range.high};
+        return ranges;
+      });
   nb::class_<Program>(module, "Program")
       .def_static("parse", [](std::string_view text) { return Program::parse(text); })
       .def_static("load", &Program::load)
       .def_prop_ro("text", &Program::text)
       .def_prop_ro("name", [](const Program& program) { return program.signature().name; })
-      .def_prop_ro("results", [=](const Program& program) { return names(program.signature().results); });
+      .def_prop_ro("result_count", [](const Program& program) { return program.signature().results.size(); })
+      .def(
+          "prepare",
+          [](const Program& program, const Ranges& sizes, const std::string& target) {
+            SizeRanges ranges;
+            for (const auto& [name, range] : sizes)
+              ranges[name] = {range.first, range.second};
+            return Function(program).prepare(ranges, target.empty() ? targetOf(defaultDevice()) : parseTarget(target));
+          },
+          nb::call_guard<nb::gil_scoped_release>());
 }
 
 } // namespace

@@ -129,6 +129,10 @@ void bindOps(nb::module_& module) {
     return table.at(name).second({operands.begin(), operands.end()});
   });
 
+  module.def("call_cuda",
+             [](const std::string& name, const std::string& source, const std::vector<DType>& results,
+                const std::vector<Tensor>& operands) { return CudaFunction{name, source, results}.apply(operands); });
+
 #define WEFT_BIND(name) module.def(#name, unlocated(&weft::name))
   WEFT_BIND(where), WEFT_BIND(astype), WEFT_BIND(bitcast), WEFT_BIND(result_type), WEFT_BIND(clamp), WEFT_BIND(gelu),
       WEFT_BIND(leaky_relu);

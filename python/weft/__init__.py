@@ -13,14 +13,17 @@ from ._core import cuda_device_count as cuda_device_count
 from ._core import stats as stats
 from ._core import synchronize as synchronize
 from ._creation import *  # noqa: F403
+from ._cuda import cuda_function as cuda_function
 from ._dtypes import promote_types as promote_types
 from ._elementwise import *  # noqa: F403
 from ._folds import *  # noqa: F403
 from ._grouping import *  # noqa: F403
 from ._jit import Function as Function
 from ._jit import jit as jit
-from ._jit import load as load
-from ._jit import parse as parse
+from ._loaded import Plan as Plan
+from ._loaded import load as load
+from ._loaded import load_plan as load_plan
+from ._loaded import parse as parse
 from ._products import *  # noqa: F403
 from ._tensor import Size as Size
 from ._tensor import Tensor as Tensor

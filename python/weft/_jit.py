@@ -3,7 +3,6 @@
 import functools
 import inspect
 import itertools
-import os
 import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 from . import _core, _trace
 from ._tensor import Size, Tensor, from_handle, to_handle
 
-Traced = tuple[_core.Program, Any, list[Any]]
+Traced = tuple[_core.Program | _core.Prepared, Any, list[Any]]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -190,30 +189,3 @@ def located_op(function: F) -> F:
 
     compiled = Function(at)
     return cast(F, functools.wraps(function)(lambda *args, **kwargs: compiled(str(_trace.caller()), *args, **kwargs)))
-
-
-class Loaded(Compiled):
-    """A program that was written as MLIR text. It takes its arguments by position."""
-
-    def __init__(self, program: _core.Program) -> None:
-        super().__init__()
-        self._program = program
-
-    def _inline(self, *args: Any, **kwargs: Any) -> Any:
-        raise _trace.refuse(f"{self._program.name} is MLIR text, and cannot be called inside weft.jit")
-
-    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced:
-        if kwargs:
-            raise _trace.refuse(f"{self._program.name} takes its arguments by position")
-        slots = tuple(_core.Slot(index, False) for index in range(len(self._program.results)))
-        return self._program, slots[0] if len(slots) == 1 else slots or None, []
-
-
-def parse(text: str) -> Loaded:
-    """A callable for a program in MLIR text."""
-    return Loaded(_core.Program.parse(text))
-
-
-def load(path: str | os.PathLike[str]) -> Loaded:
-    """A callable for a `.mlir` file."""
-    return Loaded(_core.Program.load(path))

@@ -1,7 +1,5 @@
 #include "tests/cpp/support.h"
 
-#include <thread>
-
 using namespace weft;
 using test::place;
 using test::random;
@@ -53,22 +51,36 @@ TEST_CASE("the caller's results and workspace", "[device]") {
   CHECK(test::values(x)[1] == before[40]);
 }
 
+TEST_CASE("a plan takes misaligned buffers, and memory from the caller's allocator", "[device]") {
+  Builder builder("totals");
+  Tensor x = builder.input("x", DType::I32, {Size::symbol("n")});
+  Function function(builder.finish({cumsum(x) - max(x)}));
+  Prepared plan = Prepared::decode(function.prepare({{"n", {1, 50'000}}}, targetOf(test::device())).encode());
+  std::vector<std::int64_t> asked;
+  RunOptions options{.allocator = [&](std::size_t bytes, Device device, Stream) {
+    return allocate(DType::U8, {&asked.emplace_back(bytes), 1}, device).owner;
+  }};
+  for (std::int64_t count : {7, 50'000}) {
+    Array host = random(DType::I32, {count});
+    asked.clear();
+    CHECK((test::values(plan({place(host, 1)}, options)[0]) == test::values(function({place(host)})[0])));
+    REQUIRE(asked.size() == 2);
+    CHECK((asked[0] == 8 * count && asked[1] <= plan.largestWorkspace()));
+  }
+}
+
 TEST_CASE("running out of memory leaves the device usable", "[device]") {
   std::int64_t huge = std::int64_t{1} << 50;
   CHECK_THROWS_WITH(allocate(DType::U8, {&huge, 1}, test::device()), WEFT_CONTAINS("out of memory"));
   test::check(jit([](const Tensor& x) { return -x; }), {random(DType::F32, {3})});
 }
 
-TEST_CASE("threads share one function", "[device]") {
-  Jit twice = jit([](const Tensor& x) { return x * 2.25; });
-  Array x = place(random(DType::F64, {5000}));
-  std::vector<std::vector<double>> results(6);
-  std::vector<std::jthread> threads;
-  for (auto& result : results)
-    threads.emplace_back([&] { result = test::values(twice(x)[0]); });
-  threads.clear();
-  CHECK(results[0][7] == test::values(x)[7] * 2.25);
-  CHECK(std::ranges::count(results, results[0]) == 6);
+TEST_CASE("what would end the process in LLVM is thrown") {
+  Array x = random(DType::F32, {3}), y = random(DType::F32, {4});
+  std::array<Argument, 3> arguments{x, y, 1.0};
+  CHECK_THROWS_WITH(scaledSum().explain(arguments, {.processor = "i386"}),
+                    WEFT_CONTAINS("internal error: LLVM: 64-bit code"));
+  CHECK(scaledSum().explain(arguments, parseTarget("cpu")).kernels.size() == 1);
 }
 
 TEST_CASE("messages give the C++ source line") {

@@ -39,6 +39,17 @@ std::vector<double> values(const Buffer& buffer) {
   return list;
 }
 
+std::shared_ptr<void> makeStream() {
+  if (!device().isCuda() || std::getenv("WEFT_CUDA_DRIVER"))
+    return nullptr;
+  void* stream = nullptr;
+  constexpr unsigned nonBlocking = 1;
+  callDriver("cuStreamCreate", &stream, nonBlocking);
+  return {stream, [](void* own) { callDriver("cuStreamDestroy_v2", own); }};
+}
+
+double novelty() { return 1 + std::ldexp(std::random_device()(), -40); }
+
 std::vector<Array> check(const Jit& jitted, const std::vector<Argument>& arguments, int lead) {
   Function function = jitted.specialise(arguments);
   std::vector<Array> actual, expected;

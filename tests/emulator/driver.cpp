@@ -1,8 +1,9 @@
-// A stand-in for the CUDA driver with one emulated GPU. Weft uses it when run with
+// A stand-in for the CUDA driver with emulated GPUs. Weft uses it when run with
 //
 //   WEFT_CUDA_DRIVER=build/lib/libweft-emulator.so WEFT_EMBED_LLVM=1
 //
-// It ignores the PTX and runs the LLVM module that follows it. WEFT_EMULATOR_SM sets the architecture (default 90).
+// It ignores the PTX and runs the LLVM module that follows it. WEFT_EMULATOR_SM sets the architecture (default 90),
+// and WEFT_EMULATOR_DEVICES the number of GPUs (default 1).
 
 #include "runtime/cuda_api.h"
 #include "tests/emulator/async.h"
@@ -23,7 +24,13 @@ constexpr Status invalidValue = 1, invalidImage = 200, invalidContext = 201, not
 std::mutex driverMutex;
 thread_local std::string lastProblem;
 thread_local Handle currentContext = nullptr;
-int theContext = 0;
+/// A context is the address of its device's number.
+std::array primaryContexts{0, 1, 2, 3};
+
+int setting(const char* name, int otherwise) {
+  const char* chosen = std::getenv(name);
+  return chosen ? std::stoi(chosen) : otherwise;
+}
 
 Status refuse(Status status, const std::string& problem) {
   lastProblem = "emulator: " + problem;
@@ -57,16 +64,24 @@ WEFT_CUDA_FUNCTIONS(WEFT_DECLARE)
 Status cuInit(unsigned) { return success; }
 Status cuDriverGetVersion(int* version) { return give(version, 13000); }
 Status cuGetErrorString(Status, const char** text) { return give(text, lastProblem.c_str()); }
-Status cuDeviceGetCount(int* count) { return give(count, 1); }
+Status cuDeviceGetCount(int* count) {
+  return give(count, std::min<int>(setting("WEFT_EMULATOR_DEVICES", 1), primaryContexts.size()));
+}
 Status cuDeviceTotalMem_v2(std::size_t* bytes, int) { return give(bytes, std::size_t{4} << 30); }
-Status cuDevicePrimaryCtxRetain(Handle* context, int) { return give(context, &theContext); }
+Status cuDevicePrimaryCtxRetain(Handle* context, int device) { return give(context, &primaryContexts.at(device)); }
+Status cuCtxGetDevice(int* device) {
+  return inContext([&] { return give(device, *static_cast<int*>(currentContext)); });
+}
+// A launch runs at once, so nothing is ever captured.
+Status cuStreamIsCapturing(Handle, int* status) { return give(status, 0); }
+Status cuThreadExchangeStreamCaptureMode(int*) { return success; }
 Status cuCtxGetCurrent(Handle* context) { return give(context, currentContext); }
 Status cuCtxSetCurrent(Handle context) { return give(&currentContext, context); }
 Status cuCtxSynchronize() {
   return inContext([] { return success; });
 }
 Status cuStreamSynchronize(Handle) { return cuCtxSynchronize(); }
-Status cuMemPoolCreate(Handle* pool, const PoolProperties*) { return give(pool, &theContext); }
+Status cuMemPoolCreate(Handle* pool, const PoolProperties*) { return give(pool, &primaryContexts); }
 Status cuMemPoolSetAttribute(Handle, int, void*) { return success; }
 
 Status cuDeviceGetName(char* name, int bytes, int) {
@@ -75,8 +90,7 @@ Status cuDeviceGetName(char* name, int bytes, int) {
 }
 
 Status cuDeviceGetAttribute(int* value, Attribute attribute, int) {
-  const char* chosen = std::getenv("WEFT_EMULATOR_SM");
-  int sm = chosen ? std::stoi(chosen) : 90;
+  int sm = setting("WEFT_EMULATOR_SM", 90);
   if (attribute == multiprocessorCount)
     return give(value, 4);
   return give(value, attribute == capabilityMajor ? sm / 10 : sm % 10);
@@ -103,7 +117,7 @@ Status cuMemcpyAsync(void* to, const void* from, std::size_t bytes, Handle) {
   });
 }
 
-Status cuModuleLoadData(Handle* module, const void* ptx) {
+Status cuLibraryLoadData(Handle* module, const void* ptx, void*, void**, unsigned, void*, void**, unsigned) {
   constexpr std::string_view prefix = "//llvm ";
   std::string text;
   std::istringstream lines(static_cast<const char*>(ptx));
@@ -115,20 +129,21 @@ Status cuModuleLoadData(Handle* module, const void* ptx) {
   return inContext([&] { return give(module, new emulator::Module(text)); });
 }
 
-Status cuModuleUnload(Handle module) {
-  return inContext([&] {
-    delete static_cast<emulator::Module*>(module);
-    return success;
-  });
+Status cuLibraryUnload(Handle module) {
+  std::scoped_lock lock(driverMutex);
+  delete static_cast<emulator::Module*>(module);
+  return success;
 }
 
-Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
+Status cuKernelGetFunction(Handle* function, Handle kernel) { return give(function, kernel); }
+
+Status cuLibraryGetKernel(Handle* function, Handle module, const char* name) {
   auto& kernels = static_cast<emulator::Module*>(module)->kernels;
   return kernels.contains(name) ? give(function, &kernels[name])
                                 : refuse(notFound, std::string("no kernel is named ") + name);
 }
 
-Status cuFuncSetAttribute(Handle, int, int) { return success; }
+Status cuKernelSetAttribute(int, int, Handle, int) { return success; }
 
 Status cuTensorMapEncodeTiled(TensorMap* map, int type, unsigned rank, void* address, const std::uint64_t* sizes,
                               const std::uint64_t* strides, const unsigned* box, const unsigned*, int, int swizzle, int,

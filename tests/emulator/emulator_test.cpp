@@ -40,8 +40,9 @@ std::vector<int> run(const std::string& body, unsigned blocks, unsigned threads)
   Handle context = nullptr, module = nullptr, kernel = nullptr;
   void* data = nullptr;
   std::vector<int> result(blocks * threads);
-  check(cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) || cuModuleLoadData(&module, text.c_str()) ||
-        cuModuleGetFunction(&kernel, module, "k") ||
+  check(cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
+        cuLibraryLoadData(&module, text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0) ||
+        cuLibraryGetKernel(&kernel, module, "k") ||
         cuMemAllocFromPoolAsync(&data, 4 * result.size(), nullptr, nullptr));
   std::memset(data, 0, 4 * result.size());
   LaunchConfig config{{blocks, 1, 1}, {threads, 1, 1}, 0, nullptr, nullptr, 0};

@@ -5,6 +5,7 @@
 #include <weft/cache.h>
 #include <weft/compare.h>
 #include <weft/creation.h>
+#include <weft/cuda_function.h>
 #include <weft/elementwise.h>
 #include <weft/function.h>
 #include <weft/indexing.h>

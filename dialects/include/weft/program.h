@@ -14,6 +14,7 @@ public:
   /// The limit on a program's text.
   static constexpr std::size_t maxBytes = 64 << 20;
 
+  /// Takes a `weft.program`, or a `func.func` of `linalg` on tensors, which it imports.
   /// Throws with the line, the column and the cause. `fileName` is only used in messages.
   static Program parse(std::string_view text, std::string_view fileName = "<text>");
   static Program load(const std::filesystem::path& path);

@@ -110,6 +110,17 @@ Size product(std::span<const Size> sizes);
 Shape substitute(const Shape& shape, const Size::Substitution& values);
 std::string toString(const Shape& shape);
 
+/// The values from `low` to `high`, both included.
+struct SizeRange {
+  SizeRange(std::int64_t only = 0) : low(only), high(only) {}
+  SizeRange(std::int64_t low, std::int64_t high) : low(low), high(high) {}
+  std::int64_t low, high;
+  friend bool operator==(const SizeRange&, const SizeRange&) = default;
+};
+using SizeRanges = std::map<std::string, SizeRange, std::less<>>;
+/// `1..8192`, or one number.
+std::string toString(const SizeRange& range);
+
 /// A statement about sizes: `value >= 0`, `value == 0` or `value != 0`.
 struct Condition {
   enum class Test : std::uint8_t { NonNegative, Zero, NonZero };

@@ -24,9 +24,14 @@ struct Target {
 /// Whether kernels wait for their predecessor themselves, so that the driver may launch them before it has ended.
 inline bool overlapsLaunches(const Target& target) { return target.sm >= 90; }
 
-/// `cpu`, or the architecture, such as `sm_90`.
+/// The x86-64 level, from 2 to 4, if the target is one and not a particular processor; otherwise 0.
+inline int levelOf(const Target& target) {
+  return target.processor.starts_with("x86-64-v") ? target.processor.back() - '0' : 0;
+}
+
+/// `cpu`, a level such as `x86-64-v3`, or an architecture such as `sm_90`.
 inline std::string toString(const Target& target) {
-  return target.isCuda() ? "sm_" + std::to_string(target.sm) : "cpu";
+  return target.isCuda() ? "sm_" + std::to_string(target.sm) : levelOf(target) ? target.processor : "cpu";
 }
 
 /// The name that PTX and `ptxas` use. Hopper code is `sm_90a`, which has that chip's own instructions.

@@ -11,6 +11,9 @@ namespace weft {
 /// Any op of the table by its enumerator; the named functions below call this.
 Tensor elementwise(ScalarOp op, const std::vector<Operand>& operands);
 
+/// The size that an op gives, if both operands are sizes and the op is one that sizes have.
+std::optional<Size> apply_to_sizes(ScalarOp op, const Tensor& a, const Tensor& b);
+
 #define WEFT_DECLARE_1(Id, name) \
   inline Tensor name(const Operand& x) { return elementwise(ScalarOp::Id, {x}); }
 #define WEFT_DECLARE_2(Id, name) \

@@ -26,6 +26,8 @@ public:
   bool isScalar() const;
   /// The size that this stands for, if it is an integer that the host knows.
   std::optional<Size> asSize() const;
+  /// The number that this was made from, if it was.
+  std::optional<Scalar> asLiteral() const;
   /// The position of the argument that this is, if it is one and not a view of one.
   std::optional<int> asArgument() const;
 
@@ -74,6 +76,10 @@ public:
 
   /// Replaces C++ source lines with those of another language, as `(file, line)`.
   void setLocator(std::function<std::pair<std::string, unsigned>()> locator);
+
+  /// Lets go of this thread, and takes the calling one. In between, the builder may pass to another thread.
+  void pause();
+  void resume();
 
   /// Whether this thread is building a program.
   static bool isActive();

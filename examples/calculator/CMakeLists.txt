@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.22)
+project(calculator CXX)
+
+find_package(weft 0.1 REQUIRED)
+
+add_executable(calculator calculator.cpp)
+target_link_libraries(calculator PRIVATE weft::weft)
