@@ -73,6 +73,41 @@ def scan_recurrence_time_major() -> Workload:
     return recurrence((scaled(8, 8), 4096, 2048), 1)
 
 
+STEP_IN_CUDA = """
+void step(float a1, float b1, float a2, float b2, float& a, float& b) {
+  a = a1 * a2;
+  b = fmaf(b1, a2, b2);
+}"""
+
+
+def with_cuda_combiner(shape: tuple[int, ...], axis: int) -> Workload:
+    """The peer is Weft, with the same combiner built from ops."""
+    gate, x = rand(*shape), rand(*shape)
+
+    def scan(combine: Any) -> Any:
+        return partial(weft.jit(lambda g, x: weft.scan((weft.sigmoid(g), x), combine, axis)[1]), gate, x)
+
+    by_ops = scan(lambda left, right: (left[0] * right[0], left[1] * right[0] + right[1]))
+    return Workload(
+        scan(weft.cuda_function("step", STEP_IN_CUDA)), {"ops": by_ops}, lambda: by_ops().double(), 3 * size_of(x)
+    )
+
+
+if DEVICE == "cuda":
+
+    @workload
+    def nvrtc_scan_rows() -> Workload:
+        return with_cuda_combiner((8, 2048, 4096), 2)
+
+    @workload
+    def nvrtc_scan_time_major() -> Workload:
+        return with_cuda_combiner((8, 4096, 2048), 1)
+
+    @workload
+    def nvrtc_scan_long() -> Workload:
+        return with_cuda_combiner((1 << 26,), 0)
+
+
 @workload
 def scan_logcumsumexp() -> Workload:
     def f(x: Any) -> Any:

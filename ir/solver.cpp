@@ -3,6 +3,7 @@
 #include "ir/fail.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -78,12 +79,44 @@ std::optional<bool> settle(const Condition& condition, const SizeRanges& box) {
   return std::nullopt;
 }
 
+/// With each atom that has one value in the box replaced by that, so that its symbols are not cut for nothing.
+Size narrowed(const Size& size, const SizeRanges& box) {
+  return size.mapAtoms([&](const Size::AtomRef& atom) {
+    if (atom->kind == Size::Kind::Symbol)
+      return Size(atom);
+    auto [low, high] = boundsOf(*atom, box);
+    if (low == high && low > INT32_MIN && low < INT32_MAX)
+      return Size(static_cast<std::int64_t>(low));
+    return Size::apply(atom->kind, narrowed(atom->left, box), narrowed(atom->right, box));
+  });
+}
+
+/// Moves a bound on one symbol into the box.
+void tighten(SizeRanges& box, const Condition& condition) {
+  Size varying = condition.value.withoutConstant();
+  if (condition.test != Condition::Test::NonNegative)
+    return;
+  if (auto rising = varying.asSymbol())
+    box[*rising].low = std::max(box[*rising].low, -condition.value.constant());
+  else if (auto falling = (-varying).asSymbol())
+    box[*falling].high = std::min(box[*falling].high, condition.value.constant());
+}
+
 /// Bounds would have to follow the whole border between two such conditions to find that nothing lies in both.
 bool contradict(const Condition& a, const Condition& b) {
   if (a.test != Condition::Test::NonNegative || b.test != a.test)
     return a == b.negated();
   Size sum = a.value + b.value;
   return sum.isConstant() && sum.constant() < 0;
+}
+
+/// Thresholds are mostly on products and on counts of tiles, so a wide range is cut near its geometric mean, and any
+/// range just before a round number.
+std::int64_t cutAfter(std::uint64_t low, std::uint64_t high) {
+  int lowBits = std::bit_width(low), highBits = std::bit_width(high);
+  if (lowBits != highBits)
+    return (std::int64_t{1} << (lowBits + highBits - 1) / 2) - 1;
+  return static_cast<std::int64_t>(high & ~(std::bit_floor(low ^ high) - 1)) - 1;
 }
 
 /// A part of the box, in symbols that may have been shifted and scaled.
@@ -121,7 +154,14 @@ public:
   Search(bool upwards, int steps) : upwards_(upwards), stepsLeft_(steps) {}
   bool gaveUp() const { return stepsLeft_ < 0; }
 
-  std::optional<SymbolValues> run(const SizeRanges& box, const std::vector<Condition>& conditions) {
+  std::optional<SymbolValues> run(SizeRanges box, const std::vector<Condition>& conditions) {
+    for (const Condition& condition : conditions)
+      tighten(box, condition);
+    // Cutting into residues multiplies the work, and is seldom what rules a region out.
+    std::vector<Condition> inequalities = conditions;
+    if (std::erase_if(inequalities, [](const Condition& c) { return c.test != Condition::Test::NonNegative; }) &&
+        !run(box, inequalities))
+      return std::nullopt;
     for (auto a = conditions.begin(); a != conditions.end(); ++a)
       if (std::any_of(conditions.begin(), a, [&](const Condition& b) { return contradict(*a, b); }))
         return std::nullopt;
@@ -142,7 +182,7 @@ private:
     std::vector<Condition> open;
     for (const Condition& condition : part.open)
       if (std::optional<bool> truth = settle(condition, part.box); !truth)
-        open.push_back(condition);
+        open.push_back({narrowed(condition.value, part.box), condition.test});
       else if (!*truth)
         return std::nullopt;
     part.open = std::move(open);
@@ -195,14 +235,11 @@ private:
   std::vector<Part> halves(const Part& part) const {
     std::string symbol = widest(part, part.open);
     if (symbol.empty())
-      return {};
+      return std::ranges::all_of(part.open, [](const Condition& c) { return c.value.isConstant(); })
+                 ? std::vector{part}
+                 : std::vector<Part>();
     auto [low, high] = part.box.at(symbol);
-    // Thresholds are mostly on products, so a cut is at the geometric mean.
-    auto mean = [](double near, double far) { return static_cast<std::int64_t>(std::sqrt((near + 1) * far)); };
-    std::int64_t last = low >= 0   ? mean(static_cast<double>(low), static_cast<double>(high))
-                        : high < 0 ? -mean(-static_cast<double>(high), -static_cast<double>(low))
-                                   : -1;
-    last = std::clamp(last, low, high - 1);
+    std::int64_t last = low >= 0 ? cutAfter(low, high) : high < 0 ? ~cutAfter(~high, ~low) - 1 : -1;
     std::vector pieces{part.within(symbol, {low, last}), part.within(symbol, {last + 1, high})};
     if (upwards_ || low < 0)
       std::swap(pieces[0], pieces[1]);
@@ -232,8 +269,7 @@ std::optional<SymbolValues> findPoint(const SizeRanges& box, const std::vector<C
   Search search(false, 500'000);
   std::optional<SymbolValues> point = search.run(box, conditions);
   if (search.gaveUp())
-    fail("the ranges are too wide to tell whether any sizes in them have {}; narrow them or fix some sizes",
-         fmt::join(conditions, ", "));
+    fail("the ranges are too wide to find all the variants that they need; narrow them or fix some sizes");
   return point;
 }
 
@@ -241,18 +277,19 @@ std::int64_t largestValue(const Size& size, const SizeRanges& box, const std::ve
                           std::int64_t least) {
   auto most = static_cast<std::int64_t>(std::min<Wide>(boundsOf(size, box).high, INT64_MAX / 2));
   // Most sizes that are asked about never pass `least`, which the first probe shows.
-  for (std::int64_t probe = least + 1; least < most; probe = most - (most - least) / 2) {
+  int hardProbes = 0;
+  for (std::int64_t probe = least + 1; least < most && hardProbes < 4; probe = most - (most - least) / 2) {
     std::vector<Condition> reaching = conditions;
     reaching.push_back(atLeast(size, probe));
     Search search(true, 20'000);
-    if (std::optional<SymbolValues> point = search.run(box, reaching))
-      least = evaluate(size, *point);
-    else if (search.gaveUp())
-      least = probe;
+    std::optional<SymbolValues> point = search.run(box, reaching);
+    hardProbes += search.gaveUp() ? 1 : 0;
+    if (point || search.gaveUp())
+      least = point ? evaluate(size, *point) : probe;
     else
       most = probe - 1;
   }
-  return least;
+  return std::max(least, most);
 }
 
 } // namespace weft

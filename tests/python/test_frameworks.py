@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from checks import assert_close, random
@@ -117,3 +120,30 @@ def test_weft_arrays_export_through_dlpack():
     array = weft.asarray([[1, 2], [3, 4]], dtype="int16")
     assert (array.shape, array.dtype, array.device) == ((2, 2), weft.int16, "cpu")
     assert np.from_dlpack(weft.negative(array)).tolist() == [[-1, -2], [-3, -4]]
+
+
+BESIDE_TRITON = """
+import torch
+import triton.language as tl
+
+@triton.jit
+def add(x, amount: tl.constexpr):
+    tl.store(x + tl.arange(0, 4), tl.load(x + tl.arange(0, 4)) + amount)
+
+x = torch.ones(4, device="cuda")
+for amount in (1, 2):
+    add[(1,)](x, amount)
+    x = weft.cumsum(x) if amount == 1 else weft.square(x)
+print(x.tolist())
+"""
+
+
+@pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("order", ["weft, triton", "triton, weft"])
+def test_beside_triton_and_its_llvm(torch, order, tmp_path, monkeypatch):
+    pytest.importorskip("triton")
+    for cache in ("WEFT_CACHE_DIR", "TRITON_CACHE_DIR"):
+        monkeypatch.setenv(cache, str(tmp_path / cache))
+    (tmp_path / "both.py").write_text(f"import {order}\n{BESIDE_TRITON}")
+    done = subprocess.run([sys.executable, tmp_path / "both.py"], capture_output=True, text=True, check=False)
+    assert done.stdout.strip() == "[16.0, 36.0, 64.0, 100.0]", done.stderr
