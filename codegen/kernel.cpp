@@ -269,13 +269,15 @@ Val Kernel::callExternal(const External& callee, llvm::ArrayRef<Val> operands, i
     return dtype == DType::Bool ? dtype : *findDType(Category::Unsigned, bytesOf(dtype));
   };
   auto words = llvm::map_to_vector(operands, [&](Val x) { return x.as(bitsOf(x.dtype())).to(DType::U64).value(); });
-  LLVM::LLVMFuncOp declaration =
-      declare(callee.symbol, LLVM::LLVMArrayType::get(typeOf(DType::U64), callee.results.size()), words);
+  llvm::SmallVector<mlir::Type> types(callee.results.size(), typeOf(DType::U64));
+  bool several = types.size() > 1;
+  LLVM::LLVMFuncOp declaration = declare(
+      callee.symbol, several ? LLVM::LLVMStructType::getLiteral(builder_.getContext(), types) : types[0], words);
   declaration.setMemoryEffectsAttr(
       LLVM::MemoryEffectsAttr::get(builder_.getContext(), llvm::SmallVector(6, LLVM::ModRefInfo::NoModRef)));
   mlir::Value all = create<LLVM::CallOp>(declaration, words).getResult();
   DType dtype = callee.results[result];
-  return Val(*this, create<LLVM::ExtractValueOp>(all, result), DType::U64).to(bitsOf(dtype)).as(dtype);
+  return Val(*this, several ? create<LLVM::ExtractValueOp>(all, result) : all, DType::U64).to(bitsOf(dtype)).as(dtype);
 }
 
 } // namespace weft::codegen

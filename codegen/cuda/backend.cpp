@@ -120,8 +120,9 @@ public:
 
   Image image(llvm::Module& module, const std::vector<External>& externals) override {
     linkLibdevice(module);
+    inlineExternals(module, externals, target_);
     std::string ptx = emitFile(module, *machine_, llvm::CodeGenFileType::AssemblyFile);
-    return {linkExternals(maskNarrowStores(ptx), externals, target_)};
+    return {maskNarrowStores(ptx)};
   }
 
 private:

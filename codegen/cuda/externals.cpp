@@ -3,7 +3,8 @@
 #include "codegen/cuda/nvrtc.h"
 #include "ir/fail.h"
 
-#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/Support/Regex.h>
 
 namespace weft::codegen {
@@ -16,82 +17,102 @@ std::string typeName(DType dtype) {
   return dtype == DType::Bool ? "bool" : dtype == DType::F32 ? "float" : "double";
 }
 
-/// The user's source, and then the function that `Kernel::callExternal` calls.
-std::string withEntry(const External& external) {
-  std::vector<std::string> parameters, arguments, words;
-  std::string body;
+/// Declares the registers through which values pass: `weft_in0`, ..., `weft_out0`, ...
+std::string registersOf(const External& external) {
+  return fmt::format(".reg .b64 weft_in<{}>, weft_out<{}>;", external.operands.size(), external.results.size());
+}
+
+/// The user's source, and then a kernel that calls it on those registers, whose body is what gets inlined.
+std::string withKernel(const External& external) {
+  std::vector<std::string> arguments;
+  std::string before, after;
   for (auto [k, dtype] : llvm::enumerate(external.operands)) {
-    parameters.push_back(fmt::format("unsigned long long weft_word{}", k));
-    arguments.push_back(fmt::format("weft_value<{}>(weft_word{})", typeName(dtype), k));
+    before += fmt::format(R"({0} weft_x{1}; asm volatile("mov.b64 %0, weft_in{1};" : "=l"(weft_word)); )"
+                          "memcpy(&weft_x{1}, &weft_word, sizeof weft_x{1});\n",
+                          typeName(dtype), k);
+    arguments.push_back(fmt::format("weft_x{}", k));
   }
   bool returns = external.results.size() == 1;
   for (auto [k, dtype] : llvm::enumerate(external.results)) {
-    body += fmt::format("{} weft_result{}{{}};\n", typeName(dtype), k);
-    words.push_back(fmt::format("weft_word(weft_result{})", k));
+    before += fmt::format("{} weft_y{}{{}};\n", typeName(dtype), k);
+    after += fmt::format("weft_word = 0; memcpy(&weft_word, &weft_y{0}, sizeof weft_y{0}); "
+                         R"(asm volatile("mov.b64 weft_out{0}, %0;" :: "l"(weft_word));)",
+                         k);
     if (!returns)
-      arguments.push_back(fmt::format("weft_result{}", k));
+      arguments.push_back(fmt::format("weft_y{}", k));
   }
   return fmt::format(R"({}
 
 #line 1 "the call that Weft makes"
-template <class T> T weft_value(unsigned long long word) {{ T value; memcpy(&value, &word, sizeof value); return value; }}
-template <class T> unsigned long long weft_word(T value) {{ unsigned long long word = 0; memcpy(&word, &value, sizeof value); return word; }}
-struct weft_words {{ unsigned long long words[{}]; }};
-extern "C" weft_words {}({}) {{
+extern "C" __global__ void weft_kernel() {{ asm volatile("{}"); unsigned long long weft_word;
 {}{}{}({});
-return {{{{{}}}}};
-}}
+{}}}
 )",
-                     external.source, words.size(), external.symbol, fmt::join(parameters, ", "), body,
-                     returns ? "weft_result0 = " : "", external.name, fmt::join(arguments, ", "),
-                     fmt::join(words, ", "));
+                     external.source, registersOf(external), before, returns ? "weft_y0 = " : "", external.name,
+                     fmt::join(arguments, ", "), after);
 }
 
 bool isNameCharacter(char c) { return llvm::isAlnum(c) || c == '_' || c == '$'; }
 
-/// A module's functions and variables, made private and renamed so that they cannot meet those of another source.
-std::string definitionsIn(llvm::StringRef ptx, const External& external) {
-  static const llvm::Regex declaration(R"(^(\.(visible|weak|extern) +)?\.(func|entry|global|const|shared) )");
-  static const llvm::Regex function(R"(\.(func|entry) +(\([^)]*\) *)?([A-Za-z0-9_$]+))"),
-      variable(R"( ([A-Za-z0-9_$]+)(\[[0-9]*\])* *[=;])");
-  std::set<std::string, std::less<>> own;
-  std::string text;
-  for (llvm::StringRef line : llvm::split(ptx.drop_front(ptx.find(".address_size")).split('\n').second, '\n')) {
-    llvm::SmallVector<llvm::StringRef> groups;
-    if (declaration.match(line) && (function.match(line, &groups) || variable.match(line, &groups))) {
-      std::string name = groups[groups.size() > 3 ? 3 : 1].str();
-      if (line.starts_with(".extern") && name != "vprintf" && name != "__assertfail")
-        fail("the source of {} uses {} but does not define it", external.name, llvm::demangle(name));
-      if (!line.starts_with(".extern") && name != external.symbol)
-        own.insert(name);
-      if (!line.consume_front(".visible"))
-        line.consume_front(".weak");
-    }
-    text += line.str() + "\n";
-  }
+/// Starts the names of a module's functions and variables with a prefix, so that they cannot meet another source's.
+std::string withOwnNames(llvm::StringRef ptx, const std::string& prefix) {
+  static const llvm::Regex function(R"(^(\.(visible|weak) +)?\.(func|entry) +(\([^)]*\) *)?([A-Za-z0-9_$]+))"),
+      variable(
+          R"(^(\.(visible|weak) +)?\.(global|const|shared) ([^=]* )?([A-Za-z_$][A-Za-z0-9_$]*)(\[[0-9]*\])* *[=;])");
+  std::set<llvm::StringRef> own;
+  for (llvm::StringRef line : llvm::split(ptx, '\n'))
+    if (llvm::SmallVector<llvm::StringRef> groups; function.match(line, &groups) || variable.match(line, &groups))
+      own.insert(groups[5]);
   std::string renamed;
-  for (llvm::StringRef rest = text; !rest.empty();) {
+  for (llvm::StringRef rest = ptx; !rest.empty();) {
     llvm::StringRef name = rest.take_while(isNameCharacter),
                     gap = rest.drop_front(name.size()).take_until(isNameCharacter);
-    bool isMember = renamed.ends_with('.') || renamed.ends_with('%');
-    renamed += (!isMember && own.contains(name) ? external.symbol + "_" : "") + name.str() + gap.str();
+    bool isKeyword = renamed.ends_with('.') || renamed.ends_with('%');
+    renamed += (!isKeyword && own.contains(name) ? prefix : "") + name.str() + gap.str();
     rest = rest.drop_front(name.size() + gap.size());
   }
   return renamed;
 }
 
+std::string replaced(llvm::StringRef text, llvm::StringRef from, llvm::StringRef to) {
+  return llvm::join(llvm::to_vector(llvm::split(text, from)), to);
+}
+
+/// Leaves in the module what the kernel's body needs, and returns that body as inline assembly.
+std::string takeApart(const std::string& ptx, const External& external, llvm::Module& module) {
+  std::string text = withOwnNames(llvm::StringRef(ptx).split(".address_size 64").second, external.symbol + "_");
+  auto [before, rest] = llvm::StringRef(text).split(".visible .entry " + external.symbol + "_weft_kernel");
+  auto [body, after] = rest.split("\n{").second.split("\n}");
+  if (body.empty())
+    bug("NVRTC's output for {} has no kernel", external.name);
+  module.appendModuleInlineAsm((before + after).str());
+
+  // The body's own registers hide the kernel's, so values are moved in and out in a scope around it.
+  std::string code = "{ " + registersOf(external);
+  for (std::size_t k = 0; k < external.operands.size(); ++k)
+    code += fmt::format(" mov.b64 weft_in{}, ${};", k, external.results.size() + k);
+  code += " {" + replaced(replaced(replaced(body, registersOf(external), ""), "\tret;", "\tbra weft_end;"), "$", "$$") +
+          "weft_end: }";
+  for (std::size_t k = 0; k < external.results.size(); ++k)
+    code += fmt::format(" mov.b64 ${0}, weft_out{0};", k);
+  return code + " }";
+}
+
 } // namespace
 
-std::string linkExternals(std::string ptx, const std::vector<External>& externals, const Target& target) {
+void inlineExternals(llvm::Module& module, const std::vector<External>& externals, const Target& target) {
   for (const External& external : externals) {
-    std::size_t name = ptx.find(external.symbol);
-    if (name == std::string::npos)
+    llvm::Function* function = module.getFunction(external.symbol);
+    if (!function)
       continue;
-    std::size_t start = ptx.rfind(".extern", name), end = ptx.find(';', name) + 1;
-    ptx.replace(start, end - start,
-                definitionsIn(cuda::compileCuda(withEntry(external), external.name, target), external));
+    std::vector<std::string> constraints(external.results.size(), "=l");
+    constraints.resize(constraints.size() + external.operands.size(), "l");
+    std::string code = takeApart(cuda::compileCuda(withKernel(external), external.name, target), external, module);
+    auto* assembly = llvm::InlineAsm::get(function->getFunctionType(), code, llvm::join(constraints, ","), false);
+    for (llvm::User* user : llvm::make_early_inc_range(function->users()))
+      llvm::cast<llvm::CallInst>(user)->setCalledOperand(assembly);
+    function->eraseFromParent();
   }
-  return ptx;
 }
 
 } // namespace weft::codegen

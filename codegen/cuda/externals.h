@@ -4,10 +4,12 @@
 
 #include "ir/external.h"
 
+#include <llvm/IR/Module.h>
+
 namespace weft::codegen {
 
-/// Compiles the users' functions that a PTX module declares, and puts them in its declarations' place. `ptxas` then
-/// inlines them into the kernels.
-std::string linkExternals(std::string ptx, const std::vector<External>& externals, const Target& target);
+/// Compiles the users' functions that a module calls, and puts their PTX in the calls' place as inline assembly.
+/// `ptxas` would leave them as calls.
+void inlineExternals(llvm::Module& module, const std::vector<External>& externals, const Target& target);
 
 } // namespace weft::codegen

@@ -59,8 +59,8 @@ std::string compileCuda(const std::string& source, const std::string& fileName, 
   // A real architecture has inline assembly checked too. Without `--fmad=false`, ptxas could fuse a product into a sum
   // in one copy of the function and not in another.
   std::string architecture = "--gpu-architecture=" + architectureOf(target);
-  std::array<const char*, 5> options{architecture.c_str(), "--relocatable-device-code=true", "--fmad=false",
-                                     "--std=c++20", "--device-as-default-execution-space"};
+  std::array<const char*, 4> options{architecture.c_str(), "--fmad=false", "--std=c++20",
+                                     "--device-as-default-execution-space"};
   if (api.call("CompileProgram", program, static_cast<int>(options.size()), options.data()) != 0)
     fail("{}", llvm::StringRef(api.text("ProgramLog", program)).trim().str());
   return api.text("PTX", program);

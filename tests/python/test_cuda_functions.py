@@ -129,8 +129,26 @@ def test_it_joins_a_fused_kernel():
     args = random(1 << 20, np.int64), random(1 << 20, np.int32)
     kernels = [kernel for kernel in weft.jit(f).explain(*args, target="sm_90").kernels if kernel.ops != ["clear"]]
     assert len(kernels) == 1 and kernels[0].registers > 0 and "cuda" in kernels[0].ops
+    assert "call" not in ptx(lambda x: weft.scan((x, x), affine), args[0]).replace("weft_call", "")
     text = weft.jit(f).mlir(*args)
     assert weft.parse(text).mlir(*args) == text
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="no ptxas")
+def test_bodies_with_loops_stacks_calls_and_printing_assemble():
+    busy = weft.cuda_function(
+        "f",
+        """__noinline__ int down(int n) { return n < 2 ? n : down(n - 1) + down(n / 2); }
+        double f(double x) {
+          double kept[8];
+          for (int i = 0; i < 8; ++i) kept[i] = sin(x * i);
+          if (x != x) { printf("NaN: $%f }\\n", x); return 0; }
+          return kept[down(int(x) & 7) & 7];
+        }""",
+    )
+    loud = weft.cuda_function("f", 'double f(double x) { if (x > 1e300) printf("large"); return x; }')
+    function = weft.jit(lambda x: busy(x) + loud(x) + gcd(x.astype(np.int32), 6))
+    assert function.explain(random(999, np.float64), target="sm_90").kernels[0].registers > 0
 
 
 def test_errors_name_the_users_line(tmp_path):
@@ -154,7 +172,7 @@ def test_errors_name_the_users_line(tmp_path):
     [
         ("g", "float f(float x) { return x; }", '"g" is undefined'),
         ("f", "float f(float x, float y) { return x; }", "too few arguments"),
-        ("f", "float g(float); float f(float x) { return g(x); }", r"uses g\(float\) but does not define it"),
+        ("f", "float g(float); float f(float x) { return g(x); }", "Unresolved extern function"),
         ("f", "#include <cmath>\nfloat f(float x) { return x; }", "cannot #include"),
         ("f(", "float f(float x) { return x; }", "needs the name of a C"),
         ("f", 'float f(float x) { asm volatile("nonsense;"); return x; }', "nonsense"),
