@@ -1,5 +1,7 @@
 #include "ir/facts.h"
 
+#include <weft/index_map.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -23,6 +25,13 @@ double magnitude(const Size& size) {
 void Facts::setMinimum(const std::string& hostSymbol, std::int64_t minimum) { minima_[hostSymbol] = minimum; }
 
 void Facts::addVariable(const std::string& name, std::optional<Range> range) { variables_[name] = std::move(range); }
+
+Facts Facts::over(const Shape& shape) const {
+  Facts facts = *this;
+  for (int k = 0; k < std::ssize(shape); ++k)
+    facts.addVariable(toString(IndexMap::axis(k)), Range{0, shape[k] - 1});
+  return facts;
+}
 
 bool Facts::varies(const Size& size) const {
   return size.anySymbol([&](const std::string& name) { return variables_.contains(name); });

@@ -17,6 +17,8 @@ public:
   void setMinimum(const std::string& hostSymbol, std::int64_t minimum);
   /// The bounds are in host symbols. Without them, the variable may be any 64-bit integer.
   void addVariable(const std::string& name, std::optional<Range> range);
+  /// These facts, with `IndexMap::axis(k)` running along each axis of a shape.
+  Facts over(const Shape& shape) const;
 
   bool varies(const Size& size) const;
   bool nonNegative(const Size& size) const;

@@ -23,9 +23,7 @@ bool isStrided(Trace& trace, const Tensor& x) {
   const std::vector<Step>& steps = x.state().steps;
   if (steps.size() != 1)
     return steps.empty();
-  Facts facts = trace.facts();
-  for (auto [axis, size] : llvm::zip(IndexMap::axes(x.rank()), x.shape()))
-    facts.addVariable(toString(axis), Facts::Range{0, size - 1});
+  Facts facts = trace.facts().over(x.shape());
   Size offset = trace.resolve(linearise(steps[0].map.coordinates, dialect::shapeOf(x.state().cell()->value)));
   return isLinear(cancelRemainders(facts.simplify(offset)), facts);
 }

@@ -10,10 +10,7 @@ using namespace dialect;
 /// Writes the indices of one gather as sizes, in terms of its axes.
 class Resolver {
 public:
-  Resolver(const Shape& domain, Guards& guards) : guards_(guards), facts_(guards.facts()) {
-    for (auto [axis, size] : llvm::zip(IndexMap::axes(domain.size()), domain))
-      facts_.addVariable(toString(axis), Facts::Range{0, size - 1});
-  }
+  Resolver(const Shape& domain, Guards& guards) : guards_(guards), facts_(guards.facts().over(domain)) {}
 
   /// A tensor's element at a position, or a scalar of the map that is there.
   std::optional<Size> at(mlir::Value value, const Shape& position) {

@@ -16,9 +16,7 @@ template <class... Args>
 
 /// The host's facts, plus the range of each axis of an op's domain.
 Facts domainFacts(const Indexing& indexing, const Guards& guards) {
-  Facts facts = guards.facts();
-  for (auto [axis, size] : llvm::zip(IndexMap::axes(indexing.domain.size()), indexing.domain))
-    facts.addVariable(toString(axis), Facts::Range{0, size - 1});
+  Facts facts = guards.facts().over(indexing.domain);
   for (std::size_t k = 0; k < indexing.indices.size(); ++k)
     facts.addVariable(toString(IndexMap::operand(static_cast<int>(k))), std::nullopt);
   return facts;

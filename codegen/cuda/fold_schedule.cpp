@@ -270,8 +270,7 @@ private:
     schedule_.peelsTail |= schedule_.rounds > 1;
     schedule_.residentBlocks = words <= 2 ? maxThreads / warp / schedule_.maxWarps : 0;
     std::int64_t step = schedule_.step().constant();
-    if (isHopper())
-      schedule_.prefetchSteps = ceilDiv(bytesAhead / loadedBytes(), space_.most(rows()) * step);
+    schedule_.prefetchSteps = ceilDiv(bytesAhead / loadedBytes(), space_.most(rows()) * step);
     schedule_.recentGroups = std::clamp(schedule_.maxWarps / schedule_.width - 3, 1, 4);
     schedule_.lookBackLevels = isAtMost(length(), step * lookBackRadix * lookBackRadix * lookBackRadix) ? 3 : 6;
   }
@@ -381,7 +380,7 @@ private:
     // What the table takes of the chip's memory, the gathers' cache lacks.
     schedule_.tableEntries = 256;
     schedule_.teams = 4;
-    schedule_.prefetchSteps = schedule_.width > 4 && isHopper() ? 1 : 0;
+    schedule_.prefetchSteps = schedule_.width > 4 ? 1 : 0;
     if (points_ == 32 && space_.fold->combiners.size() == 1 && stateWords(space_) == 1 && (few || schedule_.width == 1))
       schedule_.residentBlocks = few ? 9 : 10;
     schedule_.description =

@@ -167,8 +167,7 @@ void emitFoldKernel(GpuKernel& kernel, const Space& space, const FoldSchedule& s
                     int board, bool wideIndices) {
   if (schedule.blocks > 1)
     kernel.setCluster(schedule.blocks);
-  if (schedule.residentBlocks)
-    kernel.setResidentBlocks(schedule.residentBlocks);
+  kernel.setResidentBlocks(schedule.residentBlocks);
   if (auto bins = space.buffers.find(Folding::binBuffer); bins != space.buffers.end())
     kernel.addLocal(bins->second.bytes().constant());
   Indices indices(kernel, space, wideIndices);

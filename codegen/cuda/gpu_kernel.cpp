@@ -62,7 +62,8 @@ void GpuKernel::setCluster(int blocks) {
 }
 
 void GpuKernel::setResidentBlocks(int blocks) {
-  function()->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), builder().getI32IntegerAttr(blocks));
+  if (blocks)
+    function()->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), builder().getI32IntegerAttr(blocks));
 }
 
 void GpuKernel::clusterBarrier() {

@@ -93,8 +93,7 @@ void emitSweep(GpuKernel& k, Indices indices, const Sweep& sweep, const Size& th
 void emitMapKernel(GpuKernel& k, const Space& space, const MapSchedule& schedule) {
   for (int id = -1; space.buffers.contains(id); --id)
     k.addLocal(space.buffers.at(id).bytes().constant());
-  if (schedule.takesRegisters)
-    k.setResidentBlocks(1);
+  k.setResidentBlocks(schedule.residentBlocks);
   Indices indices(k, space, schedule.wideIndices);
   Size thread = indices.bind("thread", k.threadIndex().to(indices.dtype()), Facts::Range{0, schedule.threads - 1});
   Size block = indices.bind("block", k.blockIndex().to(indices.dtype()), Facts::Range{0, schedule.blocks - 1});

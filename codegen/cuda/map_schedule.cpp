@@ -89,7 +89,7 @@ private:
       addDigit(sweep, inner(), warp);
       addDigit(sweep, rows, schedule_.threads / warp);
     }
-    schedule_.takesRegisters = true;
+    schedule_.residentBlocks = 1;
     schedule_.description = "stencil";
   }
 

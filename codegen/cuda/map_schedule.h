@@ -34,8 +34,8 @@ struct MapSchedule {
   int threads = 256;
   Size blocks;
   bool wideIndices = false;
-  /// Left alone, the assembler saves registers by making loads wait for each other.
-  bool takesRegisters = false;
+  /// As in `FoldSchedule`. Left alone, the assembler saves registers by making loads wait for each other.
+  int residentBlocks = 0;
   std::string description;
 };
 

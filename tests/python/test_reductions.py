@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -151,10 +152,8 @@ def test_a_typed_out_softmax_is_the_same_kernel(target, shape):
         return weft.softmax(x)
 
     x = np.empty(shape, BF16)
-    typed.__name__ = builtin.__name__
-    assert weft.jit(typed).dump(x, stage="kernel", target=target) == weft.jit(builtin).dump(
-        x, stage="kernel", target=target
-    )
+    texts = [weft.jit(function).dump(x, stage="kernel", target=target) for function in (typed, builtin)]
+    assert len({re.sub(r"@weft_\w+", "@kernel", text) for text in texts}) == 1
     assert len(weft.jit(typed).explain(x, target=target).kernels) == 1
 
 

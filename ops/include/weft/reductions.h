@@ -10,10 +10,10 @@ namespace weft {
 /// One axis, several, or by default all. With offsets, each segment of one axis, which then has an element for each.
 struct Axes {
   Axes() = default;
-  Axes(int axis) : list({axis}) {}
+  Axes(int axis) : list(std::vector{axis}) {}
   Axes(std::vector<int> axes) : list(std::move(axes)) {}
   Axes(std::initializer_list<int> axes) : list(axes) {}
-  Axes(int axis, const Tensor& offsets) : list({axis}), offsets(offsets) {}
+  Axes(int axis, const Tensor& offsets) : list(std::vector{axis}), offsets(offsets) {}
   std::optional<std::vector<int>> list;
   std::optional<Tensor> offsets;
 };
