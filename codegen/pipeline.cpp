@@ -17,6 +17,7 @@
 #include "passes/simplify.h"
 #include "passes/sort_scatters.h"
 #include "passes/specialise.h"
+#include "passes/straighten_products.h"
 #include "passes/widen_statistics.h"
 
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -58,9 +59,10 @@ Compiled compile(const Request& request, Guards& guards) {
   passes::specialise(*program, guards);
   passes::resolveIndices(*program, guards);
   passes::simplify(*program);
-  // What these two add often repeats, as when two scatters have the same indices.
-  bool sorted = passes::sortScatters(*program, guards, request.target);
-  if (passes::hintExpands(*program) || sorted)
+  // What these add often repeats, as when two scatters have the same indices.
+  bool changed = passes::straightenProducts(*program, guards);
+  changed |= passes::sortScatters(*program, guards, request.target);
+  if (passes::hintExpands(*program) || changed)
     passes::simplify(*program);
   // Its marks say which ops read each other, so no op may merge with another after it.
   passes::planContracts(*program, guards, request.target);

@@ -13,16 +13,6 @@ using namespace dialect;
 constexpr std::size_t maxLeaves = 16;
 constexpr std::int64_t maxCost = 10000, searchCost = 150;
 
-std::int64_t ownCost(mlir::Operation* op) {
-  std::int64_t cost = llvm::isa<SearchOp>(op) ? searchCost : 0;
-  op->walk([&](mlir::Operation* inner) {
-    if (std::optional<ScalarOp> row = scalarOpOf(inner))
-      cost += instructionCost(*row, dtypeOf(inner->getOperand(0)));
-    cost += llvm::isa<CudaOp>(inner) ? externalCost : 0;
-  });
-  return cost;
-}
-
 mlir::Operation* overwriterOf(mlir::Value value) {
   for (mlir::OpOperand& use : value.getUses())
     if (isWrite(use.getOwner()) && use.getOperandNumber() == 0)
@@ -49,6 +39,16 @@ bool permutes(mlir::Operation* op) {
 }
 
 } // namespace
+
+std::int64_t ownCost(mlir::Operation* op) {
+  std::int64_t cost = llvm::isa<SearchOp>(op) ? searchCost : 0;
+  op->walk([&](mlir::Operation* inner) {
+    if (std::optional<ScalarOp> row = scalarOpOf(inner))
+      cost += instructionCost(*row, dtypeOf(inner->getOperand(0)));
+    cost += llvm::isa<CudaOp>(inner) ? externalCost : 0;
+  });
+  return cost;
+}
 
 bool isLookedUp(mlir::OpOperand& use) {
   mlir::Operation* op = use.getOwner();

@@ -35,4 +35,7 @@ bool mustStore(mlir::Operation* op);
 
 llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body);
 
+/// The instructions for one element of an op alone.
+std::int64_t ownCost(mlir::Operation* op);
+
 } // namespace weft::passes

@@ -263,7 +263,9 @@ private:
       return {};
     const Cone& cone = cones_[op];
     if (cone.multiplies && !llvm::all_of(demands, [&](const Demand& demand) { return takesEpilogue(op, demand); }))
-      return "it ends the epilogue of a product that its consumer's kernel cannot hold";
+      return isBetterCutBefore(op, demands)
+                 ? ""
+                 : "it ends the epilogue of a product that its consumer's kernel cannot hold";
     if (llvm::any_of(demands, [](const Demand& demand) { return demand.staging.has_value(); })) {
       if (movesOrMasks(op) && demands.size() <= maxCopies)
         return {};
@@ -300,6 +302,18 @@ private:
       return demand.staging || view.getMap().getValue().coordinates.size() != shape.size() ||
              demand.group->axes.axesLeftBy(demand.position, shape);
     return !demand.staging && !demand.group->collides && demand.group->axes.hasPlaceForProduct(demand.position, shape);
+  }
+
+  /// Whether an op takes a step or two from one tensor, which is narrower or has other readers, and so is the one to
+  /// store.
+  static bool isBetterCutBefore(mlir::Operation* op, const std::vector<Demand>& demands) {
+    auto map = llvm::dyn_cast<MapOp>(op);
+    if (!map || map.getNumResults() != 1 || map.getNumOperands() == 0 || !llvm::all_equal(map.getOperands()) ||
+        ownCost(op) > 2 || demands.size() > maxCopies ||
+        llvm::any_of(demands, [](const Demand& demand) { return demand.staging.has_value(); }))
+      return false;
+    int growth = bytesOf(dtypeOf(map.getResult(0))) - bytesOf(dtypeOf(map.getOperand(0)));
+    return growth > 0 || (growth == 0 && !llvm::all_equal(map.getOperand(0).getUsers()));
   }
 
   /// Whether an op leaves an operand of a product something that can be copied from memory as it is.

@@ -21,8 +21,12 @@ if(SKBUILD)
   install(FILES weft_command.py DESTINATION ${SKBUILD_PLATLIB_DIR})
 endif()
 
-file(MAKE_DIRECTORY ${package}/sparse)
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/sparse/*.py weft/py.typed)
+file(MAKE_DIRECTORY ${package}/sparse ${package}/torch)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/py.typed)
 foreach(source ${sources})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weft/${source} ${package}/${source} SYMBOLIC)
 endforeach()
+
+# What pip would leave for PyTorch to find the back end by.
+file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: weft\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}.dist-info/entry_points.txt "[torch_dynamo_backends]\nweft = weft.torch:backend\n")

@@ -16,7 +16,7 @@ inline constexpr Status success = 0, outOfMemory = 2;
 using Attribute = int;
 inline constexpr Attribute multiprocessorCount = 16, capabilityMajor = 75, capabilityMinor = 76;
 inline constexpr int poolReleaseThreshold = 4, functionSharedLimit = 8;
-inline constexpr unsigned hostPortableAndMapped = 3;
+inline constexpr unsigned hostPortableAndMapped = 3, nonBlockingStream = 1;
 inline constexpr int relaxedCapture = 2;
 
 struct PoolProperties {
@@ -69,6 +69,14 @@ struct LaunchConfig {
   X(release, cuMemFreeAsync, void*, Handle) \
   X(allocateHost, cuMemHostAlloc, void**, std::size_t, unsigned) \
   X(copy, cuMemcpyAsync, void*, const void*, std::size_t, Handle) \
+  X(createStream, cuStreamCreate, Handle*, unsigned) \
+  X(destroyStream, cuStreamDestroy_v2, Handle) \
+  X(beginCapture, cuStreamBeginCapture_v2, Handle, int) \
+  X(endCapture, cuStreamEndCapture, Handle, Handle*) \
+  X(instantiateGraph, cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long) \
+  X(destroyGraph, cuGraphDestroy, Handle) \
+  X(launchGraph, cuGraphLaunch, Handle, Handle) \
+  X(destroyInstance, cuGraphExecDestroy, Handle) \
   X(loadLibrary, cuLibraryLoadData, Handle*, const void*, void*, void**, unsigned, void*, void**, unsigned) \
   X(unloadLibrary, cuLibraryUnload, Handle) \
   X(findKernel, cuLibraryGetKernel, Handle*, Handle, const char*) \

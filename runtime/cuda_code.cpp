@@ -2,6 +2,7 @@
 
 #include "ir/fail.h"
 #include "runtime/cuda_context.h"
+#include "runtime/cuda_graph.h"
 
 #include <boost/container/small_vector.hpp>
 
@@ -45,7 +46,7 @@ public:
   Handle handle() const { return handle_; }
   /// A graph may be replayed at any time, so code that has gone into one stays for good.
   void keepIfCaptured(Stream stream) const {
-    if (!isCaptured_ && cu::isCapturing(stream))
+    if (!isCaptured_ && cu::isCapturing(stream) && !isRecording())
       isCaptured_ = true;
   }
 

@@ -1,6 +1,7 @@
 #include "ir/fail.h"
 #include "runtime/cuda_code.h"
 #include "runtime/cuda_context.h"
+#include "runtime/cuda_graph.h"
 
 #include <algorithm>
 #include <mutex>
@@ -91,6 +92,10 @@ public:
     if (std::ranges::any_of(variant.launches, reportsFaults))
       mapFaultFlags();
     return loadCudaCode(facts_, variant, queue.context);
+  }
+
+  std::unique_ptr<Recording> record(const std::function<void(Queue)>& work) override {
+    return recordGraph(facts_.ordinal, work);
   }
 
   std::uint32_t* faultFlag() override {

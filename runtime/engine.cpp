@@ -94,7 +94,7 @@ void synchronize(Device device) {
 
 Stats stats() {
   const runtime::Counters& counts = runtime::counters();
-  return {counts.compiles, counts.diskHits, counts.launches};
+  return {counts.compiles, counts.diskHits, counts.launches, counts.replays};
 }
 
 std::string_view version() { return WEFT_VERSION; }

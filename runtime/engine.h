@@ -26,6 +26,13 @@ public:
   virtual void launch(std::size_t index, const Extents& extents, std::span<std::uint64_t> words, Queue queue) const = 0;
 };
 
+/// Launches that were recorded, with all their arguments, and that one call to the driver now queues.
+class Recording {
+public:
+  virtual ~Recording() = default;
+  virtual void replay(Stream stream) const = 0;
+};
+
 /// One device. It lives until the process ends, and any thread may use it.
 class Engine {
 public:
@@ -61,6 +68,8 @@ int cpuLevel();
 class CudaEngine : public Engine {
 public:
   virtual Target target() const = 0;
+  /// Records what `work` queues in the primary context, without running it. Null if the driver cannot.
+  virtual std::unique_ptr<Recording> record(const std::function<void(Queue)>& work) = 0;
 };
 CudaEngine& cudaEngine(int ordinal);
 
@@ -68,7 +77,7 @@ CudaEngine& cudaEngine(int ordinal);
 std::uint32_t faultCodeFor(const std::string& message);
 
 struct Counters {
-  std::atomic<std::int64_t> compiles, diskHits, launches;
+  std::atomic<std::int64_t> compiles, diskHits, launches, replays;
 };
 Counters& counters();
 

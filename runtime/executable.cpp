@@ -135,6 +135,8 @@ Executable::Executable(Variant variant, const Binder& binder, Device device, Que
   if (!variant_.launches.empty())
     code_ = engine_->load(variant_, queue);
   variant_.image = {};
+  if (device.isCuda() && steps_.size() >= Replays::fewestLaunches)
+    replays_ = std::make_unique<Replays>();
 }
 
 bool Executable::match(const Call& call, Slots& slots) const {
@@ -162,6 +164,36 @@ bool Executable::match(const Call& call, Slots& slots) const {
 int Executable::run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
                     Queue queue) const {
   engine_->raiseFault(queue);
+  // A graph belongs to one context, and the caller may destroy any but the primary one.
+  if (!replays_ || queue.context || engine_->isCapturing(queue))
+    return launch(call, slots, faultCodes, workspace, queue);
+  std::shared_ptr<const Recording> recording = replays_->find(keyOf(call, faultCodes, workspace), [&] {
+    return cudaEngine(device_.ordinal).record([&](Queue own) { launch(call, slots, faultCodes, workspace, own); });
+  });
+  if (!recording)
+    return launch(call, slots, faultCodes, workspace, queue);
+  recording->replay(queue.stream);
+  ++counters().replays;
+  return static_cast<int>(std::ranges::count_if(steps_, [&](const Step& step) { return slots[step.blocks] > 0; }));
+}
+
+Replays::Key Executable::keyOf(const Call& call, std::span<const std::uint32_t> faultCodes, void* workspace) const {
+  Replays::Key key(call.symbolValues().begin(), call.symbolValues().end());
+  for (std::size_t buffer = 0; buffer < call.layouts().size(); ++buffer)
+    key.push_back(reinterpret_cast<std::uintptr_t>(call.data(buffer)));
+  for (const HostScalar& line : variant_.scalars)
+    if (line.source == HostScalar::Source::Argument) {
+      Scalar value = call.scalar(line.operands[0]).cast(line.dtype);
+      key.insert(key.end(), {value.bits(0), value.bits(1)});
+    }
+  key.insert(key.end(), faultCodes.begin(), faultCodes.end());
+  key.insert(key.end(),
+             {reinterpret_cast<std::uintptr_t>(workspace), reinterpret_cast<std::uintptr_t>(engine_->faultFlag())});
+  return key;
+}
+
+int Executable::launch(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
+                       Queue queue) const {
   small_vector<std::uint64_t, 16> scratch;
   std::int64_t next = aligned(reinterpret_cast<std::intptr_t>(workspace));
   for (int slot : scratchBytes_)

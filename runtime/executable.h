@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/binder.h"
-#include "runtime/engine.h"
+#include "runtime/replays.h"
 
 namespace weft::runtime {
 
@@ -22,7 +22,8 @@ public:
   SymbolValues example(const Binder& binder) const;
   /// Whether a variant is one for buffers like these.
   bool suits(const Variant& variant) const;
-  void* data(std::size_t buffer) const { return buffers_[buffer]->data; }
+  /// Null for a scalar.
+  void* data(std::size_t buffer) const { return buffers_[buffer] ? buffers_[buffer]->data : nullptr; }
 
   /// The signature's symbols, then a stride symbol for each axis of each argument and result.
   static std::vector<std::string> symbolsOf(const Binder& binder);
@@ -58,6 +59,10 @@ private:
     std::vector<int> arguments;
   };
 
+  int launch(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
+             Queue queue) const;
+  Replays::Key keyOf(const Call& call, std::span<const std::uint32_t> faultCodes, void* workspace) const;
+
   Variant variant_;
   Device device_;
   Engine* engine_;
@@ -66,6 +71,8 @@ private:
   int workspaceBytes_;
   std::vector<Step> steps_;
   std::unique_ptr<Code> code_;
+  /// Null where replaying would gain nothing.
+  std::unique_ptr<Replays> replays_;
 };
 
 } // namespace weft::runtime

@@ -11,6 +11,7 @@
 #include "passes/simplify.h"
 #include "passes/sort_scatters.h"
 #include "passes/specialise.h"
+#include "passes/straighten_products.h"
 
 #include <mlir/Pass/Pass.h>
 #include <mlir/Pass/PassRegistry.h>
@@ -67,6 +68,13 @@ void resolveIndices(ProgramOp program) {
   passes::resolveIndices(program, guards);
 }
 
+void straightenProducts(ProgramOp program) {
+  Guards guards = exampleGuards(program);
+  passes::specialise(program, guards);
+  passes::straightenProducts(program, guards);
+  passes::simplify(program);
+}
+
 void sortScatters(ProgramOp program) {
   Guards guards = exampleGuards(program);
   passes::sortScatters(program, guards, Target{90});
@@ -103,6 +111,7 @@ int main(int count, char** words) {
   weft::add("weft-specialise", "Settle what the example sizes decide", weft::specialise);
   weft::add("weft-resolve-indices", "Turn gathers by positions into views", weft::resolveIndices);
   weft::add("weft-simplify", "Fold constants; remove dead and repeated ops", weft::passes::simplify);
+  weft::add("weft-straighten-products", "Take reshapes out of the way of products", weft::straightenProducts);
   weft::add("weft-sort-scatters", "Sort the scatters that a GPU cannot do in place", weft::sortScatters);
   weft::add("weft-hint-expands", "Give each expand a coarse search that narrows its own",
             [](weft::dialect::ProgramOp program) { weft::passes::hintExpands(program); });

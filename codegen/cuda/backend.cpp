@@ -8,6 +8,9 @@
 #include "ir/fail.h"
 
 #include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Support/Regex.h>
 #include <llvm/Support/TargetSelect.h>
@@ -69,6 +72,21 @@ std::string maskNarrowStores(llvm::StringRef ptx) {
   return result;
 }
 
+/// `ptxas` crashes on a kernel whose warps hand over registers and also call a function. Such a kernel does without.
+void keepRegistersAroundCalls(llvm::Function& kernel) {
+  llvm::SmallVector<llvm::CallInst*> handovers;
+  bool calls = false;
+  for (llvm::Instruction& instruction : llvm::instructions(kernel))
+    if (auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
+      auto* code = llvm::dyn_cast<llvm::InlineAsm>(call->getCalledOperand());
+      calls |= code ? code->getAsmString().contains("\tcall") : !call->getIntrinsicID();
+      if (call->getCalledOperand()->getName().contains("setmaxnreg"))
+        handovers.push_back(call);
+    }
+  for (llvm::CallInst* handover : calls ? handovers : decltype(handovers)())
+    handover->eraseFromParent();
+}
+
 class CudaBackend final : public Backend {
 public:
   explicit CudaBackend(const Target& target) : target_(target) {
@@ -121,6 +139,7 @@ public:
   Image image(llvm::Module& module, const std::vector<External>& externals) override {
     linkLibdevice(module);
     inlineExternals(module, externals, target_);
+    llvm::for_each(module, keepRegistersAroundCalls);
     std::string ptx = emitFile(module, *machine_, llvm::CodeGenFileType::AssemblyFile);
     return {maskNarrowStores(ptx)};
   }

@@ -169,6 +169,7 @@ public:
   }
 
   nb::object finish(nb::object result) override { return result; }
+  bool lendsScratch() const override { return true; }
 
 private:
   dlpack::Tensor look(nb::handle array) const {

@@ -27,6 +27,8 @@ public:
   virtual nb::object allocate(Buffer& result) = 0;
   /// Turns what `allocate` made into what the caller gets, once the work is queued.
   virtual nb::object finish(nb::object result) { return result; }
+  /// Whether a GPU's workspace should come from `allocate` too, so that the framework counts and reuses that memory.
+  virtual bool lendsScratch() const { return false; }
   /// Tells the framework that a kernel wrote to the array.
   virtual void wrote(nb::handle /*array*/) {}
 };

@@ -73,6 +73,8 @@ public:
   Few<Argument> arguments;
   Framework* framework = &Framework::numpy();
   std::optional<Stream> stream;
+  /// The call's workspace, if the framework lent one.
+  nb::object scratch;
 };
 
 struct Traced {
@@ -106,10 +108,19 @@ public:
     Few<nb::object> arrays;
     for (Buffer& result : results)
       arrays.push_back(leaves.framework->allocate(result));
+    RunOptions options{.stream = leaves.stream.value_or(nullptr)};
+    if (leaves.stream && leaves.framework->lendsScratch())
+      options.allocator = [&leaves](std::size_t bytes, Device device, Stream /*stream*/) {
+        nb::gil_scoped_acquire locked;
+        auto count = static_cast<std::int64_t>(bytes);
+        Buffer scratch = Buffer::dense(nullptr, DType::U8, {&count, 1}, device);
+        leaves.scratch = leaves.framework->allocate(scratch);
+        return std::shared_ptr<void>(std::shared_ptr<void>(), scratch.data);
+      };
     if (nb::gil_scoped_release unlocked; interpret)
       traced->source().program().interpret(leaves.span(), results);
     else
-      traced->function.run(leaves.span(), results, {.stream = leaves.stream.value_or(nullptr)});
+      traced->function.run(leaves.span(), results, options);
 
     const std::vector<Parameter>& parameters = traced->function.signature().arguments;
     for (std::size_t i = 0; i < parameters.size(); ++i)

@@ -43,8 +43,10 @@ void bindReports(nb::module_& module) {
       .def_ro("compiles", &Stats::compiles)
       .def_ro("disk_hits", &Stats::diskHits)
       .def_ro("launches", &Stats::launches)
+      .def_ro("replays", &Stats::replays)
       .def("__repr__", [](const Stats& s) {
-        return nb::str("Stats(compiles={}, disk_hits={}, launches={})").format(s.compiles, s.diskHits, s.launches);
+        return nb::str("Stats(compiles={}, disk_hits={}, launches={}, replays={})")
+            .format(s.compiles, s.diskHits, s.launches, s.replays);
       });
 }
 

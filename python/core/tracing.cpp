@@ -37,6 +37,9 @@ public:
   }
 
   Program finish(const std::vector<Tensor>& results) { return builder_.value().finish(results); }
+  void setLocator(std::function<std::pair<std::string, unsigned>()> locator) {
+    builder_.value().setLocator(std::move(locator));
+  }
   void close() { builder_.reset(); }
 
 private:
@@ -94,6 +97,7 @@ void bindValues(nb::module_& module) {
       .def(nb::init<const std::string&, std::function<std::pair<std::string, unsigned>()>>())
       .def("input", &Session::input, nb::arg("name"), nb::arg("example").none())
       .def("finish", &Session::finish)
+      .def("set_locator", &Session::setLocator)
       .def("close", &Session::close);
   module.def("is_array", [](nb::handle object) { return Framework::of(object) != nullptr; }, nb::arg("object").none());
 }

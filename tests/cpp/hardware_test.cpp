@@ -121,6 +121,37 @@ TEST_CASE("waiting inside a capture is refused, and spoils nothing", "[hardware]
   CHECK(test::values(count)[0] == std::ranges::count_if(test::values(x), [](double v) { return v > 0; }));
 }
 
+TEST_CASE("a call of many kernels that repeats is replayed, and one that differs is not", "[hardware]") {
+  Jit deep = jit([](const Tensor& x, const Tensor& scale) {
+    Tensor y = check(x, x < 50, "too large");
+    for (int layer = 0; layer < 10; ++layer)
+      y = tanh(cumsum(y * scale, layer % 2));
+    return y;
+  });
+  std::array inputs{place(random(DType::F32, {60, 70})), place(random(DType::F32, {60, 70}, 1))};
+  Array result = copyTo(inputs[0], Device::cuda());
+  std::array<Buffer, 1> results{result};
+  auto call = [&](int input, double scale, Stream stream = nullptr) {
+    std::array<Argument, 2> arguments{inputs[input], scale};
+    deep.specialise(arguments).run(arguments, results, {.stream = stream});
+    return test::values(copyTo(result, Device::cpu(), stream));
+  };
+  std::vector<std::vector<double>> first{call(0, 0.5), call(1, 0.5), call(0, 0.25)};
+  CHECK((first[0] != first[1] && first[0] != first[2]));
+  std::int64_t replays = stats().replays;
+  std::shared_ptr<void> stream = test::makeStream();
+  for (int round = 0; round < 8; ++round)
+    CHECK((std::vector{call(0, 0.5), call(1, 0.5), call(0, 0.25, round > 5 ? stream.get() : nullptr)} == first));
+  CHECK(stats().replays - replays >= 15);
+
+  overwrite(inputs[0], random(DType::F32, {60, 70}, 1));
+  CHECK((call(0, 0.5) == first[1]));
+  Array bad = random(DType::F32, {60, 70});
+  Scalar::fromReal(DType::F32, 99).store(bad.data);
+  overwrite(inputs[0], bad);
+  CHECK_THROWS_WITH(call(0, 0.5), WEFT_CONTAINS("too large"));
+}
+
 TEST_CASE("code that is evicted while it runs finishes first", "[hardware]") {
   Array x = place(random(DType::F64, {1 << 22}));
   auto slow = [factor = test::novelty()] {

@@ -19,7 +19,8 @@ namespace {
 using namespace weft::runtime::cu;
 namespace emulator = weft::emulator;
 
-constexpr Status invalidValue = 1, invalidImage = 200, invalidContext = 201, notFound = 500, launchFailed = 719;
+constexpr Status invalidValue = 1, invalidImage = 200, invalidContext = 201, notFound = 500, launchFailed = 719,
+                 notSupported = 801;
 
 std::mutex driverMutex;
 thread_local std::string lastProblem;
@@ -74,6 +75,14 @@ Status cuCtxGetDevice(int* device) {
 }
 // A launch runs at once, so nothing is ever captured.
 Status cuStreamIsCapturing(Handle, int* status) { return give(status, 0); }
+Status cuStreamCreate(Handle*, unsigned) { return refuse(notSupported, "streams are not modelled"); }
+Status cuStreamDestroy_v2(Handle) { return notSupported; }
+Status cuStreamBeginCapture_v2(Handle, int) { return notSupported; }
+Status cuStreamEndCapture(Handle, Handle*) { return notSupported; }
+Status cuGraphInstantiateWithFlags(Handle*, Handle, unsigned long long) { return notSupported; }
+Status cuGraphDestroy(Handle) { return notSupported; }
+Status cuGraphLaunch(Handle, Handle) { return notSupported; }
+Status cuGraphExecDestroy(Handle) { return notSupported; }
 Status cuThreadExchangeStreamCaptureMode(int*) { return success; }
 Status cuCtxGetCurrent(Handle* context) { return give(context, currentContext); }
 Status cuCtxSetCurrent(Handle context) { return give(&currentContext, context); }

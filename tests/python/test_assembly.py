@@ -43,3 +43,15 @@ def test_no_spills_and_no_serialised_products(kernel, tmp_path):
     command = ["ptxas", "-arch=sm_90a", "--warn-on-spills", "kernel.ptx"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+def test_a_kernel_that_calls_the_math_library_beside_its_products_assembles():
+    @weft.jit
+    def rotated(q, k, angles):
+        return weft.attention(
+            (q * weft.cos(angles) + q[..., ::-1] * weft.sin(angles)).astype(q.dtype), k, k, causal=True
+        )
+
+    args = *[np.empty((16, 128, 128), BF16)] * 2, np.empty((128, 128), np.float32)
+    assert "call" in rotated.dump(*args, stage="ptx", target="sm_90")
+    assert all(kernel.registers for kernel in rotated.explain(*args, target="sm_90").kernels)

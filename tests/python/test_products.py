@@ -269,3 +269,28 @@ def test_einsum_is_one_kernel():
 def test_errors(call, message):
     with pytest.raises(weft.Error, match=message):
         call(np.zeros((3, 4), np.float32))
+
+
+def test_flattened_batches_and_joined_heads_cost_nothing(device):
+    def linear(x, w):
+        return (x.reshape(-1, x.shape[-1]) @ w.T + w[:, 0]).reshape(*x.shape[:-1], w.shape[0])
+
+    def layer(q, w):
+        heads = weft.attention(q, q, q).swapaxes(1, 2)
+        return weft.tanh(linear(heads.reshape(*heads.shape[:2], w.shape[1]), w))
+
+    q, w = random((2, 5, 70, 64), BF16), (random((48, 320)) / 18).astype(BF16)
+    check(device, layer, q, w, ulps=4, floor=1.0)
+    kernels = weft.jit(layer).explain(np.empty((8, 5, 512, 64), BF16), w, target="sm_90").kernels
+    assert len(kernels) == 2 and "threads" not in kernels[1].schedule
+
+
+def test_a_norm_after_a_product_stores_only_the_narrow_sum(device):
+    def layer(x, w):
+        wide = (x @ w + x).astype(np.float32)
+        return (wide * weft.rsqrt((wide**2).mean(-1, keepdims=True))).astype(x.dtype)
+
+    x, w = random((40, 512), BF16), (random((512, 512)) / 23).astype(BF16)
+    check(device, layer, x, w, ulps=2, floor=1.0)
+    x = np.empty((16384, 512), BF16)
+    assert weft.jit(layer).explain(x, w, target="sm_90").scratch_bytes == x.nbytes

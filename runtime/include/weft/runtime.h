@@ -49,6 +49,8 @@ struct Stats {
   std::int64_t compiles = 0;
   std::int64_t diskHits = 0;
   std::int64_t launches = 0;
+  /// The calls whose launches were replayed as a CUDA graph.
+  std::int64_t replays = 0;
 };
 Stats stats();
 

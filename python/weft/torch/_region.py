@@ -1,0 +1,116 @@
+"""A part of an ATen graph, traced into one Weft program."""
+
+import operator
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from .. import _core, _trace
+from .._jit import Function
+from ._random import Draws
+from ._table import TABLE, arguments_of, aten, fake, tensor, tensors_of
+
+
+def _hint(size: Any) -> int:
+    return size if isinstance(size, int) else size.node.hint or 2**40
+
+
+def axis_order(like: Any) -> list[int] | None:
+    """A fake tensor's axes from the outermost in memory, unless that is their own order."""
+    strides = [_hint(stride) for stride, size in zip(like.stride(), like.shape, strict=True) if _hint(size) != 1]
+    if strides == sorted(strides, reverse=True):
+        return None
+    return sorted(range(like.dim()), key=lambda axis: -_hint(like.stride(axis)))
+
+
+def _place_of(node: Node) -> tuple[str, int]:
+    """The innermost line of the model's source, from the stack trace that Dynamo keeps."""
+    frames = torch.fx.graph._parse_stack_trace(node.meta.get("stack_trace") or "")
+    return (frames.file, int(frames.lineno)) if frames else ("", 0)
+
+
+class Region:
+    """`entry` takes the values of `inputs`, and returns those of `results`, each with its axes in `axis_order`."""
+
+    def __init__(self, members: list[Node], free: set[Node], results: list[Node]) -> None:
+        self._members, self._results = members, results
+        self._device = tensors_of(members[0])[0].device
+        self.inputs: list[Node] = []
+        #: If set, each call adds what the compiler made of it.
+        self.reports: list[_core.Report] | None = None
+        reached = set(members)
+        pending = [source for node in members for source in node.all_input_nodes]
+        for node in pending:
+            if node not in reached:
+                reached.add(node)
+                if node in free:
+                    pending.extend(node.all_input_nodes)
+                else:
+                    self.inputs.append(node)
+
+        function = Function(lambda *values: self._trace(values))
+        function._inline.__name__ = "region"
+        is_random = any(torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) for node in members)
+        # Weft runs where its arguments are, and returns their kind.
+        has_tensor = any(isinstance(fake(node), torch.Tensor) for node in self.inputs)
+
+        def region(*values: Any) -> Any:
+            if is_random:
+                values += (torch.randint(-(2**63), 2**63 - 1, (), device=self._device),)
+            elif not has_tensor:
+                values += (torch.empty(0, device=self._device),)
+            if self.reports is not None:
+                self.reports.append(function.explain(*values))
+            return function(*values)
+
+        self.entry = region
+
+    def _trace(self, arguments: tuple[Any, ...]) -> list[Any]:
+        values: dict[Node, Any] = dict(zip(self.inputs, arguments, strict=False))
+        self._name_sizes(values)
+        place = ("", 0)
+        _trace.current().builder.set_locator(lambda: place)
+
+        def value_of(node: Node) -> Any:
+            nonlocal place
+            if node not in values:
+                given = torch.fx.node.map_arg(arguments_of(node), value_of)
+                place = _place_of(node)
+                values[node] = _translate(node, given)
+            return values[node]
+
+        writes = [node for node in self._members if node.target is aten.copy_.default]
+        with Draws(arguments[-1]):
+            for node in self._members:
+                value_of(node)
+        # A value may be a view of an argument, so all are read before any is written.
+        results = [values[node].transpose(axis_order(fake(node)) or range(fake(node).dim())) for node in self._results]
+        results = [result.copy() for result in results]
+        for node, value in [(node, values[node].copy()) for node in writes]:
+            values[node.args[0]][...] = value
+        return results
+
+    def _name_sizes(self, values: dict[Node, Any]) -> None:
+        """Tells Weft what PyTorch knows: which sizes are constant, and which are equal."""
+        known: dict[Any, Any] = {}
+        for node in self.inputs:
+            if isinstance(fake(node), torch.Tensor):
+                for size, own in zip(fake(node).shape, values[node].shape, strict=True):
+                    # Comparing sizes makes the answer a requirement, from which Weft learns it.
+                    operator.eq(own, size if isinstance(size, int) else known.setdefault(size.node.expr, own))
+        for node in self.inputs:
+            if isinstance(fake(node), torch.SymInt):
+                values[node] = known.get(fake(node).node.expr, values[node])
+
+
+def _translate(node: Node, arguments: list[Any]) -> Any:
+    if node.target is operator.getitem:
+        return arguments[0][arguments[1]]
+
+    def typed(value: Any, like: Any) -> Any:
+        if isinstance(like, list | tuple):
+            return [typed(*pair) for pair in zip(value, like, strict=True)]
+        return tensor(value, like.dtype) if isinstance(like, torch.Tensor) and value is not None else value
+
+    return typed(TABLE[node.target].function(fake(node), *arguments), fake(node))
