@@ -35,8 +35,9 @@ public:
   virtual Emitted emitFold(Space& space, const FoldSchedule& schedule, mlir::ModuleOp module, const std::string& name,
                            const std::function<int(const Size&)>& zeroed) = 0;
 
-  /// Chooses a schedule for a kernel with products. Adds its function, or else says into what parts to split it first.
-  virtual std::variant<Emitted, Size> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name) = 0;
+  /// Chooses a schedule for a kernel with products. Adds its function, or else returns the kernels to use instead.
+  virtual std::variant<Emitted, std::vector<Pass>>
+  emitProducts(Space& space, mlir::ModuleOp module, const std::string& name, const AddScratch& addScratch) = 0;
 
   virtual llvm::TargetMachine& machine() = 0;
   /// PTX for a GPU, which the driver finishes; loadable code for a CPU.

@@ -1,6 +1,5 @@
 #include "codegen/launches.h"
 
-#include "codegen/products.h"
 #include "codegen/split_fold.h"
 #include "codegen/split_segments.h"
 #include "codegen/tally.h"
@@ -136,9 +135,9 @@ int Launches::addZeroed(const Size& words, const std::string& name) {
 void Launches::emit(Space space, const std::string& name, const Report::Kernel& about) {
   Emitted emitted;
   if (space.products) {
-    std::variant<Emitted, Size> outcome = backend_.emitProducts(space, module_, name);
-    if (const Size* length = std::get_if<Size>(&outcome))
-      return emit(splitProducts(space, *length, [&](const Size& bytes) { return addScratch(bytes); }), name, about);
+    auto outcome = backend_.emitProducts(space, module_, name, [&](const Size& bytes) { return addScratch(bytes); });
+    if (const auto* passes = std::get_if<std::vector<Pass>>(&outcome))
+      return emit(*passes, name, about);
     emitted = std::get<Emitted>(outcome);
     emitted.schedule = "contract, " + emitted.schedule;
   } else if (!space.fold) {

@@ -2,6 +2,7 @@
 
 #include "codegen/fold_schedule.h"
 #include "codegen/fold_states.h"
+#include "ir/layout.h"
 
 #include <algorithm>
 #include <numeric>
@@ -183,6 +184,54 @@ Shape ProductGraph::at(Shape leading) {
 Shape ProductGraph::with(Shape position, const Size& along, const Size& coordinate) const {
   position[numberOf(along)] = coordinate;
   return position;
+}
+
+std::vector<Pass> storeFactor(const Space& whole, int number, const AddScratch& addScratch) {
+  constexpr int lineElements = 64;
+  ProductGraph products(whole);
+  const Factor& factor = products.factors[number];
+  std::vector<int> roots = factor.faults;
+  roots.push_back(factor.node);
+  Shape axes, extents;
+  for (int k = 0; k < std::ssize(products.batch); ++k)
+    if (std::ranges::any_of(roots, [moves = whole.graph.moving(axis(k))](int root) -> bool { return moves[root]; }))
+      axes.push_back(axis(k));
+  axes.push_back(factor.runsAlongSum ? factor.own : factor.summed);
+  axes.push_back(factor.runsAlongSum ? factor.summed : factor.own);
+  Shape position = ProductGraph::at({});
+  for (const Size& along : axes) {
+    position = products.with(position, along, axis(static_cast<int>(extents.size())));
+    extents.push_back(products.extentOf(along));
+  }
+  Shape padded = extents;
+  padded.back() = ceilDiv(padded.back(), lineElements) * lineElements;
+  DType dtype = whole.graph[factor.node].dtype;
+  BufferInfo buffer{dtype, padded, Layout::dense(padded.size(), true).symbolicStrides(padded, 0), true};
+  int id = addScratch(whole.inProgramSymbols(buffer.bytes()));
+
+  Space first = whole, rest = whole;
+  first.products.reset();
+  first.fold.reset();
+  first.graph = {};
+  first.addAxes(extents);
+  int value = first.transplant(whole.graph, roots, IndexMap::at(position)).back();
+  first.graph.add({.kind = Kind::Store,
+                   .dtype = dtype,
+                   .operands = {value},
+                   .id = id,
+                   .index = linearise(IndexMap::axes(axes.size()), padded)});
+  first.buffers[id] = rest.buffers[id] = buffer;
+  first.buffers[id].written = true;
+
+  rest.graph = whole.graph
+                   .edited([&, own = -1](Node& node, ElementGraph&) mutable {
+                     if (++own == factor.node)
+                       node = {.kind = Kind::Load, .dtype = dtype, .id = id, .index = linearise(axes, padded)};
+                     else if (std::ranges::count(factor.faults, own))
+                       node = {.kind = Kind::Constant};
+                   })
+                   .pruned();
+  return {{"_operand" + std::to_string(number), first}, {"", rest}};
 }
 
 std::vector<Pass> splitProducts(const Space& whole, const Size& partLength, const AddScratch& addScratch) {

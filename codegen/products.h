@@ -62,6 +62,9 @@ struct ProductGraph {
   std::vector<int> faults, epilogue;
 };
 
+/// Has a first kernel store one of the factors, in aligned lines, for the products to load.
+std::vector<Pass> storeFactor(const Space& space, int number, const AddScratch& addScratch);
+
 /// Cuts the columns of a kernel with folds, or else the depth, into parts. A second kernel joins those.
 std::vector<Pass> splitProducts(const Space& space, const Size& partLength, const AddScratch& addScratch);
 

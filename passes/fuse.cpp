@@ -411,6 +411,10 @@ private:
         (collides(op) && (found->second->axes.folds() || found->second->axes.multiplies())))
       return nullptr;
     Group* group = found->second;
+    // A stream's statistic belongs with its rows, which cannot follow it into a kernel that is not that stream's.
+    if (auto own = llvm::isa<ScatterOp>(op) ? streamsBehind(op) : decltype(streamsBehind(op))();
+        !own.empty() && own != streamsBehind(group->ops))
+      return nullptr;
     // In a reduction that reads it, every lane of a row would compute it after all.
     bool isRead = llvm::any_of(demands, [&](const Demand& demand) { return demand.group == group; });
     if (isRead && group->axes.extents() != group->shape && !mustStore(op) && !cones_[op].folds)

@@ -149,6 +149,22 @@ std::optional<Size> streamWidth(mlir::Operation* op) {
 
 bool endsStream(mlir::Operation* op) { return op->hasAttr(endAttribute); }
 
+llvm::SmallPtrSet<mlir::Operation*, 2> streamsBehind(llvm::ArrayRef<mlir::Operation*> ops) {
+  constexpr std::size_t mostOps = 512;
+  llvm::SmallPtrSet<mlir::Operation*, 2> starts;
+  llvm::SetVector<mlir::Operation*> reached(ops.begin(), ops.end());
+  for (std::size_t next = 0; next < std::min(reached.size(), mostOps); ++next) {
+    mlir::Operation* op = reached[next];
+    if (llvm::isa<ContractOp>(op) && streamWidth(op) && !endsStream(op))
+      starts.insert(op);
+    else if (llvm::isa<MapOp, ViewOp>(op) || streamWidth(op) || next < ops.size())
+      for (mlir::Value operand : op->getOperands().take_front(endsStream(op) ? 1 : op->getNumOperands()))
+        if (operand.getDefiningOp())
+          reached.insert(operand.getDefiningOp());
+  }
+  return starts;
+}
+
 void planContracts(ProgramOp program, Guards& guards, const Target& target) {
   bool hasTiles = !target.isCuda() || target.sm >= 80;
   for (ContractOp contract : llvm::to_vector(program.body().getOps<ContractOp>()))

@@ -16,4 +16,7 @@ std::optional<Size> streamWidth(mlir::Operation* op);
 /// Whether a contract is the second of such a pair.
 bool endsStream(mlir::Operation* op);
 
+/// The first contracts of the streams that some ops are part of, or follow by a few maps and views.
+llvm::SmallPtrSet<mlir::Operation*, 2> streamsBehind(llvm::ArrayRef<mlir::Operation*> ops);
+
 } // namespace weft::passes

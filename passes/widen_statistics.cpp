@@ -29,7 +29,9 @@ llvm::DenseMap<mlir::Value, ReduceOp> latestReductions(mlir::Block& body) {
   return latest;
 }
 
-mlir::Value widen(Composer& composer, mlir::Value statistic, const Shape& rows, const std::vector<int>& folded) {
+mlir::Value widen(mlir::Value statistic, const Shape& rows, const std::vector<int>& folded) {
+  // Any later, and it would come after kernels that read the rows, whose own kernel it could then not join.
+  Composer composer(statistic.getDefiningOp()->getNextNode());
   Shape position;
   IndexMap map{{}, Boundary::Unchecked};
   for (int axis = 0; axis < std::ssize(rows); ++axis)
@@ -61,7 +63,6 @@ void widenStatistics(ProgramOp program, Guards& guards) {
     if (ReduceOp reduce = latest.lookup(result); reduce && shapeOf(result) == alongRows(reduce).first)
       written.push_back(alongRows(reduce));
 
-  Composer composer(&program.body().back());
   for (mlir::OpOperand& use : program.body().back().getOpOperands()) {
     ReduceOp reduce = latest.lookup(use.get());
     if (!reduce || (!streamWidth(reduce) && !llvm::is_contained(written, alongRows(reduce))) ||
@@ -70,7 +71,7 @@ void widenStatistics(ProgramOp program, Guards& guards) {
     auto [rows, folded] = alongRows(reduce);
     if (shapeOf(use.get()) != rows && withoutOnes(shapeOf(use.get())) == withoutOnes(shapeOf(reduce.getResult(0))) &&
         llvm::all_of(folded, [&](int axis) { return guards.holds(atLeast(rows[axis], 1)); }))
-      use.set(widen(composer, use.get(), rows, folded));
+      use.set(widen(use.get(), rows, folded));
   }
 }
 

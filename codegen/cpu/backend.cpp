@@ -57,10 +57,11 @@ public:
     return {{name, tasks, 1, workOf(space), kernel.finish()}, schedule.description, wide};
   }
 
-  std::variant<Emitted, Size> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name) override {
+  std::variant<Emitted, std::vector<Pass>> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name,
+                                                        const AddScratch& addScratch) override {
     cpu::ProductSchedule schedule = cpu::scheduleProducts(space, cpu::vectorBytesOf(target_));
     if (schedule.partLength)
-      return *schedule.partLength;
+      return splitProducts(space, *schedule.partLength, addScratch);
     bool wide = space.needsWideIndices(0);
     cpu::CpuKernel kernel(module, name, target_);
     Size tasks = cpu::emitProductKernel(kernel, space, schedule, wide);

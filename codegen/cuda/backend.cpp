@@ -121,10 +121,13 @@ public:
     return {{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes()}, schedule.description, wide};
   }
 
-  std::variant<Emitted, Size> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name) override {
+  std::variant<Emitted, std::vector<Pass>> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name,
+                                                        const AddScratch& addScratch) override {
     cuda::ProductSchedule schedule = cuda::scheduleProducts(space, target_);
     if (schedule.partLength)
-      return *schedule.partLength;
+      return splitProducts(space, *schedule.partLength, addScratch);
+    if (schedule.storedFactor)
+      return storeFactor(space, *schedule.storedFactor, addScratch);
     bool wide = space.needsWideIndices(schedule.items * 2);
     cuda::GpuKernel kernel(module, name, target_, schedule.threads());
     cuda::emitProductKernel(kernel, space, schedule, wide);

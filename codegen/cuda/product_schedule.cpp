@@ -37,6 +37,10 @@ public:
     space_.learnAlignment(8);
     products_.emplace(space_);
     chooseWays();
+    if ((s_.storedFactor = factorToStore())) {
+      space_ = whole;
+      return s_;
+    }
     findTerm();
     chooseTiles();
     if ((s_.partLength = partLength())) {
@@ -145,6 +149,27 @@ private:
       s_.seconds.tiles = {stagedOf(p.second->factor, p.second->dtype, p.second->tf32)};
     auto has = [&](Way way) { return std::ranges::count(tiles_, way, &Staged::way) || s_.seconds.has(way); };
     loaderRegisters_ = has(Way::Computed) ? 104 : has(Way::Copied) ? 56 : 24;
+  }
+
+  /// Threads take about four times as long over a tile as tensor cores do, and repeat that for each tile of the other
+  /// side. Where that is long, they had better do it once.
+  std::optional<int> factorToStore() {
+    constexpr std::int64_t manyTiles = 512, fewestLines = 64, muchWork = std::int64_t{1} << 31;
+    const ProductGraph& p = *products_;
+    Size work = product(p.batch) * p.rows * p.columns * p.depthLength;
+    if (p.second || space_.products->partLength || space_.usesCount(work))
+      return std::nullopt;
+    for (int k = 0; k < std::ssize(tiles_); ++k) {
+      const Staged& tile = tiles_[k];
+      auto varies = [&](const Size& axis) {
+        return space_.graph.moving(axis)[tile.factor.node] && reaches(p.extentOf(axis), fewestLines);
+      };
+      if (tile.way == Way::Computed && tile.planes == 1 && bytesOf(tile.dtype) == 2 && reaches(work, muchWork) &&
+          reaches(tile.factor.own == p.row ? p.columns : p.rows, manyTiles) && varies(tile.inner()) &&
+          varies(tile.outer()))
+        return k;
+    }
+    return std::nullopt;
   }
 
   /// A dense bias is fetched ahead too, since a thread's own loads would come too late and in pieces too small.

@@ -87,6 +87,8 @@ struct ProductSchedule {
   Size items = 0;
   /// Set if the kernel is to be split instead.
   std::optional<Size> partLength = {};
+  /// Set if this factor is to be stored first.
+  std::optional<int> storedFactor = {};
   std::string description;
 
   int rows() const { return groups * groupRows; }

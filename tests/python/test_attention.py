@@ -328,3 +328,13 @@ def test_a_mask_indexed_by_positions_needs_no_gather():
 
     (kernel,) = explain(documents, *inputs(300, 300), np.zeros(300, "i")).kernels
     assert "gather" not in kernel.ops
+
+
+def test_layers_that_all_return_their_lse_are_a_kernel_each(device):
+    def two(q):
+        first, lse = weft.attention(q, q, q, return_lse=True)
+        return first, lse, *weft.attention(first, first, first, return_lse=True)
+
+    check(device, two, random((2, 70, 32)), ulps=64, floor=1.0)
+    report = weft.jit(two).explain(np.empty((8, 12, 512, 64), BF16), target="sm_90")
+    assert (len(report.kernels), report.scratch_bytes) == (2, 0)

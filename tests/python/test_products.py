@@ -294,3 +294,18 @@ def test_a_norm_after_a_product_stores_only_the_narrow_sum(device):
     check(device, layer, x, w, ulps=2, floor=1.0)
     x = np.empty((16384, 512), BF16)
     assert weft.jit(layer).explain(x, w, target="sm_90").scratch_bytes == x.nbytes
+
+
+@pytest.mark.gpu
+def test_a_large_product_stores_the_operands_that_tma_cannot_fetch():
+    def picked(x, w, columns):
+        return weft.matmul(weft.gather(x, columns, 2), w, dtype=np.float32)
+
+    x, w = ((random(shape, np.int8) % 5 - 2).astype(BF16) for shape in [(2, 1100, 700), (1001, 1027)])
+    columns = random(1001, np.int32) * 7
+    kernels = weft.jit(picked).explain(x, w, columns, target="sm_90").kernels
+    assert len(kernels) == 3 and "TMA, TMA" in kernels[2].schedule
+    expected = x[..., columns].astype(np.float32) @ w.astype(np.float32)
+    np.testing.assert_array_equal(run("cuda", picked, x, w, columns)[0], expected)
+    with pytest.raises(weft.Error, match="out of range"):
+        run("cuda", picked, x, w, columns + 7)

@@ -7,6 +7,7 @@ import torch
 from torch.fx import Node
 
 from .. import _core, _trace
+from .._creation import empty
 from .._jit import Function
 from ._random import Draws
 from ._table import TABLE, arguments_of, aten, fake, tensor, tensors_of
@@ -24,6 +25,16 @@ def axis_order(like: Any) -> list[int] | None:
     return sorted(range(like.dim()), key=lambda axis: -_hint(like.stride(axis)))
 
 
+def _laid_out(value: Any, order: list[int] | None) -> tuple[Any, Any]:
+    """A new tensor with the axes in that order, and a view of it that is the value again."""
+    if order is None:
+        return (value.copy(),) * 2
+    stored = empty([value.shape[axis] for axis in order], value.dtype)
+    view = stored.transpose([order.index(axis) for axis in range(len(order))])
+    view[...] = value
+    return stored, view
+
+
 def _place_of(node: Node) -> tuple[str, int]:
     """The innermost line of the model's source, from the stack trace that Dynamo keeps."""
     frames = torch.fx.graph._parse_stack_trace(node.meta.get("stack_trace") or "")
@@ -34,7 +45,7 @@ class Region:
     """`entry` takes the values of `inputs`, and returns those of `results`, each with its axes in `axis_order`."""
 
     def __init__(self, members: list[Node], free: set[Node], results: list[Node]) -> None:
-        self._members, self._results = members, results
+        self._members, self._results = members, dict.fromkeys(results)
         self._device = tensors_of(members[0])[0].device
         self.inputs: list[Node] = []
         #: If set, each call adds what the compiler made of it.
@@ -80,16 +91,16 @@ class Region:
                 values[node] = _translate(node, given)
             return values[node]
 
-        writes = [node for node in self._members if node.target is aten.copy_.default]
+        results = {}
         with Draws(arguments[-1]):
             for node in self._members:
-                value_of(node)
+                value = value_of(node)
+                if node in self._results:
+                    results[node], values[node] = _laid_out(value, axis_order(fake(node)))
         # A value may be a view of an argument, so all are read before any is written.
-        results = [values[node].transpose(axis_order(fake(node)) or range(fake(node).dim())) for node in self._results]
-        results = [result.copy() for result in results]
-        for node, value in [(node, values[node].copy()) for node in writes]:
+        for node, value in [(node, values[node].copy()) for node in self._members if node.target is aten.copy_.default]:
             values[node.args[0]][...] = value
-        return results
+        return [results[node] for node in self._results]
 
     def _name_sizes(self, values: dict[Node, Any]) -> None:
         """Tells Weft what PyTorch knows: which sizes are constant, and which are equal."""
