@@ -145,7 +145,7 @@ public:
       throw nb::python_error();
     // DLPack has no word for a gradient, or for a negation or conjugation that PyTorch has yet to apply.
     bool lazy = isNeg_(array).is(Py_True) || (isComplex(buffer.dtype) && isConj_(array).is(Py_True));
-    if (!lazy && !nb::getattr(array, requiresGrad_).is(Py_True))
+    if (!lazy && !(nb::getattr(array, requiresGrad_).is(Py_True) && isGradEnabled_().is(Py_True)))
       return buffer;
     keep = adapter().attr("plain")(array);
     buffer = dlpack::toBuffer(look(keep));
@@ -183,6 +183,7 @@ private:
   nb::handle isNeg_, isConj_;
   std::array<nb::handle, 2> allocators_;
   std::array<nb::handle, dtypeTable.size()> dtypes_;
+  nb::handle isGradEnabled_ = forever(adapter().attr("torch").attr("is_grad_enabled"));
   nb::handle requiresGrad_ = PyUnicode_InternFromString("requires_grad");
 };
 

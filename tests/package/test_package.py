@@ -1,4 +1,4 @@
-"""What scripts/package made, used as a stranger would: from another folder, with gcc, and with no toolkit on the path."""
+"""What scripts/package made, used as a stranger would: from elsewhere, with gcc, and with no toolkit on the path."""
 
 import os
 import re
@@ -108,6 +108,8 @@ def test_the_wheel_in_a_clean_environment(run, tmp_path):
     package = Path(file).parent
     assert sums == "[0 1 3 6]" and package.is_relative_to(tmp_path)
     assert (package / "py.typed").exists() and "class Report" in (package / "_core.pyi").read_text()
+    entries = "import importlib.metadata as m; print(m.entry_points(group='torch_dynamo_backends')['weft'].value)"
+    assert run("clean/bin/python", "-c", entries) == "weft.torch:backend" and (package / "torch/__init__.py").exists()
     assert "matches" in run("clean/bin/weft", "run", ROOT / "examples/gelu.mlir", "--check")
     assert "cannot read" in run("clean/bin/weft", "run", "missing.mlir", status=2)
     run("clean/bin/weft", "compile", ROOT / "examples/gelu.mlir", "--target", "sm_90", "-o", "gelu.plan")

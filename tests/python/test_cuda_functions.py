@@ -185,7 +185,7 @@ def test_bad_sources(name, source, message):
 
 def test_where_it_cannot_run(cli, tmp_path):
     x = random(3)
-    with pytest.raises(weft.Error, match="mix is CUDA C.*cannot run on a CPU"):
+    with pytest.raises(weft.Error, match=r"mix is CUDA C.*cannot run on a CPU"):
         mix(x, x)
     with pytest.raises(weft.Error, match="cannot run in the interpreter"):
         mix.interpret(x, x)

@@ -24,10 +24,9 @@ def program(body, expected, dynamic=False, **arguments):
     """In the body, `$x` is the type of argument x, and `$r0` that of result `%r0`."""
     results = {f"r{k}": array for k, array in enumerate(expected)}
     types = {name: typed(array, dynamic) for name, array in (arguments | results).items()}
-    text = f"""func.func @f({", ".join(f"%{name}: ${name}" for name in arguments)}) -> ({", ".join(f"${r}" for r in results)}) {{
-      {body}
-      return {", ".join(f"%{r}" for r in results)} : {", ".join(f"${r}" for r in results)}
-    }}"""
+    parameters = ", ".join(f"%{name}: ${name}" for name in arguments)
+    returned, kinds = (", ".join(sign + name for name in results) for sign in "%$")
+    text = f"func.func @f({parameters}) -> ({kinds}) {{\n{body}\nreturn {returned} : {kinds} }}"
     for name in sorted(types, key=len, reverse=True):
         text = text.replace(f"${name}", types[name])
     return weft.parse(text)
@@ -54,9 +53,9 @@ def generic(maps, ins, outs, arguments, body):
     def operands(names):
         return f"({', '.join('%' + n for n in names.split())} : {', '.join('$' + n for n in names.split())})"
 
-    results = [f"r{k}" for k in range(len(outputs))]
-    return f"""{", ".join("%" + r for r in results)} = linalg.generic {{indexing_maps = [{affine}], iterator_types = {kinds}}}
-      ins{operands(ins)} outs{operands(outs)} {{ ^bb0({arguments}): {body} }} -> ({", ".join("$" + r for r in results)})"""
+    results, types = (", ".join(f"{sign}r{k}" for k in range(len(outputs))) for sign in "%$")
+    return f"""{results} = linalg.generic {{indexing_maps = [{affine}], iterator_types = {kinds}}}
+      ins{operands(ins)} outs{operands(outs)} {{ ^bb0({arguments}): {body} }} -> ({types})"""
 
 
 A = np.array([7, -7, 7, -7, 0, 6, -(2**31), 2**31 - 1, -1], np.int32)
@@ -224,7 +223,8 @@ def test_tensor_ops_on_dynamic_sizes(device):
       %cube = tensor.expand_shape %x [[0], [1, 2]] output_shape [%n, %half, 2] : $x into tensor<?x?x2xf32>
       %r3 = tensor.cast %cube : tensor<?x?x2xf32> to $r3
       %nine = arith.constant 9.0 : f32
-      %r4 = tensor.pad %x low[1, 0] high[%c2, %half] { ^bb0(%i: index, %j: index): tensor.yield %nine : f32 } : $x to $r4
+      %r4 = tensor.pad %x low[1, 0] high[%c2, %half] {
+        ^bb0(%i: index, %j: index): tensor.yield %nine : f32 } : $x to $r4
       %r5 = tensor.concat dim(0) %x, %r1 : ($x, $x) -> $r5
       %r6 = tensor.insert %nine into %x[%k, %c1] : $x
       %list = arith.constant dense<[1.5, -2.0, 4.0]> : tensor<3xf32>
@@ -308,5 +308,5 @@ def test_what_is_unsupported_is_named_with_its_place(body, message):
 def test_sizes_that_must_agree_are_checked():
     a = random((3, 4))
     function = program("%r0 = linalg.matmul ins(%a, %b : $a, $b) outs(%c : $c) -> $r0", [a], True, a=a, b=a, c=a)
-    with pytest.raises(weft.Error, match="argument b is f32.3, 4. but must be"):
+    with pytest.raises(weft.Error, match=r"argument b is f32.3, 4. but must be"):
         function(a, a, a)

@@ -40,7 +40,7 @@ def test_every_size_in_range_runs_without_compiling(device):
         assert_close(sums, x.cumsum())
         assert_close(total, x.sum())
     assert weft.stats().compiles == compiles
-    with pytest.raises(weft.Error, match="requires .*70000.*n0 = 70001"):
+    with pytest.raises(weft.Error, match=r"requires .*70000.*n0 = 70001"):
         plan(on(device, random(70_001, np.int32)))
 
 
@@ -84,7 +84,7 @@ def test_scalars_may_be_anything_and_refusals_are_kept(device):
     x = random(9, np.int32)
     assert plan.sizes == {"n": (1, 100)} and np.asarray(plan(on(device, x), 8)) == x[8]
     for bad in (9, -1, 2**62):
-        with pytest.raises(weft.Error, match="no code for these sizes.*out of range"):
+        with pytest.raises(weft.Error, match=r"no code for these sizes.*out of range"):
             plan(on(device, x), bad)
 
 

@@ -213,7 +213,8 @@ def gradients(wrap):
     shared(torch.randn(8, 600)).square().mean().backward()
     return [parameter.grad for parameter in model.parameters()]
 
-torch.testing.assert_close(gradients(lambda m: torch.compile(m, backend="weft", options={"fallback": False})), gradients(lambda m: m))
+ours = gradients(lambda model: torch.compile(model, backend="weft", options={"fallback": False}))
+torch.testing.assert_close(ours, gradients(lambda model: model))
 print(f"rank {rank} ran kernels: {weft.stats().launches > 0}", flush=True)
 torch.distributed.destroy_process_group()
 """

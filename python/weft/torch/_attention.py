@@ -19,7 +19,7 @@ _forward, _backward = torch.ops.weft.attention.default, torch.ops.weft.attention
 
 
 def _masks(q: Any, k: Any, mask: Any, causal: bool) -> tuple[Any, Any]:
-    """What is hidden, and the bias. PyTorch's bool mask says what is seen, and its causal one starts at the top left."""
+    """What is hidden, and the bias. PyTorch's bool mask says what is seen; its causal one starts at the top left."""
     is_bool = mask is not None and mask.dtype.name == "bool"
     hide = ~mask if is_bool else None
     if causal:
@@ -63,12 +63,10 @@ def _like(x: Any, width: Any) -> Any:
     return torch.empty_like(x) if x.shape[-1] == width else x.new_empty(*x.shape[:-1], width)
 
 
-@torch.library.register_fake(_forward)
 def _fake_forward(q: Any, _k: Any, v: Any, *_: Any) -> Any:
     return _like(q, v.shape[-1]), q.new_empty(q.shape[:-1], dtype=torch.promote_types(q.dtype, torch.float32))
 
 
-@torch.library.register_fake(_backward)
 def _fake_backward(_grad: Any, _out: Any, _lse: Any, q: Any, k: Any, v: Any, *_: Any) -> Any:
     return torch.empty_like(q), torch.empty_like(k), torch.empty_like(v)
 
@@ -78,6 +76,8 @@ def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, Any]) -> None:
     ctx.settings = inputs[4:]
 
 
+torch.library.register_fake(_forward, _fake_forward)
+torch.library.register_fake(_backward, _fake_backward)
 torch.library.register_autograd(
     _forward,
     lambda ctx, grad, _: (*_backward(grad, *ctx.saved_tensors, *ctx.settings), None, None, None),

@@ -14,7 +14,6 @@ from .._core import Error, Report
 from ._attention import attention_as_one_op
 from ._decompositions import decompositions
 from ._partition import Partition
-from ._region import Region
 
 Observer = Callable[[Partition], None]
 
@@ -61,17 +60,17 @@ class Explanation:
 
 
 def explain(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
-    """Compiles a model afresh and calls it once, to say what became of its forward pass."""
+    """Compiles a model and calls it once, to say what became of its forward pass. This resets `torch.compile`."""
     explanation = Explanation()
-    regions: list[Region] = []
 
     def observe(partition: Partition) -> None:
         explanation.fallbacks.update(partition.fallbacks)
-        regions.extend(partition.regions)
         for region in partition.regions:
             region.reports = explanation.regions
 
-    torch.compile(model, backend=lambda graph, inputs: _compile(graph, inputs, {}, observe))(*args, **kwargs)
-    for region in regions:
-        region.reports = None
+    torch.compiler.reset()
+    try:
+        torch.compile(model, backend=lambda graph, inputs: _compile(graph, inputs, {}, observe))(*args, **kwargs)
+    finally:
+        torch.compiler.reset()
     return explanation

@@ -11,9 +11,9 @@ import weft
 
 from ._table import aten, cast, prims, tensor, translates
 
-_SAME_NAMES = """acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc exp2 expm1 floor hypot log10 log1p log2
-logaddexp maximum minimum relu remainder rsqrt sigmoid silu sin sinh tan tanh trunc floor_divide bitwise_and bitwise_or
-bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift"""
+_SAME_NAMES = """acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc exp2 expm1 floor hypot log10
+log1p log2 logaddexp maximum minimum relu remainder rsqrt sigmoid silu sin sinh tan tanh trunc floor_divide bitwise_and
+bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift"""
 _ON_COMPLEX = {
     "exp": "exp",
     "log": "log",

@@ -31,6 +31,7 @@ class Partition:
         self.fallbacks: list[str] = []
         self._levels: dict[Node, int] = {}
         self._free: set[Node] = set()
+        self._last_eager = 0
         self._graph = Graph()
         self._outer: dict[Node, Node] = {}
 
@@ -77,8 +78,6 @@ class Partition:
             # Eager ops keep their order, which random ones depend on.
             level = self._last_eager = max(level + level % 2, self._last_eager)
         self._levels[node] = level + level % 2
-
-    _last_eager = 0
 
     def _readers(self, node: Node) -> list[Node]:
         """The nodes that use a node, or a view of it."""
