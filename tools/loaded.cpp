@@ -25,7 +25,7 @@ Loaded::Loaded(const Options& options) : held_(load(options.program)) {
 }
 
 const Callable& Loaded::callable() const {
-  return std::visit([](const Callable& held) -> const Callable& { return held; }, held_);
+  return *std::visit([](const Callable& held) { return &held; }, held_);
 }
 
 } // namespace weft::cli

@@ -11,7 +11,7 @@ const Size n = Size::symbol("n"), m = Size::symbol("m"); // NOLINT(bugprone-thro
 }
 
 TEST_CASE("the solver agrees with trying every point") {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   auto upTo = [&](int most) { return static_cast<int>(random() % (most + 1)); };
   std::function<Size(int)> draw = [&](int depth) -> Size {
     if (depth == 0)
