@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 import weft
+from weft._tensor import COMPARISONS
 
 from ._table import aten, cast, prims, tensor, translates
 
@@ -23,14 +24,6 @@ _ON_COMPLEX = {
     "mul": "multiply",
 }
 _OTHER_NAMES = {"__lshift__": "left_shift", "__rshift__": "right_shift"}
-_COMPARISONS = {
-    "eq": "equal",
-    "ne": "not_equal",
-    "lt": "less",
-    "le": "less_equal",
-    "gt": "greater",
-    "ge": "greater_equal",
-}
 
 
 def _in_result_dtype(function: Callable[..., Any], out: Any, *operands: Any) -> Any:
@@ -61,7 +54,7 @@ def _add(names: dict[str, str], style: Callable[..., Any], takes: str = "") -> N
 
 _add({name: name for name in _SAME_NAMES.split()} | _OTHER_NAMES, _in_result_dtype)
 _add(_ON_COMPLEX, _in_result_dtype, "c")
-_add(_COMPARISONS, _compared)
+_add(COMPARISONS, _compared)
 _add({name: name for name in ("isnan", "isinf", "signbit", "logical_not")}, _as_given)
 _add({"abs": "abs", "complex": "complex", "conj_physical": "conj", "_conj_physical": "conj"}, _as_given, "c")
 translates(aten.round.default)(functools.partial(_as_given, weft.round))
