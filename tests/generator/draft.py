@@ -1,0 +1,232 @@
+"""Draws a program. Each step is interpreted as it is added, so the next can choose operands by what they hold."""
+
+import math
+import random
+
+import numpy as np
+from checks import DTYPES, is_exact
+
+import weft
+
+from .data import GENERAL, draw_shape, draw_size, extremes
+from .memory import Layout, draw_layout
+from .program import Axis, Input, Output, Program, Ref, Step, leaves, map_leaves, refs_in, resolve
+from .running import by_ref, evaluate_node, jit, parameters
+from .table import DRAWS
+from .values import Undefined, require
+
+# The share of programs with about that many elements in a tensor.
+ELEMENTS = {12: 10, 100: 25, 600: 28, 3000: 20, 10_000: 10, 40_000: 5, 140_000: 1.5, 300_000: 0.5}
+FAMILIES = {"maps": 28, "views": 22, "indexing": 10, "writes": 8, "folds": 14, "ordering": 4, "products": 4,
+            "sparse": 2, "idioms": 8}  # fmt: skip
+COMMON = {"float32": 6, "int32": 3, "float16": 2, "bfloat16": 2, "float64": 2, "int64": 2}
+
+
+class Term:
+    """A result in a draft, as the functions that draw steps see it."""
+
+    def __init__(self, ref, value):
+        self.ref, self.value, array = ref, value, np.asarray(value.data)
+        self.dtype, self.shape, self.ndim, self.size = array.dtype, array.shape, array.ndim, array.size
+        self.dims = tuple(Axis(ref, axis) for axis in range(self.ndim))
+
+
+def _plain(tree):
+    return map_leaves(tree, lambda leaf: leaf.ref if isinstance(leaf, Term) else leaf)
+
+
+class Refused(Exception):
+    """Weft refused the last step, though it is valid."""
+
+
+class Draft(random.Random):
+    """A growing program, and the source of the choices that it is made by."""
+
+    def __init__(self, seed, most_elements=math.inf):
+        super().__init__(seed)
+        self.elements = min(self.weighted(ELEMENTS), most_elements)
+        self.nodes, self.values = {}, {}
+        # The tensors that later steps may use, and the inputs that should be written over.
+        self.pool, self.overwrites = [], {}
+
+    def chance(self, share):
+        return self.random() < share
+
+    def weighted(self, weights):
+        return self.choices(list(weights), list(weights.values()))[0]
+
+    def some(self, **options):
+        """Each of these options, half of the time."""
+        return {name: option for name, option in options.items() if self.chance(0.5)}
+
+    def dtype(self, dtypes=DTYPES):
+        return np.dtype(self.weighted({dtype: COMMON.get(np.dtype(dtype).name, 1) for dtype in dtypes}))
+
+    def axis(self, x):
+        return self.choice([-1, self.randrange(-x.ndim, x.ndim)])
+
+    def size(self, limit):
+        return draw_size(self, max(limit, 1), large=self.chance(0.6))
+
+    def room(self, *sizes):
+        """How many times a tensor of these sizes fits in the program's usual number of elements."""
+        return max(self.elements // math.prod(max(size, 1) for size in self.concrete(sizes)), 2)
+
+    def concrete(self, tree):
+        return resolve(_plain(tree), lambda ref: self.values[ref].data)
+
+    def _add(self, node):
+        number = len(self.nodes)
+        self.nodes[number] = node
+        try:
+            results = by_ref(number, evaluate_node(node, self.values))
+        except weft.Error as error:
+            raise Refused from error
+        self.values |= results
+        return [Term(ref, value) for ref, value in results.items()]
+
+    def input(self, dtype, shape, recipe=None, *bounds, seed=None):
+        """A new argument. One with a general recipe joins the pool."""
+        recipe = recipe or self.weighted({"small": 5, "dyadic": 3, "special": 2, "any": 1.5})
+        layout = Layout() if shape is None else draw_layout(self, len(shape), recipe in (*GENERAL, "below", "halves"))
+        shape, seed = None if shape is None else tuple(shape), self.getrandbits(30) if seed is None else seed
+        (term,) = self._add(Input(np.dtype(dtype).name, shape, recipe, seed, bounds, layout))
+        if recipe in GENERAL and shape is not None:
+            self.pool.append(term)
+        return term
+
+    def steps(self, name, *operands, **options):
+        """Adds a step, and returns its results."""
+        terms = self._add(Step(name, _plain(operands), _plain(options)))
+        require(not any(term.value.is_vague() for term in terms), "too little is known of the result")
+        require(all(term.size <= 16 * self.elements + 70_000 for term in terms), "too large")
+        if any(self.values[ref].counted for ref in refs_in(self.nodes[terms[0].ref.node])):
+            self._require_traceable(terms[0].ref)
+        self.pool += terms
+        return terms
+
+    def step(self, name, *operands, **options):
+        return self.steps(name, *operands, **options)[-1]
+
+    def _require_traceable(self, ref):
+        """A count is equal only to itself, which a step on its own cannot know."""
+        program = Program(self.nodes, (Output(ref),)).pruned()
+        try:
+            jit(program).mlir(*(data for data, _, _ in parameters(program, self.values)))
+        except weft.Error as error:
+            raise Undefined(str(error)) from error
+
+    def tensor(self, dtypes=DTYPES, ranks=range(9), *, exact=False, filled=False, recipe=None):
+        """An earlier result if one fits or can be converted, and most likely the latest. Otherwise a new input."""
+        ranks = [ranks] if isinstance(ranks, int) else ranks
+        fitting = [x for x in self.pool if x.ndim in ranks and (x.value.exact or not exact) and (x.size or not filled)]
+        if fitting and self.chance(0.9):
+            x = fitting[-1] if self.chance(0.65) else self.choice(fitting)
+            if x.dtype in dtypes:
+                return x
+            dtype = self.dtype(dtypes)
+            if x.value.exact or not is_exact(dtype):
+                return self.step("astype", x, dtype=dtype.name)
+        rank = self.weighted({rank: [1, 10, 14, 6, 2, 0.4, 0.2, 0.1, 0.1][rank] for rank in ranks})
+        shape = [max(size, int(filled)) for size in draw_shape(self, rank, self.elements)]
+        return self.input(self.dtype(dtypes), shape, recipe)
+
+    def shaped(self, dtype, dims, recipe=None):
+        """A tensor of these sizes, which may be an earlier result, or be computed from a new input."""
+        shape = self.concrete(dims)
+        counted = any(self.values[ref].counted for ref in refs_in(dims))
+        fitting = [x for x in self.pool if x.shape == shape and x.value.counted == counted]
+        if fitting and (counted or (self.chance(0.4) and not recipe)):
+            x = self.choice(fitting)
+            if x.dtype == dtype:
+                return x
+            if x.value.exact or not is_exact(dtype):
+                return self.step("astype", x, dtype=np.dtype(dtype).name)
+        return self.input(dtype, dims, recipe)
+
+    def beside(self, x, dtype=None, recipe=None):
+        """A tensor that broadcasts to `x`."""
+        dims = x.dims
+        if self.chance(0.3) and not x.value.counted:
+            dims = [dim if self.chance(0.6) else 1 for dim in dims][self.randint(0, x.ndim) * self.chance(0.5) :]
+        return self.shaped(x.dtype if dtype is None else dtype, dims, recipe)
+
+    def number(self, dtype, special=True):
+        """A literal or a run-time scalar that the dtype holds exactly."""
+        dtype = np.dtype(dtype)
+        if dtype.kind == "b":
+            return self.chance(0.5)
+        if self.chance(0.25):
+            kind = "int64" if is_exact(dtype) else "complex128" if dtype.kind == "c" else "float64"
+            return self.input(kind, None, *(("below", 5) if dtype.kind == "u" else ("small",)))
+        if special and self.chance(0.25) and dtype.itemsize + is_exact(dtype) > 1:
+            return self.choice(extremes(dtype))
+        if is_exact(dtype):
+            return self.choice([0, 1, 2, 3, 7, 8, *([-1, -2] if dtype.kind == "i" else [])])
+        return self.choice([0.0, -0.0, 1.0, -1.0, 2.0, 0.5, 3.0, -1.5, 4.0, -0.5])
+
+    def index_dtype(self, end, signed=False):
+        if self.chance(0.75):
+            return np.dtype(self.choice([np.int32, np.int64]))
+        kinds = [np.dtype(f"{kind}{size}") for kind in ("i" if signed else "iu") for size in (1, 2, 4, 8)]
+        return self.choice([kind for kind in kinds if np.iinfo(kind).max >= 2 * self.concrete(end) + 8])
+
+    def indices(self, dims, end, recipe="below"):
+        return self.input(self.index_dtype(end, recipe == "either_end"), dims, recipe, end)
+
+    def offsets(self, end, limit=None):
+        """Cuts an axis into segments."""
+        segments = max(self.size(limit or self.choice([4, self.concrete(end) // 16, self.concrete(end)])), 1)
+        return self.indices((segments + 1,), end, "offsets")
+
+    def attempt(self, draw):
+        """Adds what `draw` does, or nothing if its steps have no one right answer."""
+        before = dict(self.nodes), dict(self.values), list(self.pool), dict(self.overwrites)
+        try:
+            draw(self)
+        except Undefined:
+            self.nodes, self.values, self.pool, self.overwrites = before
+            return False
+        return True
+
+    def _destination(self, x, taken):
+        if x.value.counted:
+            return None
+        fitting = [
+            Ref(number)
+            for number, node in self.nodes.items()
+            if isinstance(node, Input) and node.shape is not None and 0 not in node.layout.steps
+            if (node.dtype, self.concrete(node.shape)) == (x.dtype.name, x.shape) and Ref(number) not in taken
+        ]
+        if self.overwrites.get(x.ref) in fitting:
+            return self.overwrites[x.ref]
+        if fitting and self.chance(0.3):
+            return self.choice(fitting)
+        return draw_layout(self, x.ndim, False) if self.chance(0.7) else None
+
+    def finish(self):
+        """Every result that no step uses is an output, and so are a few others."""
+        used = {leaf for leaf in leaves(self.nodes) if isinstance(leaf, Ref)}
+        outputs = []
+        for x in reversed(self.pool):
+            if isinstance(self.nodes[x.ref.node], Step) and self.chance(
+                0.1 if x.ref in used else 0.9 if outputs else 1
+            ):
+                outputs.append(Output(x.ref, self._destination(x, [output.into for output in outputs])))
+        return Program(self.nodes, tuple(outputs)).pruned()
+
+
+def generate(seed, most_elements=math.inf):
+    """A program, and its values unless Weft refused a step. Consecutive seeds take turns to include every op."""
+    draft = Draft(seed, most_elements)
+    every = [draw for family in FAMILIES for draw in DRAWS[family]]
+    plan = [draft.choice(DRAWS[draft.weighted(FAMILIES)]) for _ in range(draft.choice([0, 1, 1, 2, 2, 3, 3, 4, 5, 7]))]
+    plan.insert(draft.randint(0, len(plan)), every[seed % len(every)])
+    try:
+        for draw in plan:
+            any(draft.attempt(draw) for _ in range(4))
+        while not draft.pool or isinstance(draft.nodes[draft.pool[-1].ref.node], Input):
+            draft.attempt(draft.choice(every))
+    except Refused:
+        return Program(draft.nodes, (Output(Ref(len(draft.nodes) - 1)),)).pruned(), None
+    return draft.finish(), draft.values
