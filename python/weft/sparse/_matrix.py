@@ -247,6 +247,17 @@ class AddPlan(NamedTuple):
     right: Any
     sharing: list[Any]
 
+    def add(self, a: Any, b: Any, alpha: Any = 1, beta: Any = 1) -> Any:
+        """The values of the sum, from the values of the two matrices."""
+        return _add_values(self, a, b, alpha, beta)
+
+
+@op
+def _add_values(plan: AddPlan, *operands: Any) -> Any:
+    pattern, left, right, sharing = plan
+    handle = _core.AddPlan(pattern.handle, to_handle(left), to_handle(right), [*map(to_handle, sharing)])
+    return Tensor(_core.sparse_add(handle, *map(to_handle, operands)).values)
+
 
 @op
 def add_prepare(a: Csr | Pattern, b: Csr | Pattern) -> Any:
@@ -260,9 +271,8 @@ def add_prepare(a: Csr | Pattern, b: Csr | Pattern) -> Any:
 @op
 def add(a: Csr, b: Csr, alpha: Any = 1, beta: Any = 1, *, plan: AddPlan | None = None) -> Any:
     """`alpha * a + beta * b`"""
-    pattern, left, right, sharing = plan or add_prepare(a, b)
-    handle = _core.AddPlan(pattern.handle, to_handle(left), to_handle(right), [*map(to_handle, sharing)])
-    return Csr(pattern, Tensor(_core.sparse_add(handle, *map(to_handle, (a.values, b.values, alpha, beta))).values))
+    plan = plan or add_prepare(a, b)
+    return Csr(plan.pattern, plan.add(a.values, b.values, alpha, beta))
 
 
 @op

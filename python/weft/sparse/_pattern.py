@@ -84,7 +84,9 @@ class Pattern(Record):
     @property
     def rows(self) -> Any:
         """Each entry's row."""
-        rows = _rows(self) if self._rows is None else self._rows
+        if self._rows is not None:
+            return self._rows
+        rows = _rows(self)
         if self._can_keep():
             self._rows = rows
         return rows

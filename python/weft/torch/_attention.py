@@ -28,9 +28,14 @@ def _masks(q: Any, k: Any, mask: Any, causal: bool) -> tuple[Any, Any]:
     return hide, None if is_bool else mask
 
 
+def _factor(q: Any, scale: float | None) -> Any:
+    """PyTorch's default, which both passes take from here so that they cannot disagree."""
+    return weft.rsqrt(weft.maximum(q.shape[-1], 1) * 1.0) if scale is None else scale
+
+
 @translates(_forward)
 def _attend(_out: Any, q: Any, k: Any, v: Any, mask: Any, causal: bool, scale: float | None) -> Any:
-    return weft.attention(q, k, v, *_masks(q, k, mask, causal), scale=scale, return_lse=True)
+    return weft.attention(q, k, v, *_masks(q, k, mask, causal), scale=_factor(q, scale), return_lse=True)
 
 
 @translates(_backward)
@@ -38,7 +43,7 @@ def _gradients(
     _out: Any, grad: Any, out: Any, lse: Any, q: Any, k: Any, v: Any, mask: Any, causal: bool, scale: float | None
 ) -> Any:
     hide, bias = _masks(q, k, mask, causal)
-    factor = weft.rsqrt(weft.maximum(q.shape[-1], 1) * 1.0) if scale is None else scale
+    factor = _factor(q, scale)
     group = q.shape[-3] // k.shape[-3] if q.ndim > 2 and k.shape[-3] != q.shape[-3] else None
     keys, values = (weft.repeat(x, int(group), -3) if group else x for x in (k, v))
 

@@ -11,6 +11,7 @@ from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from .._core import Error, Report
+from .._jit import Function
 from ._attention import attention_as_one_op
 from ._decompositions import decompositions
 from ._partition import Partition
@@ -59,14 +60,20 @@ class Explanation:
         return "\n".join(lines + [f"in eager PyTorch, {count} x: {op}" for op, count in self.fallbacks.items()])
 
 
-def explain(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
-    """Compiles a model and calls it once, to say what became of its forward pass. This resets `torch.compile`."""
+def explain(model: Callable[..., Any], /, *args: Any, target: str = "", **kwargs: Any) -> Explanation:
+    """Compiles a model and calls it once, to say what became of it. This resets `torch.compile`.
+
+    The backward pass is included if the call runs it. `target` may name a GPU that is not here.
+    """
     explanation = Explanation()
+
+    def report(function: Function, values: tuple[Any, ...]) -> None:
+        explanation.regions.append(function.explain(*values, target=target))
 
     def observe(partition: Partition) -> None:
         explanation.fallbacks.update(partition.fallbacks)
         for region in partition.regions:
-            region.reports = explanation.regions
+            region.observe = report
 
     torch.compiler.reset()
     try:

@@ -10,7 +10,7 @@ import torch
 import weft
 from weft._tensor import COMPARISONS
 
-from ._table import aten, cast, prims, tensor, translates
+from ._table import aten, cast, is_number, prims, tensor, translates
 
 _SAME_NAMES = """acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc exp2 expm1 floor hypot log10
 log1p log2 logaddexp maximum minimum relu remainder rsqrt sigmoid silu sin sinh tan tanh trunc floor_divide bitwise_and
@@ -38,7 +38,7 @@ def _compared(function: Callable[..., Any], _out: Any, *operands: Any) -> Any:
     """A tensor of no axes counts for less in PyTorch's promotion than one that has some."""
 
     def model(x: Any) -> Any:
-        if isinstance(x, weft.Tensor) and not x.handle.is_scalar():
+        if not is_number(x):
             return torch.empty([1][: x.ndim], dtype=getattr(torch, x.dtype.name), device="meta")
         return 1.0 if isinstance(x, weft.Tensor) else 1 if isinstance(x, weft.Size) else x
 
@@ -56,7 +56,10 @@ _add({name: name for name in _SAME_NAMES.split()} | _OTHER_NAMES, _in_result_dty
 _add(_ON_COMPLEX, _in_result_dtype, "c")
 _add(COMPARISONS, _compared)
 _add({name: name for name in ("isnan", "isinf", "signbit", "logical_not")}, _as_given)
-_add({"abs": "abs", "complex": "complex", "conj_physical": "conj", "_conj_physical": "conj"}, _as_given, "c")
+_add({"abs": "abs", "complex": "complex"}, _as_given, "c")
+_add(dict.fromkeys(("_conj", "conj_physical", "_conj_physical"), "conj"), _as_given, "c")
+translates(aten.view_as_real, takes="c")(lambda _out, x: weft.stack([x.real, x.imag], -1))
+translates(aten.view_as_complex, takes="c")(lambda _out, x: weft.complex(x[..., 0], x[..., 1]))
 translates(aten.round.default)(functools.partial(_as_given, weft.round))
 translates(aten.pow)(functools.partial(_in_result_dtype, weft.pow))
 for _name in ("logical_and", "logical_or", "logical_xor"):

@@ -4,10 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 import weft
 
 from ._shapes import along
-from ._table import aten, cast, precise, prims, translates
+from ._table import arguments_of, aten, cast, in_combiner, precise, prims, refusal, translated, translates
 
 
 def _axes(x: Any, axes: Any) -> Any:
@@ -97,6 +99,34 @@ def _running_extreme(beats: Callable[..., Any], _out: Any, x: Any, axis: int) ->
 
 translates(aten.cummax.default)(_on_a_line(functools.partial(_running_extreme, weft.greater_equal)))
 translates(aten.cummin.default)(_on_a_line(functools.partial(_running_extreme, weft.less_equal)))
+
+
+def _is_scalar_code(_out: Any, body: Any, xs: list[Any], captured: list[Any]) -> bool:
+    """Whether a combiner is elementwise ops on its operands and on numbers, and on nothing else."""
+    steps = [node for node in body.nodes if node.op not in ("placeholder", "output")]
+    return (
+        not any(isinstance(value, torch.Tensor) for value in captured)
+        and all(x.shape == xs[0].shape for x in xs)
+        and all(_is_elementwise(node.target) and refusal(node) is None for node in steps)
+    )
+
+
+def _is_elementwise(op: Any) -> bool:
+    conversions = (aten._to_copy.default, prims.convert_element_type.default, aten.scalar_tensor.default)
+    return op in conversions or torch.Tag.pointwise in getattr(op, "tags", ())
+
+
+@translates(torch.ops.higher_order.associative_scan, when=_is_scalar_code, takes="c")
+def _associative_scan(_out: Any, body: Any, xs: list[Any], sizes: list[Any]) -> Any:
+    def combine(earlier: Any, later: Any) -> Any:
+        values = dict(zip(body.find_nodes(op="placeholder"), (*earlier, *later, *sizes), strict=True))
+        for node in body.nodes:
+            if node.op == "call_function":
+                values[node] = translated(node, torch.fx.node.map_arg(arguments_of(node), values.get))
+        return tuple(values[node] for node in body.output_node().args[0])
+
+    with in_combiner():
+        return weft.scan(tuple(xs), combine, 0)
 
 
 def _sorted(x: Any, axis: int, descending: bool) -> Any:

@@ -14,7 +14,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from . import _elementwise, _folds, _indexing, _products, _shapes  # noqa: F401 (they fill the table)
 from ._region import Region, axis_order
-from ._table import aten, fake, is_view, refusal, tensors_of
+from ._table import aten, fake, is_view, refusal, subgraph, tensors_of
 
 #: These check what tracing has already made sure of.
 _IDLE = {aten._assert_tensor_metadata.default, aten.sym_constrain_range_for_size.default}
@@ -31,13 +31,14 @@ class Partition:
         self.fallbacks: list[str] = []
         self._levels: dict[Node, int] = {}
         self._free: set[Node] = set()
-        self._last_eager = 0
+        self._last_eager = self._highest = 0
         self._graph = Graph()
         self._outer: dict[Node, Node] = {}
 
         *nodes, end = (node for node in source.graph.nodes if node.target not in _IDLE)
         for node in nodes:
             self._place(node)
+            self._highest = max(self._highest, self._levels[node])
         self._sink(nodes)
         steps = defaultdict(list)
         for node in nodes:
@@ -63,13 +64,13 @@ class Partition:
             return
         reason = refusal(node)
         has_tensor_result = any(isinstance(leaf, torch.Tensor) for leaf in torch.utils._pytree.tree_leaves(fake(node)))
-        if reason is None and (is_view(node) or not has_tensor_result):
+        if subgraph(node) or (reason is None and (is_view(node) or not has_tensor_result)):
             self._free.add(node)
             self._levels[node] = level
             return
         # A write comes after all that reads the old value; those stand before it in the graph.
         if _is_mutation(node):
-            level = max(self._levels.values())
+            level = self._highest
         if reason is None:
             self._levels[node] = level | 1
             return
@@ -86,7 +87,7 @@ class Partition:
 
     def _sink(self, nodes: list[Node]) -> None:
         """Moves what is made from the graph's inputs alone, such as a cast weight, to the region that first uses it."""
-        if max(self._levels.values(), default=0) < 3:
+        if self._highest < 3:
             return
         for node in reversed(nodes):
             movable = self._levels[node] == 1 and node not in self._free and node.target is not operator.getitem

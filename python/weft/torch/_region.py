@@ -1,16 +1,18 @@
 """A part of an ATen graph, traced into one Weft program."""
 
 import operator
+import re
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.fx import Node
 
-from .. import _core, _trace
+from .. import _trace
 from .._creation import empty
 from .._jit import Function
 from ._random import Draws
-from ._table import TABLE, arguments_of, aten, fake, tensor, tensors_of
+from ._table import arguments_of, aten, fake, is_own_file, tensors_of, translated
 
 
 def _hint(size: Any) -> int:
@@ -37,8 +39,8 @@ def _laid_out(value: Any, order: list[int] | None) -> tuple[Any, Any]:
 
 def _place_of(node: Node) -> tuple[str, int]:
     """The innermost line of the model's source, from the stack trace that Dynamo keeps."""
-    frames = torch.fx.graph._parse_stack_trace(node.meta.get("stack_trace") or "")
-    return (frames.file, int(frames.lineno)) if frames else ("", 0)
+    frames = re.findall(r'^\s*File "(.+)", line (\d+), in ', node.meta.get("stack_trace") or "", re.MULTILINE)
+    return next(((file, int(line)) for file, line in reversed(frames) if not is_own_file(file)), ("", 0))
 
 
 class Region:
@@ -48,8 +50,8 @@ class Region:
         self._members, self._results = members, dict.fromkeys(results)
         self._device = tensors_of(members[0])[0].device
         self.inputs: list[Node] = []
-        #: If set, each call adds what the compiler made of it.
-        self.reports: list[_core.Report] | None = None
+        #: If set, each call first gives it the program and its arguments.
+        self.observe: Callable[[Function, tuple[Any, ...]], None] | None = None
         reached = set(members)
         pending = [source for node in members for source in node.all_input_nodes]
         for node in pending:
@@ -71,8 +73,8 @@ class Region:
                 values += (torch.randint(-(2**63), 2**63 - 1, (), device=self._device),)
             elif not has_tensor:
                 values += (torch.empty(0, device=self._device),)
-            if self.reports is not None:
-                self.reports.append(function.explain(*values))
+            if self.observe:
+                self.observe(function, values)
             return function(*values)
 
         self.entry = region
@@ -88,7 +90,7 @@ class Region:
             if node not in values:
                 given = torch.fx.node.map_arg(arguments_of(node), value_of)
                 place = _place_of(node)
-                values[node] = _translate(node, given)
+                values[node] = translated(node, given)
             return values[node]
 
         results = {}
@@ -113,15 +115,3 @@ class Region:
         for node in self.inputs:
             if isinstance(fake(node), torch.SymInt):
                 values[node] = known.get(fake(node).node.expr, values[node])
-
-
-def _translate(node: Node, arguments: list[Any]) -> Any:
-    if node.target is operator.getitem:
-        return arguments[0][arguments[1]]
-
-    def typed(value: Any, like: Any) -> Any:
-        if isinstance(like, list | tuple):
-            return [typed(*pair) for pair in zip(value, like, strict=True)]
-        return tensor(value, like.dtype) if isinstance(like, torch.Tensor) and value is not None else value
-
-    return typed(TABLE[node.target].function(fake(node), *arguments), fake(node))

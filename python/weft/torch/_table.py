@@ -1,7 +1,9 @@
 """The table of translations from ATen ops to Weft's, and which nodes of a graph it covers."""
 
+import contextlib
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +11,15 @@ import torch
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
-from .. import _core
+from .. import _core, _trace
 from .._creation import full
 from .._dtypes import to_dtype
+from .._elementwise import astype
 from .._tensor import Tensor
 
 aten, prims = torch.ops.aten, torch.ops.prims
 MAX_RANK = 8
+_IN_COMBINER = ContextVar("in_combiner", default=False)
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,26 @@ def translates(*ops: Any, when: Callable[..., bool] | None = None, takes: str = 
     return add
 
 
+def is_own_file(path: str) -> bool:
+    """An error names the model's line, and none of Weft's."""
+    return path.startswith(_trace._PACKAGE)
+
+
 def fake(value: Any) -> Any:
     return torch.fx.node.map_arg(value, lambda node: node.meta.get("val"))
+
+
+def subgraph(value: Any) -> Any:
+    """The graph that a node stands for, if it is the body of a higher-order op."""
+    if isinstance(value, Node) and value.op == "get_attr":
+        return getattr(operator.attrgetter(value.target)(value.graph.owning_module), "graph", None)
+    return None
 
 
 def arguments_of(node: Node) -> list[Any]:
     """By position, with defaults filled in."""
     if not isinstance(node.target, torch._ops.OpOverload):
-        return list(node.args)
+        return [subgraph(argument) or argument for argument in node.args]
     rest = node.target._schema.arguments[len(node.args) :]
     return [*node.args, *(node.kwargs.get(argument.name, argument.default_value) for argument in rest)]
 
@@ -88,19 +104,45 @@ def refusal(node: Node) -> str | None:
     return None
 
 
+@contextlib.contextmanager
+def in_combiner() -> Iterator[None]:
+    """Within it, a tensor of PyTorch's is one of Weft's scalars, which elsewhere stand for numbers."""
+    token = _IN_COMBINER.set(True)
+    try:
+        yield
+    finally:
+        _IN_COMBINER.reset(token)
+
+
+def is_number(value: Any) -> bool:
+    return not isinstance(value, Tensor) or (value.handle.is_scalar() and not _IN_COMBINER.get())
+
+
 def cast(value: Any, dtype: Any) -> Any:
     """Converts a tensor that has another dtype. A number stays as it is, to take the dtype of what it meets."""
-    if isinstance(value, Tensor) and not value.handle.is_scalar() and value.dtype != to_dtype(dtype):
-        return value.astype(dtype)
-    return value
+    return value if is_number(value) or value.dtype == to_dtype(dtype) else value.astype(dtype)
 
 
 def tensor(value: Any, dtype: Any) -> Any:
     """The same, but a number becomes a tensor of no axes."""
-    is_number = not isinstance(value, Tensor) or value.handle.is_scalar()
-    return full((), value, dtype) if is_number else cast(value, dtype)
+    if not is_number(value):
+        return cast(value, dtype)
+    return astype(value, dtype) if _IN_COMBINER.get() else full((), value, dtype)
 
 
 def precise(value: Any) -> Any:
     """In the dtype in which PyTorch does arithmetic on it."""
     return value.astype("float32") if value.dtype.name in ("float16", "bfloat16") else value
+
+
+def translated(node: Node, arguments: list[Any]) -> Any:
+    """A node's value in Weft, from those of its arguments."""
+    if node.target is operator.getitem:
+        return arguments[0][arguments[1]]
+
+    def typed(value: Any, like: Any) -> Any:
+        if isinstance(like, list | tuple):
+            return [typed(*pair) for pair in zip(value, like, strict=True)]
+        return tensor(value, like.dtype) if isinstance(like, torch.Tensor) and value is not None else value
+
+    return typed(TABLE[node.target].function(fake(node), *arguments), fake(node))
