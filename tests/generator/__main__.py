@@ -15,7 +15,7 @@ def seed_range(text):
     return range(int(first), int(end or int(first) + 1))
 
 
-def parse(extras):
+def parse(extras, families):
     parser = argparse.ArgumentParser("tests/generator", description=__doc__)
     add = parser.add_argument
     add("seeds", type=seed_range, help="one seed, or FIRST:END")
@@ -23,20 +23,22 @@ def parse(extras):
     add("--workers", type=int, default=len(os.sched_getaffinity(0)), help="processes; by default one for each core")
     add("--seconds", type=float, default=math.inf, help="start no seed after this time")
     add("--extras", nargs="*", choices=extras, help="give every seed these checks, which by default only some get")
-    add("--elements", type=int, default=math.inf, help="keep tensors to about this size")
+    add("--elements", nargs=2, type=int, default=(0, math.inf), metavar="N", help="the range of tensors' rough sizes")
+    add("--families", nargs="*", choices=families, help="give every seed an op from one of these")
     add("--patience", type=float, default=120, help="seconds until a program counts as hung (120)")
     add("--failures", type=Path, default=Path("build/generated"), help="where failures are saved (build/generated)")
-    add("--keep", type=int, default=10, help="how many failures to shrink and save (10)")
+    add("--most-failures", type=int, default=20, help="stop after this many (20)")
     add("--shrink-seconds", type=float, default=60, help="the time for shrinking each (60)")
     return parser.parse_args()
 
 
 def main():
     sys.path[:1] = [str(TESTS), str(TESTS / "python")]
+    from generator.draft import FAMILIES
     from generator.runner import Run
     from generator.trial import EXTRAS
 
-    run = Run(parse(list(EXTRAS)))
+    run = Run(parse(list(EXTRAS), list(FAMILIES)))
     with tempfile.TemporaryDirectory() as cache:
         os.environ.setdefault("WEFT_CACHE_DIR", cache)
         # The workers already fill the cores, but tasks should still be shared among threads.

@@ -16,7 +16,7 @@ from .table import DRAWS
 from .values import Undefined, require
 
 # The share of programs with about that many elements in a tensor.
-ELEMENTS = {12: 10, 100: 25, 600: 28, 3000: 20, 10_000: 10, 40_000: 5, 140_000: 1.5, 300_000: 0.5}
+ELEMENTS = {12: 10, 100: 25, 600: 28, 3000: 20, 10_000: 10, 40_000: 5, 140_000: 1.5, 300_000: 0.5, 10**6: 0.05}
 FAMILIES = {"maps": 28, "views": 22, "indexing": 10, "writes": 8, "folds": 14, "ordering": 4, "products": 4,
             "sparse": 2, "idioms": 8}  # fmt: skip
 COMMON = {"float32": 6, "int32": 3, "float16": 2, "bfloat16": 2, "float64": 2, "int64": 2}
@@ -42,10 +42,10 @@ class Refused(Exception):
 class Draft(random.Random):
     """A growing program, and the source of the choices that it is made by."""
 
-    def __init__(self, seed, most_elements=math.inf):
+    def __init__(self, seed, elements):
         super().__init__(seed)
-        self.elements = min(self.weighted(ELEMENTS), most_elements)
-        self.nodes, self.values = {}, {}
+        self.elements = min(max(self.weighted(ELEMENTS), elements[0]), elements[-1])
+        self.nodes, self.values, self._fixing = {}, {}, self.choice([0, 0, 0, 0, 0.3, 1])
         # The tensors that later steps may use, and the inputs that should be written over.
         self.pool, self.overwrites = [], {}
 
@@ -90,7 +90,7 @@ class Draft(random.Random):
         recipe = recipe or self.weighted({"small": 5, "dyadic": 3, "special": 2, "any": 1.5})
         layout = Layout() if shape is None else draw_layout(self, len(shape), recipe in (*GENERAL, "below", "halves"))
         shape, seed = None if shape is None else tuple(shape), self.getrandbits(30) if seed is None else seed
-        (term,) = self._add(Input(np.dtype(dtype).name, shape, recipe, seed, bounds, layout))
+        (term,) = self._add(Input(np.dtype(dtype).name, shape, recipe, seed, bounds, layout, self.chance(self._fixing)))
         if recipe in GENERAL and shape is not None:
             self.pool.append(term)
         return term
@@ -116,17 +116,28 @@ class Draft(random.Random):
         except weft.Error as error:
             raise Undefined(str(error)) from error
 
+    def term(self, ref):
+        return Term(ref, self.values[ref])
+
+    def _converted(self, x, dtype):
+        if x.dtype == dtype:
+            return x
+        return self.step("astype", x, dtype=np.dtype(dtype).name) if x.value.exact or not is_exact(dtype) else None
+
     def tensor(self, dtypes=DTYPES, ranks=range(9), *, exact=False, filled=False, recipe=None):
         """An earlier result if one fits or can be converted, and most likely the latest. Otherwise a new input."""
         ranks = [ranks] if isinstance(ranks, int) else ranks
-        fitting = [x for x in self.pool if x.ndim in ranks and (x.value.exact or not exact) and (x.size or not filled)]
-        if fitting and self.chance(0.9):
-            x = fitting[-1] if self.chance(0.65) else self.choice(fitting)
-            if x.dtype in dtypes:
+        fitting = [x for x in self.pool if (x.value.exact or not exact) and (x.size or not filled)]
+        if fitting and self.chance(0.95):
+            x = fitting[-1] if self.chance(0.75) else self.choice(fitting)
+            while x.ndim < min(ranks):
+                x = self.step("expand_dims", x, axis=self.randint(0, x.ndim))
+                x = self.step("broadcast_to", x, shape=[3 if self.concrete(dim) == 1 else dim for dim in x.dims])
+            if x.ndim > max(ranks) and x.size:
+                x = self.step("reshape", x, shape=(*x.dims[: max(ranks) - 1], -1))
+            dtype = x.dtype if x.dtype in dtypes else self.dtype(dtypes)
+            if x.ndim in ranks and (x := self._converted(x, dtype)):
                 return x
-            dtype = self.dtype(dtypes)
-            if x.value.exact or not is_exact(dtype):
-                return self.step("astype", x, dtype=dtype.name)
         rank = self.weighted({rank: [1, 10, 14, 6, 2, 0.4, 0.2, 0.1, 0.1][rank] for rank in ranks})
         shape = [max(size, int(filled)) for size in draw_shape(self, rank, self.elements)]
         return self.input(self.dtype(dtypes), shape, recipe)
@@ -136,20 +147,31 @@ class Draft(random.Random):
         shape = self.concrete(dims)
         counted = any(self.values[ref].counted for ref in refs_in(dims))
         fitting = [x for x in self.pool if x.shape == shape and x.value.counted == counted]
-        if fitting and (counted or (self.chance(0.4) and not recipe)):
-            x = self.choice(fitting)
-            if x.dtype == dtype:
+        if fitting and (counted or (self.chance(0.5) and not recipe)):
+            if x := self._converted(self.choice(fitting), dtype):
                 return x
-            if x.value.exact or not is_exact(dtype):
-                return self.step("astype", x, dtype=np.dtype(dtype).name)
-        return self.input(dtype, dims, recipe)
+        x = self.input(dtype, dims, recipe)
+        if not x.ndim or self.chance(0.85):
+            return x
+        along, shift = {"axis": self.axis(x)}, [self.randint(-1, 1) for _ in dims]
+        prologues = [("flip", along), ("roll", along | {"shift": 3}), ("window", {"offsets": shift, "sizes": x.dims})]
+        name, options = self.choice(prologues)
+        return self.step(name, x, **options)
 
     def beside(self, x, dtype=None, recipe=None):
         """A tensor that broadcasts to `x`."""
-        dims = x.dims
+        dims, dtype = x.dims, x.dtype if dtype is None else dtype
+        smaller = [
+            y
+            for y in self.pool
+            if y.ndim <= x.ndim and y.shape != x.shape and (y.value.counted <= x.value.counted or not y.ndim)
+            if all(own in (1, size) for own, size in zip(y.shape[::-1], x.shape[::-1], strict=False))
+        ]
+        if smaller and not recipe and self.chance(0.5) and (y := self._converted(self.choice(smaller), dtype)):
+            return y
         if self.chance(0.3) and not x.value.counted:
             dims = [dim if self.chance(0.6) else 1 for dim in dims][self.randint(0, x.ndim) * self.chance(0.5) :]
-        return self.shaped(x.dtype if dtype is None else dtype, dims, recipe)
+        return self.shaped(dtype, dims, recipe)
 
     def number(self, dtype, special=True):
         """A literal or a run-time scalar that the dtype holds exactly."""
@@ -171,11 +193,25 @@ class Draft(random.Random):
         kinds = [np.dtype(f"{kind}{size}") for kind in ("i" if signed else "iu") for size in (1, 2, 4, 8)]
         return self.choice([kind for kind in kinds if np.iinfo(kind).max >= 2 * self.concrete(end) + 8])
 
+    def _earlier(self, recipe, end):
+        """The inputs with this recipe and bound. Ops that share indices or offsets can share a kernel."""
+        return [
+            self.term(Ref(number))
+            for number, node in self.nodes.items()
+            if isinstance(node, Input) and node.shape is not None
+            if (node.recipe, self.concrete(node.bounds)) == (recipe, self.concrete((end,)))
+        ]
+
     def indices(self, dims, end, recipe="below"):
+        earlier = [x for x in self._earlier(recipe, end) if x.shape == self.concrete(dims)]
+        if earlier and self.chance(0.5):
+            return self.choice(earlier)
         return self.input(self.index_dtype(end, recipe == "either_end"), dims, recipe, end)
 
     def offsets(self, end, limit=None):
         """Cuts an axis into segments."""
+        if not limit and (earlier := self._earlier("offsets", end)) and self.chance(0.8):
+            return self.choice(earlier)
         segments = max(self.size(limit or self.choice([4, self.concrete(end) // 16, self.concrete(end)])), 1)
         return self.indices((segments + 1,), end, "offsets")
 
@@ -216,11 +252,11 @@ class Draft(random.Random):
         return Program(self.nodes, tuple(outputs)).pruned()
 
 
-def generate(seed, most_elements=math.inf):
+def generate(seed, elements, families):
     """A program, and its values unless Weft refused a step. Consecutive seeds take turns to include every op."""
-    draft = Draft(seed, most_elements)
-    every = [draw for family in FAMILIES for draw in DRAWS[family]]
-    plan = [draft.choice(DRAWS[draft.weighted(FAMILIES)]) for _ in range(draft.choice([0, 1, 1, 2, 2, 3, 3, 4, 5, 7]))]
+    draft = Draft(seed, elements)
+    every = [draw for family in families or FAMILIES for draw in DRAWS[family]]
+    plan = [draft.choice(DRAWS[draft.weighted(FAMILIES)]) for _ in range(draft.choice([0, 1, 1, 2, 2, 2, 3, 3, 4, 6]))]
     plan.insert(draft.randint(0, len(plan)), every[seed % len(every)])
     try:
         for draw in plan:

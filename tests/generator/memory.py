@@ -113,6 +113,8 @@ class Placed:
             self._block[:] = self._before
         else:
             self._block = weft.asarray(self._before, device=device)
+            model = weft.asarray(np.zeros((), array.dtype)).__dlpack__()
+            self._dlpack_dtype = _open_capsule(model, _CAPSULE_NAME).contents.dtype
 
     def _view(self, block):
         strides = [stride * self._dtype.itemsize for stride in self._strides]
@@ -135,13 +137,12 @@ class Placed:
         return self._block.__dlpack_device__()
 
     def __dlpack__(self, **_):
-        model = weft.asarray(np.zeros((), self._dtype)).__dlpack__()
         sizes = ctypes.c_int64 * len(self._shape)
         self._exported = _Exported(
             self._block.pointer + self._start,
             self.__dlpack_device__(),
             len(self._shape),
-            _open_capsule(model, _CAPSULE_NAME).contents.dtype,
+            self._dlpack_dtype,
             sizes(*self._shape),
             sizes(*self._strides),
         )

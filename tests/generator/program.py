@@ -33,7 +33,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Input:
-    """An argument, which is a Python number if it has no shape. `recipe` and `bounds` say what `data` puts in it."""
+    """An argument, which is a Python number if it has no shape. `recipe` and `bounds` say what `data` puts in it.
+
+    If it is `fixed`, its sizes or its value are compiled in.
+    """
 
     dtype: str
     shape: tuple | None
@@ -41,6 +44,7 @@ class Input:
     seed: int = 0
     bounds: tuple = ()
     layout: Layout = field(default_factory=Layout)
+    fixed: bool = False
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,8 @@ def exact(call):
     return [Value(result, None, call.loose_zeros and not is_exact(result.dtype)) for result in call.results]
 
 
-def _require_signs(call, of_nans):
-    for x in call.operands:
+def _require_signs(operands, of_nans):
+    for x in operands:
         data = wide(x.data)
         zeros = (data.imag if is_complex(data) else data) == 0
         require(not (x.loose_zeros and zeros.any()), "a zero of either sign")
@@ -78,7 +78,7 @@ def _require_signs(call, of_nans):
 
 
 def of_bits(call):
-    _require_signs(call, of_nans=True)
+    _require_signs(call.operands, of_nans=True)
     return exact(call)
 
 
@@ -131,16 +131,15 @@ def _is_short(x):
     return (x == x.astype(np.float32)) | np.isnan(x)
 
 
-def mapped(ulps=0, *, scale=None, product=False, jumps=False, steep=False, signs=False, nan_signs=False, flushes=False):
+def mapped(ulps=0, *, scale=None, product=False, jumps=False, steep=False, signs=0, nan_signs=False, flushes=False):
     """For an elementwise op that is correctly rounded, or within `ulps` of its result or of `scale(result, *operands)`.
 
     A `product` may be fused into a sum unrounded. An op that `jumps` needs exact operands, and a `steep` one may have
-    poles. With `signs`, the sign of a zero operand matters. One that `flushes` may lose a subnormal factor.
+    poles. The sign of a zero matters in the last `signs` operands. One that `flushes` may lose a subnormal factor.
     """
 
     def rule(call):
-        if signs:
-            _require_signs(call, nan_signs)
+        _require_signs(call.operands[-signs:] if signs else [], nan_signs)
         if is_exact(call.dtype):
             return exact(call)
         any_complex = any(is_complex(x.data) for x in call.operands)

@@ -33,12 +33,19 @@ def _try_case(case, device, refused):
     return failure_of(case, device, values) if values or refused else None
 
 
+def _recovered(worker, failure):
+    """A fault in a kernel leaves a GPU unusable to its process."""
+    if failure and "cuda:" in failure.message:
+        worker.stop()
+    return failure
+
+
 class Run:
     """`options` are the command's. Each thread drives one worker."""
 
     def __init__(self, options):
         self._options, self._seeds = options, iter(options.seeds)
-        self._how = options.extras, options.elements
+        self._how = options.extras, options.elements, options.families
         self._lock, self._start = threading.Lock(), time.monotonic()
         self._shown, self._stopped = self._start, False
         self.done, self.failed, self.counts = 0, [], collections.Counter()
@@ -57,12 +64,12 @@ class Run:
             self.counts.update(parts)
             if failure:
                 self.failed.append(seed)
+                self._stopped |= len(self.failed) >= self._options.most_failures
                 print(f"seed {seed}: {failure}", flush=True)
             if time.monotonic() - self._shown > (1 if sys.stderr.isatty() else 30):
                 self._shown = time.monotonic()
                 progress = f"{self.done} of {len(self._options.seeds)} programs, {len(self.failed)} failed"
                 print(f"{progress}, {self.elapsed:.0f} s", end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr)
-            return len(self.failed)
 
     def _save(self, worker, seed, failure):
         options, case = self._options, worker.call(_case_of, seed, *self._how)
@@ -74,7 +81,7 @@ class Run:
             return [] if isinstance(found, Failure) else found
 
         def run(case):
-            return worker.call(_try_case, case, options.device, failure.stage in ("steps", "interpreter"))
+            return _recovered(worker, worker.call(_try_case, case, options.device, failure.stage == "steps"))
 
         if failure.stage != "hang":
             case, failure = shrink(case, failure, run, candidates, options.shrink_seconds)
@@ -88,11 +95,9 @@ class Run:
             while (seed := self._next_seed()) is not None:
                 answer = worker.call(_try_seed, seed, self._options.device, *self._how)
                 parts, failure = ([], answer) if isinstance(answer, Failure) else answer
-                if self._record(seed, parts, failure) <= self._options.keep and failure:
-                    self._save(worker, seed, failure)
+                self._record(seed, parts, failure)
                 if failure:
-                    # A fault may have left the device unusable.
-                    worker.stop()
+                    self._save(worker, seed, _recovered(worker, failure))
         finally:
             worker.stop()
 

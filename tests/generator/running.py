@@ -76,6 +76,9 @@ def jit(program):
     """A function of the inputs and then the arrays for outputs, which serves for any sizes, data and layouts."""
 
     def generated(*arguments):
+        for node, argument in zip(program.of_kind(Input).values(), arguments, strict=False):
+            for size in getattr(argument, "shape", [argument]) if node.fixed else ():
+                int(size)
         arrays = _run_steps(program, arguments, lambda op, *operands, **options: op.call(*operands, **options))
         # A view of an input would see the writes below.
         results = [arrays[output.value].copy() for output in program.outputs]

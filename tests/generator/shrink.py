@@ -59,6 +59,7 @@ def _plainer_layouts(layout):
 def _plainer(program):
     for number, node in program.of_kind(Input).items():
         yield from (program.with_node(number, replace(node, layout=x)) for x in _plainer_layouts(node.layout))
+        yield program.with_node(number, replace(node, fixed=False))
         if node.recipe in GENERAL:
             yield program.with_node(number, replace(node, recipe="small"))
     for k, output in enumerate(program.outputs):

@@ -37,7 +37,7 @@ class Failure(Exception):
     @property
     def kind(self):
         """What a smaller program must also show to count as the same failure."""
-        error = self.message if self.message.startswith("weft.Error") else ""
+        error = self.message if self.message.startswith("raised") else ""
         return self.stage.removeprefix("twin "), re.sub(r"[-\d]+|\[.*?\]|\(.*", "", error)[:60]
 
     def __str__(self):
@@ -45,7 +45,7 @@ class Failure(Exception):
 
 
 class _Stage:
-    """Names the failures within it, of which a refusal by Weft is one."""
+    """Names the failures within it, of which any exception is one."""
 
     def __init__(self, name):
         self._name = name
@@ -54,8 +54,8 @@ class _Stage:
         return self
 
     def __exit__(self, kind, error, traceback):
-        if isinstance(error, weft.Error):
-            raise Failure(self._name, f"weft.Error: {error}") from error
+        if isinstance(error, Exception) and not isinstance(error, Failure):
+            raise Failure(self._name, f"raised {kind.__name__}: {error}") from error
 
     def require(self, condition, message):
         if not condition:
@@ -121,9 +121,12 @@ def values_if_valid(program):
 
 
 @np.errstate(all="ignore")
-def draw_case(seed, extras=None, most_elements=math.inf):
-    """A case, and the values of its programs. `extras` names the members of `EXTRAS` that it must have."""
-    program, values = generate(seed, most_elements)
+def draw_case(seed, extras=None, elements=(0, math.inf), families=()):
+    """A case, and the values of its programs.
+
+    It has the given members of `EXTRAS`, tensors of roughly a number of elements in that range, and an op of `families`.
+    """
+    program, values = generate(seed, elements, families)
     rng = random.Random(f"extras {seed}")
     if extras is None:
         extras = [name for name, chance in EXTRAS.items() if rng.random() < chance]

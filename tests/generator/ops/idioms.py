@@ -35,6 +35,20 @@ def _sweeps(d):
 
 
 @idiom
+def _fold_and_rejoin(d):
+    """Any fold, whose result meets something from before it."""
+    x = d.tensor(REALS, RANKS, filled=True)
+    name = d.choice(["sum", "sum", "max", "min", "argmax", "any", "cumsum", "cummax", "sort"])
+    if name in ("cumsum", "cummax", "sort"):
+        y = d.step(name, x, axis=d.axis(x))
+    else:
+        y = d.step(name, x, axis=d.choice([d.axis(x), d.axis(x), None]), keepdims=True)
+    for _ in range(d.randint(0, 2)):
+        y = d.step("flip", y, axis=d.axis(y)) if d.chance(0.4) else d.step("add", y, d.beside(y))
+    d.step(d.choice(["add", "maximum"]), d.shaped(y.dtype, x.dims) if d.chance(0.5) else x, y)
+
+
+@idiom
 def _siblings(d):
     """Several reductions of one tensor."""
     x = d.tensor(REALS, RANKS, exact=True, filled=True)
@@ -76,6 +90,15 @@ def _segment_sweeps(d):
         x = d.step("subtract", x, d.step("gather", statistic, indices=segments))
     if d.chance(0.6):
         d.step("sum", x, axis=0, offsets=offsets)
+
+
+@idiom
+def _outer(d):
+    """Two results meet along different axes."""
+    x, y = (d.tensor(NUMBERS, range(1, 3)) for _ in range(2))
+    y = d.step("getitem", y, key=(*[0] * (y.ndim - 1) * bool(y.size), slice(d.size(d.room(*x.shape) + 4))))
+    x = d.step("getitem", x, key=(..., *[None] * y.ndim))
+    d.step(d.choice(["add", "multiply"]), x, d.step("astype", y, dtype=x.dtype.name))
 
 
 @idiom

@@ -24,7 +24,7 @@ def _elementwise(names, arity, dtypes, rule, needs_exact=False, recipe=None):
     @op(names, rule)
     def draw(d, name):
         x = d.tensor(dtypes, exact=needs_exact, recipe=recipe if d.chance(0.7) else None)
-        operands = [x, *(_partner(d, x, dtypes) for _ in range(arity - 1))]
+        operands = [x, *(_partner(d, x, dtypes if arity == 2 else [x.dtype]) for _ in range(arity - 1))]
         d.shuffle(operands)
         d.step(name, *operands)
 
@@ -34,9 +34,9 @@ _elementwise("add", 2, COMPUTED, mapped())
 _elementwise("subtract", 2, NUMBERS, mapped())
 _elementwise("multiply", 2, COMPUTED, mapped(product=True))
 _elementwise("square", 1, NUMBERS, mapped(product=True))
-_elementwise("divide", 2, INEXACT + _SOME_INTEGERS, mapped(steep=True, signs=True))
-_elementwise("reciprocal", 1, INEXACT + _SOME_INTEGERS, mapped(steep=True, signs=True))
-_elementwise("floor_divide remainder", 2, REALS, mapped(jumps=True, signs=True), True)
+_elementwise("divide", 2, INEXACT + _SOME_INTEGERS, mapped(steep=True, signs=1))
+_elementwise("reciprocal", 1, INEXACT + _SOME_INTEGERS, mapped(steep=True, signs=1))
+_elementwise("floor_divide remainder", 2, REALS, mapped(jumps=True, signs=1), True)
 _elementwise("fma", 3, FLOATS, mapped())
 _elementwise("negative", 1, NUMBERS, mapped())
 _elementwise("positive conj real imag", 1, COMPUTED + COMPLEXES, mapped())
@@ -44,7 +44,7 @@ _elementwise("maximum minimum", 2, ORDERED, mapped())
 _elementwise("clamp", 3, REALS, mapped())
 _elementwise("relu", 1, REALS, mapped())
 _elementwise("leaky_relu", 2, FLOATS, mapped(product=True))
-_elementwise("copysign", 2, FLOATS, mapped(jumps=True, signs=True, nan_signs=True), True)
+_elementwise("copysign", 2, FLOATS, mapped(jumps=True, signs=1, nan_signs=True), True)
 _elementwise("floor ceil trunc round", 1, ORDERED, exact, True, "dyadic")
 _elementwise("equal not_equal logical_and logical_or logical_xor", 2, COMPUTED, exact, True)
 _elementwise("less less_equal greater greater_equal", 2, ORDERED, exact, True)
@@ -58,9 +58,9 @@ _elementwise("complex", 2, [np.float32, np.float64], mapped())
 _FUNCTION = mapped(4, steep=True)
 _elementwise("exp2 expm1 sin cos tan asin acos atan sinh cosh tanh asinh atanh erf erfc", 1, FLOATS, _FUNCTION)
 _elementwise("log2 log10 log1p acosh", 1, FLOATS + _SOME_INTEGERS, _FUNCTION, recipe="positive")
-_elementwise("rsqrt", 1, FLOATS, mapped(4, steep=True, signs=True), recipe="positive")
+_elementwise("rsqrt", 1, FLOATS, mapped(4, steep=True, signs=1), recipe="positive")
 _elementwise("hypot", 2, FLOATS, mapped(4))
-_elementwise("atan2", 2, FLOATS, mapped(4, jumps=True, signs=True), True)
+_elementwise("atan2", 2, FLOATS, mapped(4, jumps=True, signs=2), True)
 # Attention takes exponentials in base 2, which rounds their arguments.
 _elementwise("exp", 1, INEXACT, mapped(4, scale=lambda y, x: y * (1 + x / 2)))
 # These are several ops, whose terms may cancel.
@@ -76,8 +76,8 @@ def _by_kind(real, complex_):
 
 _elementwise("abs", 1, COMPUTED, _by_kind(mapped(), mapped(4)))
 _elementwise("sign", 1, COMPUTED, _by_kind(exact, mapped(4, jumps=True)), True)
-_elementwise("sqrt", 1, INEXACT, _by_kind(mapped(), mapped(4, signs=True)), recipe="positive")
-_elementwise("log", 1, INEXACT, _by_kind(_FUNCTION, mapped(4, scale=lambda y, x: y + 1, signs=True)), recipe="positive")
+_elementwise("sqrt", 1, INEXACT, _by_kind(mapped(), mapped(4, signs=1)), recipe="positive")
+_elementwise("log", 1, INEXACT, _by_kind(_FUNCTION, mapped(4, scale=lambda y, x: y + 1, signs=1)), recipe="positive")
 
 
 @op("gelu", mapped(8, steep=True, scale=lambda y, x: x))
@@ -93,8 +93,8 @@ def _power(call):
         require(abs(exponent) != 0.5 or not ((size == 0) | np.isinf(size)).any(), "a root of zero or infinity")
         require(not (np.isfinite(size) & (size != 0) & ((size > 1e9) | (size < 1e-9))).any(), "a square may overflow")
     if call.dtype.kind == "c":
-        return mapped(8, scale=lambda y, a, b: y * (1 + b * (4 + np.abs(np.log(a + (a == 0))))), signs=True)(call)
-    return mapped(4, jumps=True, signs=True)(call)
+        return mapped(8, scale=lambda y, a, b: y * (1 + b * (4 + np.abs(np.log(a + (a == 0))))), signs=2)(call)
+    return mapped(4, jumps=True, signs=2)(call)
 
 
 _elementwise("pow", 2, NUMBERS, _power, True)

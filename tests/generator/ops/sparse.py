@@ -8,6 +8,7 @@ from checks import FLOATS
 import weft
 from weft import sparse
 
+from ..program import Step
 from ..rules import exact, monotone, promising, sums, sums_of_products
 from ..table import idiom, op
 from ..values import require
@@ -49,6 +50,15 @@ def _side(d, dense):
 
 def _pattern(d, height=None, width=None, dense=False, entries=None):
     """With `dense`, the whole matrix is small enough to store."""
+    earlier = [
+        node.options["a"]
+        for node in d.nodes.values()
+        if isinstance(node, Step) and "sparse" in node.op and "a" in node.options
+    ]
+    if earlier and not (height or width) and d.chance(0.8):
+        offsets, columns, size, tidy = d.choice(earlier)
+        if not dense or d.term(offsets).size * d.concrete(size) <= 8 * d.elements:
+            return d.term(offsets), d.term(columns), size, tidy
     height, width = height or _side(d, dense), width or _side(d, dense)
     entries, dtype, tidy = d.size(entries or d.elements), d.choice([np.int32, np.int64]), d.chance(0.5)
     if not tidy:
