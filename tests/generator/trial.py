@@ -37,7 +37,7 @@ class Failure(Exception):
     @property
     def kind(self):
         """What a smaller program must also show to count as the same failure."""
-        error = self.message if self.message.startswith("raised") else ""
+        error = self.message.partition("\n")[0] if self.message.startswith("raised") else ""
         return self.stage.removeprefix("twin "), re.sub(r"[-\d]+|\[.*?\]|\(.*", "", error)[:60]
 
     def __str__(self):

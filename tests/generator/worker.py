@@ -1,6 +1,5 @@
 """A process that makes calls, so that a crash or a hang in Weft is a result like any other."""
 
-import faulthandler
 import multiprocessing
 import signal
 import traceback
@@ -13,7 +12,6 @@ CALLS_IN_A_LIFE = 2000
 
 def _serve(connection):
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    faulthandler.enable()
     try:
         while True:
             function, arguments = connection.recv()
