@@ -55,7 +55,11 @@ std::vector<int> Flattener::fold(mlir::Operation* op, const Site& site) {
   if (axes_.offsets() && !space_.fold->segments)
     startSegments(op);
   std::vector<int> inputs, members;
-  llvm::SaveAndRestore inside(faultAxis_, axes_.offsets() ? axes_.entry() : 0);
+  Size mayBeEmpty = 0;
+  for (int axis : axes_.folded())
+    if (axes_.offsets() || space_.usesCount(axes_.extents()[axis]))
+      mayBeEmpty = mayBeEmpty + IndexMap::axis(axis);
+  llvm::SaveAndRestore inside(faultAxis_, mayBeEmpty);
   for (mlir::Value input : membersOf(op))
     inputs.push_back(sort ? storedAt(input, {*position, {}}) : valueAt(input, {*position, {}}));
   int node =

@@ -91,8 +91,9 @@ std::vector<int> entryNodes(const Space& space) {
 }
 
 bool entriesStandAlone(const Space& space) {
+  // The segment is an axis until the space is split into parts. Its node's index is just 0 if there is only one.
   auto usesSegment = [name = toString(space.graph[space.graph.find(Kind::Segment)[0]].index)](const Size& size) {
-    return size.uses(name);
+    return size.uses(name) || size.uses(toString(Segments::current()));
   };
   return std::ranges::none_of(entryNodes(space), [&](int root) {
     return reaches(space.graph, root, [&](const Node& node) {

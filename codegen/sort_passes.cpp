@@ -84,6 +84,9 @@ private:
     Nodes sorted = fold(space.graph,
                         {operandsAt(space, along)[0], space.graph.apply(Cast, {space.graph.index(along)}, DType::I32)});
     finish(space, withPayloads(space, sorted), along);
+    // Payloads that are the same all along a row need no sorting.
+    if (space.graph.find(Kind::Fold).empty())
+      space.fold.reset();
     return space;
   }
 

@@ -152,4 +152,9 @@ Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x :
 
 Tensor inexact(const Tensor& x) { return isFloat(x.dtype()) || isComplex(x.dtype()) ? x : x * 1.0; }
 
+Tensor precise(const Tensor& x) { return isNarrowFloat(x.dtype()) ? astype(x, DType::F32) : inexact(x); }
+Tensor restored(const Tensor& result, const Tensor& x) {
+  return isNarrowFloat(x.dtype()) ? astype(result, x.dtype()) : result;
+}
+
 } // namespace weft::ops

@@ -42,5 +42,9 @@ inline DType counterFor(Trace& trace, const Size& size) {
 Tensor converted(const Tensor& x, DType dtype);
 /// Bools and integers become f32.
 Tensor inexact(const Tensor& x);
+/// So do f16 and bf16, so that a state that has to be stored between kernels is not rounded.
+Tensor precise(const Tensor& x);
+/// Gives what was made of `precise(x)` the dtype of `inexact(x)`.
+Tensor restored(const Tensor& result, const Tensor& x);
 
 } // namespace weft::ops

@@ -56,7 +56,10 @@ Tensor contract(const Operand& a, const Tensor& b, const ProductOptions& options
     trace->refuse("cannot give {} from {}; convert the operands with astype", dtype, trace->describe(a));
   Shape shape = a.shape();
   shape.back() = b.shape().back();
-  mlir::Value left = read(*trace, a), right = read(*trace, b);
+  // Sizes that are equal may be spelled apart, and the op needs one spelling.
+  Shape ofRight = shape;
+  ofRight.end()[-2] = a.shape().back();
+  mlir::Value left = read(*trace, a), right = read(*trace, broadcast_to(b, ofRight));
   return trace->wrap(dialect::ContractOp::create(trace->builder(), trace->location(), trace->type(dtype, shape), left,
                                                  right, options.tf32));
 }

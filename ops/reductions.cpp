@@ -104,12 +104,6 @@ private:
   std::optional<Tensor> offsets_;
 };
 
-/// f16 and bf16 become f32, so that a statistic that has to be stored between kernels is not rounded.
-Tensor precise(const Tensor& x) { return isNarrowFloat(x.dtype()) ? astype(x, DType::F32) : inexact(x); }
-Tensor restored(const Tensor& result, const Tensor& x) {
-  return isNarrowFloat(x.dtype()) ? astype(result, x.dtype()) : result;
-}
-
 Tensor extreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
   Over over(trace, x, axes);
   return over.finish(

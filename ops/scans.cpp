@@ -114,9 +114,9 @@ Tensor logcumsumexp(const Operand& x, std::optional<int> axis, bool reverse, con
     Tensor share = exp2(where(equal(a[0], b[0]), 0, abs(a[0] - b[0]) * -std::numbers::log2e)), left = a[0] > b[0];
     return State{maximum(a[0], b[0]), where(left, a[1], b[1]) + where(left, b[1], a[1]) * share};
   };
-  Tensor real = inexact(x);
+  Tensor real = precise(x);
   State state = scanAlong({real, ones_like(real)}, combine, axis, reverse, offsets);
-  return state[0] + log(state[1]);
+  return restored(state[0] + log(state[1]), x);
 }
 
 } // namespace weft
