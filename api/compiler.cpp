@@ -2,6 +2,7 @@
 
 #include <weft/files.h>
 
+#include "api/reproducer.h"
 #include "ir/fail.h"
 
 namespace weft::api {
@@ -28,14 +29,14 @@ std::string cacheKey(const Program& program, const codegen::Request& request) {
       target.cudaVersion, target.processor, target.features, request.embedLlvm, request.lineTables));
 }
 
-void dumpIfAsked(codegen::Request request, const std::string& name, const std::string& key) {
+void dumpIfAsked(codegen::Request request, const Signature& signature, const std::string& key) {
   const char* folder = std::getenv("WEFT_DUMP_DIR");
   if (!folder || !*folder)
     return;
   static constexpr std::array extensions{"mlir", "mlir", "mlir", "mlir", "ll", "ptx", "s"};
   request.dumps = stagesOf(request.target);
   codegen::Compiled compiled = inspect(request);
-  std::string stem = name.substr(0, 64);
+  std::string stem = signature.name.substr(0, 64);
   std::ranges::replace_if(stem, [](unsigned char c) { return !std::isalnum(c); }, '_');
   std::error_code reportedByWrite;
   std::filesystem::create_directories(folder, reportedByWrite);
@@ -43,7 +44,7 @@ void dumpIfAsked(codegen::Request request, const std::string& name, const std::s
   for (const auto& [stage, text] : compiled.dumps)
     writeFile(std::filesystem::path(folder) / fmt::format("{}-{}.{}-{}.{}", stem, variant, static_cast<int>(stage),
                                                           stage, extensions[static_cast<int>(stage)]),
-              {text});
+              {stage <= Stage::Fused ? flagsLine(signature, request) : "", text});
 }
 
 } // namespace weft::api

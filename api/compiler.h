@@ -16,7 +16,7 @@ std::string cacheKey(const Program& program, const codegen::Request& request);
 /// Runs the compiler only to look at its work: the dumps that were asked for, and registers where `ptxas` is installed.
 codegen::Compiled inspect(const codegen::Request& request);
 /// `WEFT_DUMP_DIR` gets every stage of each variant that the process loads, whether or not it had to be compiled.
-void dumpIfAsked(codegen::Request request, const std::string& name, const std::string& key);
+void dumpIfAsked(codegen::Request request, const Signature& signature, const std::string& key);
 /// Machine code from `ptxas`, if that is installed.
 std::optional<std::string> assembleWithToolkit(const std::string& ptx, const Target& target);
 

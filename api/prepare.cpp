@@ -4,6 +4,7 @@
 #include <weft/files.h>
 
 #include "api/compiler.h"
+#include "api/reproducer.h"
 #include "codegen/backend.h"
 #include "ir/fail.h"
 #include "ir/solver.h"
@@ -21,12 +22,6 @@ using Region = std::vector<Condition>;
 
 constexpr std::size_t maxVariants = 2048;
 constexpr std::int64_t maxSize = std::int64_t{1} << 48;
-
-std::vector<Parameter> buffersOf(const Signature& signature) {
-  std::vector<Parameter> all = signature.arguments;
-  all.insert(all.end(), signature.results.begin(), signature.results.end());
-  return all;
-}
 
 /// Fills in the sizes that were left out, and makes all of them requirements.
 void setRanges(Plan& plan, const SizeRanges& given) {
@@ -63,7 +58,7 @@ public:
     for (const std::string& symbol : plan.signature.symbols())
       box_.try_emplace(symbol, INT64_MIN, INT64_MAX);
     whole_ = plan.signature.requirements;
-    for (const Parameter& buffer : buffersOf(plan.signature))
+    for (const Parameter& buffer : plan.signature.buffers())
       for (const Size& size : buffer.shape)
         whole_.push_back(atLeast(size, 0));
     if (!findPoint(box_, whole_))
@@ -75,7 +70,7 @@ public:
     request_.isGeneral = general;
     request_.layouts.clear();
     bool canBeOdd = false;
-    for (const Parameter& buffer : buffersOf(plan_.signature)) {
+    for (const Parameter& buffer : plan_.signature.buffers()) {
       Layout dense = buffer.isScalar ? Layout() : Layout::dense(buffer.shape.size(), request_.target.isCuda());
       request_.layouts.push_back(general ? Layout::general(buffer.shape.size()) : dense);
       canBeOdd |= request_.layouts.back() != dense;
@@ -158,7 +153,7 @@ private:
     for (const std::string& stride : runtime::Call::symbolsOf(Binder(plan_.signature)))
       request.example.emplace(stride, 1);
     try {
-      Variant variant = codegen::compile(request).variant;
+      Variant variant = api::reproducing(plan_.signature, request, codegen::compile).variant;
       ++runtime::counters().compiles;
       if (request.target.isCuda() && !variant.launches.empty())
         assemble(variant.image);

@@ -52,7 +52,7 @@ private:
     return evicted;
   }
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::size_t limit_ = 1024, sweepAt_ = 0;
   Kept kept_;
   std::map<std::string, Entry> entries_;

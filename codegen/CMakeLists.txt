@@ -9,7 +9,7 @@ weft_layer(codegen MLIR USES passes schedules
            SOURCES arithmetic.cpp casts.cpp complex.cpp cursor.cpp flatten.cpp flatten_folds.cpp flatten_indexing.cpp
                    flatten_products.cpp group_emitter.cpp indices.cpp kernel.cpp launches.cpp llvm_lowering.cpp
                    nested_fold.cpp pipeline.cpp reduce_emitter.cpp row_walker.cpp scan_emitter.cpp search.cpp
-                   segment_emitter.cpp segment_part.cpp storage.cpp team.cpp tile.cpp tile_folds.cpp
+                   segment_emitter.cpp segment_part.cpp storage.cpp survey.cpp team.cpp tile.cpp tile_folds.cpp
                    transcendentals.cpp val.cpp
                    cpu/backend.cpp cpu/cpu_kernel.cpp cpu/fold_team.cpp cpu/image.cpp cpu/map_emitter.cpp
                    cpu/packing.cpp cpu/product_emitter.cpp cpu/vector_memory.cpp

@@ -2,6 +2,7 @@
 
 #include "codegen/split_fold.h"
 #include "codegen/split_segments.h"
+#include "codegen/survey.h"
 #include "codegen/tally.h"
 #include "dialects/module.h"
 
@@ -10,68 +11,10 @@ namespace {
 
 using namespace dialect;
 
-/// The kernel's label and then its main ops as the user called them, in a name that PTX, ELF and profilers all take.
-std::string symbolName(KernelOp kernel) {
-  constexpr std::size_t mostOps = 4, longestOp = 24;
-  struct Named {
-    std::string name;
-    int weight;
-  };
-  std::vector<Named> ops;
-  kernel.body().walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
-    std::optional<ScalarOp> row = scalarOpOf(op);
-    if (llvm::isa<ConstantOp, SizeOp, YieldOp, MapOp>(op) || (row && !llvm::isa<MapOp>(op->getParentOp())))
-      return;
-    int weight = llvm::isa<ViewOp, IotaOp>(op) || row == ScalarOp::Cast ? 0
-                 : row                                                  ? instructionCost(*row, DType::F32)
-                                                                        : 100;
-    std::string name = userOpAt(op->getLoc());
-    name = (name.empty() ? op->getName().stripDialect().str() : name).substr(0, longestOp);
-    auto known = std::ranges::find(ops, name, &Named::name);
-    if (known == ops.end())
-      ops.push_back({name, weight});
-    else
-      known->weight = std::max(known->weight, weight);
-  });
-  while (ops.size() > mostOps)
-    ops.erase(std::ranges::min_element(ops, {}, &Named::weight));
-  std::string name = "weft_" + kernel.getLabel().str();
-  for (const Named& op : ops)
-    name += "_" + op.name;
-  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
-  return name;
-}
-
-std::int64_t bytesMoved(const Space& space, const Guards& guards) {
-  std::map<std::pair<int, Node::Kind>, std::int64_t> accesses;
-  for (const Node& node : space.graph.nodes())
-    if (node.touchesMemory() && node.id >= 0)
-      ++accesses[{node.id, node.kind}];
-  std::int64_t total = 0,
-               positions = space.products ? INT32_MAX : guards.example(space.inProgramSymbols(space.positions()));
-  for (auto [key, count] : accesses) {
-    const BufferInfo& buffer = space.buffers.at(key.first);
-    total += std::min(guards.example(product(buffer.shape)), positions * count) * bytesOf(buffer.dtype);
-  }
-  return total;
-}
-
 mlir::Operation* mainOp(KernelOp kernel) {
   auto found =
       llvm::find_if(kernel.body(), [](mlir::Operation& op) { return foldOf(&op) || llvm::isa<ContractOp>(op); });
   return found == kernel.body().end() ? kernel.yielded()[0].getDefiningOp() : &*found;
-}
-
-Report::Kernel describeOps(KernelOp kernel) {
-  llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> ops, locations;
-  kernel.body().walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
-    if (llvm::isa<ConstantOp, YieldOp>(op) || (llvm::isa<MapOp>(op) && !isCopy(op)))
-      return;
-    ops.insert(isCopy(op) ? "copy" : op->getName().stripDialect().str());
-    if (std::string place = describe(op->getLoc()); !place.empty())
-      locations.insert(place);
-  });
-  return {{}, {}, ops.takeVector(), locations.takeVector()};
 }
 
 } // namespace
@@ -87,11 +30,14 @@ void Launches::add(KernelOp kernel, const Storage& storage) {
   Space space = flatten(kernel, storage, guards_);
   if (!space.fold && !space.products)
     tallyIfCrowded(space);
+  std::size_t first = report_.kernels.size();
   if (space.is(Folding::Kind::Sort))
     emit(planSort(space, backend_.sortLimits(space), [&](const Size& bytes) { return addScratch(bytes); }),
-         symbolName(kernel), describeOps(kernel));
+         symbolName(kernel), describeOps(kernel, guards_));
   else
-    emit(space, symbolName(kernel), describeOps(kernel));
+    emit(space, symbolName(kernel), describeOps(kernel, guards_));
+  for (std::size_t later = first + 1; later < report_.kernels.size(); ++later)
+    report_.kernels[later].continues = true;
 }
 
 void Launches::emit(const std::vector<Pass>& passes, const std::string& name, const Report::Kernel& about) {
@@ -160,8 +106,17 @@ void Launches::emit(Space space, const std::string& name, const Report::Kernel& 
     for (Size* size : {&map.length, &map.count, &map.stride})
       *size = space.inProgramSymbols(*size);
   launch.kernel = share(name);
-  report_.kernels.push_back({name, emitted.schedule, about.ops, about.locations, guards_.example(launch.blocks),
-                             bytesMoved(space, guards_), emitted.wideIndices ? 64 : 32});
+  report_.kernels.push_back({name,
+                             emitted.schedule,
+                             about.ops,
+                             about.locations,
+                             guards_.example(launch.blocks),
+                             bytesMoved(space, guards_),
+                             emitted.wideIndices ? 64 : 32,
+                             {},
+                             {},
+                             space.products ? about.operations : 0,
+                             about.productType});
 }
 
 } // namespace weft::codegen

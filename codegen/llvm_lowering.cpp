@@ -83,6 +83,14 @@ std::unique_ptr<llvm::TargetMachine> makeMachine(const std::string& triple, cons
 }
 
 void addLineTables(mlir::ModuleOp module) {
+  // A string in PTX ends at a quote, escaped or not.
+  mlir::AttrTypeReplacer unquote;
+  unquote.addReplacement([](mlir::FileLineColLoc place) {
+    std::string file = place.getFilename().str();
+    std::ranges::replace(file, '"', '\'');
+    return mlir::FileLineColLoc::get(place.getContext(), file, place.getLine(), place.getColumn());
+  });
+  unquote.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/false, /*replaceLocs=*/true);
   mlir::PassManager passes(module.getContext());
   passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass({mlir::LLVM::DIEmissionKind::DebugDirectivesOnly}));
   dialect::expectSuccess(module.getContext(), Error::Kind::Internal, [&] { return passes.run(module); });

@@ -4,6 +4,7 @@
 
 #include "codegen/launches.h"
 #include "codegen/llvm_lowering.h"
+#include "codegen/survey.h"
 #include "dialects/externals.h"
 #include "dialects/module.h"
 #include "ir/fail.h"
@@ -73,7 +74,7 @@ Compiled compile(const Request& request, Guards& guards) {
   passes::widenStatistics(*program, guards);
   auto resultTypes = passes::padResults(*program, guards);
   passes::insertCopies(*program);
-  result.report.refusals = passes::fuse(*program, guards);
+  passes::fuse(*program, guards);
   variant.scratchBytes = passes::planBuffers(*program, guards);
   passes::trimResults(*program, resultTypes);
   reach(Stage::Fused, *program);
@@ -86,8 +87,11 @@ Compiled compile(const Request& request, Guards& guards) {
   variant.layouts = request.layouts;
   variant.isGeneral = request.isGeneral;
   Launches launches(*backend, *module, guards, variant, result.report);
-  for (KernelOp kernel : program->body().getOps<KernelOp>())
+  for (KernelOp kernel : program->body().getOps<KernelOp>()) {
+    std::size_t first = variant.launches.size();
     launches.add(kernel, storage);
+    result.kernels.emplace_back(first, variant.launches.size(), placesOf(kernel, storage, guards));
+  }
   reach(Stage::Kernel, *module);
 
   if (request.lineTables && request.target.isCuda())
@@ -107,6 +111,8 @@ Compiled compile(const Request& request, Guards& guards) {
 
   variant.guards = guards.recorded();
   variant.scalars = storage.scalars();
+  result.report.tensors = tensorsOf(*program, result.kernels, guards);
+  result.report.refusals = passes::refusalsIn(*program);
   for (const Condition& guard : variant.guards)
     result.report.guards.push_back(toString(guard));
   for (const Size& bytes : variant.scratchBytes)
@@ -124,6 +130,10 @@ Compiled compile(const Request& request) {
     if (error.kind() != Error::Kind::BadInput)
       throw;
     throw Refused(error, guards.recorded());
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    bug("{}", error.what());
   }
 }
 

@@ -25,10 +25,23 @@ struct Request {
   bool lineTables = false;
 };
 
+/// What became of a kernel of the `fused` stage.
+struct FusedKernel {
+  /// Where one of its results is left: a numbered buffer, which has room for a tensor of this shape.
+  struct Stored {
+    std::size_t buffer;
+    std::vector<std::int64_t> room;
+  };
+  /// Its launches. There are none if it has nothing to do.
+  std::size_t first, end;
+  std::vector<Stored> results;
+};
+
 struct Compiled {
   /// For a GPU, the image holds PTX.
   Variant variant;
   Report report;
+  std::vector<FusedKernel> kernels;
   /// A GPU's `Stage::Asm` is not here: it takes NVIDIA's tools.
   std::map<Stage, std::string> dumps;
 };

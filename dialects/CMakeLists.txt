@@ -17,7 +17,7 @@ weft_tablegen(weft_ops.cpp.inc gen-op-defs)
 add_custom_target(weft_generated DEPENDS ${generated})
 
 weft_layer(dialects MLIR USES formats
-           SOURCES dialect.cpp externals.cpp fold_syntax.cpp indexing_syntax.cpp interpreter.cpp module.cpp
-                   op_syntax.cpp program.cpp scalar_ops.cpp syntax.cpp verifiers.cpp)
+           SOURCES dialect.cpp externals.cpp fold_syntax.cpp indexing_syntax.cpp interpreter.cpp limits.cpp
+                   module.cpp op_syntax.cpp program.cpp scalar_ops.cpp syntax.cpp verifiers.cpp)
 target_include_directories(weft_dialects SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(weft_dialects weft_generated)

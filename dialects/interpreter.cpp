@@ -20,6 +20,10 @@ public:
   std::int64_t count() const { return std::ssize(bytes_) / bytesOf(dtype_); }
   Scalar get(std::int64_t index) const { return Scalar::load(dtype_, &bytes_[index * bytesOf(dtype_)]); }
   void set(std::int64_t index, const Scalar& value) { value.cast(dtype_).store(&bytes_[index * bytesOf(dtype_)]); }
+  void load(const Buffer& buffer) {
+    for (std::int64_t i = 0, end = count(); i < end; ++i)
+      set(i, buffer.at(i));
+  }
 
 private:
   DType dtype_ = DType::Bool;
@@ -109,15 +113,14 @@ private:
 
 class Interpreter {
 public:
-  explicit Interpreter(SymbolValues sizes) : sizes_(std::move(sizes)) {}
+  Interpreter(SymbolValues sizes, KernelWatcher watcher) : sizes_(std::move(sizes)), watcher_(std::move(watcher)) {}
 
   void run(ProgramOp program, std::span<const Argument> arguments, std::span<const Buffer> results) {
-    for (auto [value, argument] : llvm::zip(program.body().getArguments(), arguments)) {
-      Data& data = define(value);
-      const auto* buffer = std::get_if<Buffer>(&argument);
-      for (std::int64_t i = 0; i < data.count(); ++i)
-        data.set(i, buffer ? buffer->at(i) : std::get<Scalar>(argument));
-    }
+    for (auto [value, argument] : llvm::zip(program.body().getArguments(), arguments))
+      if (const auto* buffer = std::get_if<Buffer>(&argument))
+        define(value).load(*buffer);
+      else
+        define(value).set(0, std::get<Scalar>(argument));
     run(program.body());
     for (auto [value, buffer] : llvm::zip(program.yielded(), results))
       store(value, buffer);
@@ -179,6 +182,14 @@ private:
     run(kernel.body());
     for (auto [result, value] : llvm::zip(kernel.getResults(), kernel.yielded()))
       values_[result.getAsOpaquePointer()] = at(value);
+    if (!watcher_)
+      return;
+    std::vector<Array> shown;
+    for (mlir::Value result : kernel.getResults())
+      store(result, shown.emplace_back(Array::zeros(dtypeOf(result), at(result).shape())));
+    watcher_(shown);
+    for (auto [result, array] : llvm::zip(kernel.getResults(), shown))
+      at(result).load(array);
   }
 
   Body compile(mlir::Block& block) {
@@ -478,14 +489,15 @@ private:
   }
 
   SymbolValues sizes_;
+  KernelWatcher watcher_;
   std::unordered_map<const void*, Data> values_;
 };
 
 } // namespace
 
 void interpret(ProgramOp program, const SymbolValues& sizes, std::span<const Argument> arguments,
-               std::span<const Buffer> results) {
-  Interpreter(sizes).run(program, arguments, results);
+               std::span<const Buffer> results, const KernelWatcher& watcher) {
+  Interpreter(sizes, watcher).run(program, arguments, results);
 }
 
 } // namespace weft::dialect

@@ -1,14 +1,15 @@
 #include "dialects/module.h"
 
+#include <weft/files.h>
+
 #include "dialects/syntax.h"
+#include "ir/fork_safe_mutex.h"
 
 #include <llvm/Support/PrettyStackTrace.h>
 #include <llvm/Support/SourceMgr.h>
 #include <mlir/AsmParser/AsmParser.h>
 #include <mlir/IR/Verifier.h>
 #include <mlir/Parser/Parser.h>
-
-#include <mutex>
 
 namespace weft::dialect {
 
@@ -20,7 +21,7 @@ struct Context::Pooled {
 namespace {
 
 struct Pool {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::vector<std::unique_ptr<Context::Pooled>> idle;
 };
 
@@ -123,8 +124,7 @@ void expectSuccess(mlir::MLIRContext* context, Error::Kind kind, llvm::function_
 
 mlir::Block& parseOps(mlir::MLIRContext* context, std::string_view text, std::string_view fileName,
                       mlir::Block& block) {
-  if (text.starts_with("\xEF\xBB\xBF"))
-    text.remove_prefix(3);
+  text = withoutByteOrderMark(text);
   if (text.find('\0') != std::string_view::npos)
     fail("{}: a program is UTF-8 text, but this holds zero bytes", fileName);
   llvm::SourceMgr sources;

@@ -2,6 +2,7 @@
 
 #include "dialects/externals.h"
 #include "dialects/interpreter.h"
+#include "dialects/limits.h"
 #include "dialects/module.h"
 #include "ir/binder.h"
 #include "ir/fail.h"
@@ -14,6 +15,7 @@ struct Program::Data {
 };
 
 Program dialect::freeze(ProgramOp program) {
+  refuseTooManyOps(program);
   return Program(std::make_shared<Program::Data>(signatureOf(program), print(program), print(program, true)));
 }
 

@@ -6,9 +6,9 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <fcntl.h>
+#include <random>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utility>
@@ -41,13 +41,44 @@ bool writeAll(int file, std::string_view bytes) {
   return true;
 }
 
+std::string whyShared(const struct stat& status) {
+  if (status.st_uid != ::geteuid())
+    return "it belongs to another user";
+  return status.st_mode & (S_IWGRP | S_IWOTH) ? "others can write to it" : "";
+}
+
+constexpr std::string_view draftPrefix = ".weft-", draftSuffix = ".tmp";
+
+/// Process ids would not do: containers that share a folder repeat them.
+std::string draftName() {
+  std::random_device random;
+  return fmt::format("{}{:08x}{:08x}{}", draftPrefix, random(), random(), draftSuffix);
+}
+
 } // namespace
 
-std::string readFile(const fs::path& path, std::size_t limit) {
+std::string whyShared(const fs::path& path) {
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 ? whyShared(status) : std::strerror(errno);
+}
+
+std::string_view withoutByteOrderMark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+bool isDraft(const fs::path& path) {
+  return path.filename().string().starts_with(draftPrefix) && path.extension() == draftSuffix;
+}
+
+std::string readFile(const fs::path& path, std::size_t limit, Sharing sharing) {
   Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (file < 0 || ::fstat(file, &status) != 0)
     fail("cannot read {}: {}", path.string(), std::strerror(errno));
+  // The open file is asked, since its name may since have been given to another.
+  if (sharing == Sharing::OwnerOnly && !whyShared(status).empty())
+    fail("{} is not trusted: {}", path.string(), whyShared(status));
+  limit = std::min<std::size_t>(limit, ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   std::string bytes;
   std::size_t used = 0;
   // A pipe has no size, so reading goes on until the end whatever was announced.
@@ -65,17 +96,21 @@ std::string readFile(const fs::path& path, std::size_t limit) {
 }
 
 void writeFile(const fs::path& path, std::initializer_list<std::string_view> pieces, Sharing sharing) {
-  static std::atomic<unsigned> counter;
   struct stat old{};
   bool exists = ::stat(path.c_str(), &old) == 0, isStream = exists && !S_ISREG(old.st_mode);
   fs::path target = exists && !isStream ? fs::canonical(path) : path;
-  fs::path draft = isStream ? target : target.parent_path() / fmt::format(".weft-{}-{}.tmp", ::getpid(), counter++);
+  fs::path draft = isStream ? target : target.parent_path() / draftName();
   bool allowed = !exists || ::access(path.c_str(), W_OK) == 0;
   mode_t mode = (exists ? old.st_mode & 0777 : 0666) & (sharing == Sharing::OwnerOnly ? 0600 : 0777);
-  Descriptor file(allowed ? ::open(draft.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_TRUNC, mode) : -1);
+  Descriptor file(allowed ? ::open(draft.c_str(), O_WRONLY | O_CLOEXEC | (isStream ? 0 : O_CREAT | O_EXCL), mode) : -1);
   bool written = file >= 0;
   for (std::string_view piece : pieces)
     written = written && writeAll(file, piece);
+  // What replaces a user's file keeps its permissions, whatever the umask, and is on the disk before the old one goes.
+  if (written && exists && !isStream && sharing == Sharing::Usual) {
+    ::fchmod(file, mode);
+    written = ::fdatasync(file) == 0;
+  }
   if (written && file.close() && (isStream || ::rename(draft.c_str(), target.c_str()) == 0))
     return;
   std::string cause = std::strerror(errno);

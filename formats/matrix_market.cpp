@@ -83,13 +83,7 @@ private:
   std::int64_t number_ = 0;
 };
 
-Array makeLine(DType dtype, std::int64_t count) {
-  Array array{Buffer::dense(nullptr, dtype, {&count, 1}), {}};
-  auto bytes = std::make_shared<std::vector<char>>(array.bytes());
-  array.data = bytes->data();
-  array.owner = bytes;
-  return array;
-}
+Array makeLine(DType dtype, std::int64_t count) { return Array::zeros(dtype, {&count, 1}); }
 
 void* elementOf(const Array& line, std::int64_t index) {
   return static_cast<char*>(line.data) + index * bytesOf(line.dtype);
@@ -238,8 +232,7 @@ private:
 
 SparseArrays readMatrixMarket(const std::filesystem::path& path, const SparseDTypes& dtypes) {
   std::string bytes = readFile(path);
-  std::string_view text = bytes;
-  text.remove_prefix(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+  std::string_view text = withoutByteOrderMark(bytes);
   if (text.find('\0') != std::string_view::npos)
     fail("{}: a Matrix Market file is plain text, but this holds zero bytes; is it compressed, or UTF-16?",
          path.string());

@@ -18,12 +18,9 @@ constexpr std::string_view kindLetters = "biufc";
 bool isNumpyType(DType dtype) { return !isNarrowFloat(dtype) || dtype == DType::F16; }
 
 Array convert(const Buffer& source, DType dtype) {
-  Array result{Buffer::dense(nullptr, dtype, source.shape()), {}};
-  auto bytes = std::make_shared<std::string>(result.bytes(), '\0');
+  Array result = Array::zeros(dtype, source.shape());
   for (std::int64_t i = 0, count = result.count(); i < count; ++i)
-    source.at(i).cast(dtype).store(&(*bytes)[i * bytesOf(dtype)]);
-  result.data = bytes->data();
-  result.owner = bytes;
+    source.at(i).cast(dtype).store(static_cast<char*>(result.data) + i * bytesOf(dtype));
   return result;
 }
 

@@ -1,3 +1,3 @@
-weft_layer(ir SOURCES binder.cpp buffer.cpp dlpack.cpp dtype.cpp evaluate.cpp facts.cpp formulas.cpp guards.cpp
-                      index_map.cpp layout.cpp plan.cpp report.cpp scalar.cpp signature.cpp size.cpp size_text.cpp
-                      solver.cpp)
+weft_layer(ir SOURCES binder.cpp buffer.cpp dlpack.cpp dtype.cpp evaluate.cpp facts.cpp fork_safe_mutex.cpp
+                      formulas.cpp guards.cpp index_map.cpp layout.cpp plan.cpp report.cpp scalar.cpp signature.cpp
+                      size.cpp size_text.cpp solver.cpp)

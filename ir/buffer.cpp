@@ -3,6 +3,7 @@
 #include "ir/fail.h"
 
 #include <charconv>
+#include <cstdlib>
 #include <numeric>
 
 namespace weft {
@@ -34,6 +35,16 @@ Buffer Buffer::dense(void* data, DType dtype, std::span<const std::int64_t> shap
     stride *= std::max<std::int64_t>(shape[axis], 1);
   }
   return buffer;
+}
+
+Array Array::zeros(DType dtype, std::span<const std::int64_t> shape) {
+  Array array{dense(nullptr, dtype, shape), {}};
+  // These pages cost nothing until they are touched.
+  array.data = std::calloc(std::max<std::int64_t>(array.bytes(), 1), 1);
+  if (!array.data)
+    failDevice("cpu: out of memory for {} bytes", array.bytes());
+  array.owner = {array.data, std::free};
+  return array;
 }
 
 std::int64_t Buffer::count() const {

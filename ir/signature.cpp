@@ -8,6 +8,12 @@ std::string toString(const Parameter& parameter) {
   return std::string(toString(parameter.dtype)) + (parameter.isScalar ? "" : toString(parameter.shape));
 }
 
+std::vector<Parameter> Signature::buffers() const {
+  std::vector<Parameter> all = arguments;
+  all.insert(all.end(), results.begin(), results.end());
+  return all;
+}
+
 std::vector<std::string> Signature::symbols() const {
   std::set<std::string> names;
   for (const Parameter& argument : arguments) {

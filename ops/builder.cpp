@@ -82,7 +82,7 @@ Tensor Builder::input(std::string_view name, DType dtype, const Shape& shape) {
     fail("{} has {} axes; the limit is {}", name, shape.size(), maxRank);
   for (const Size& size : shape)
     if (auto symbol = size.asSymbol(); symbol && trace.names_.insert(*symbol).second) {
-      trace.dimensions_.push_back(*symbol);
+      trace.dimensions_.emplace(*symbol, trace.dimensions_.size());
       trace.withoutExample_.insert(*symbol);
       trace.guards_.addSymbol(*symbol, 0, 0);
     }
@@ -105,8 +105,8 @@ Tensor Builder::input(std::string_view name, const Argument& example) {
   const auto& buffer = std::get<Buffer>(example);
   Shape shape;
   for (std::int64_t size : buffer.shape()) {
-    const std::string& symbol =
-        trace.dimensions_.emplace_back(trace.freshName(fmt::format("n{}", trace.dimensions_.size())));
+    std::string symbol = trace.freshName(fmt::format("n{}", trace.dimensions_.size()));
+    trace.dimensions_.emplace(symbol, trace.dimensions_.size());
     trace.guards_.addSymbol(symbol, size, 0);
     shape.push_back(Size::symbol(symbol));
   }

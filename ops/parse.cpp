@@ -2,6 +2,7 @@
 
 #include <weft/files.h>
 
+#include "dialects/limits.h"
 #include "ops/linalg/importer.h"
 
 namespace weft {
@@ -9,6 +10,7 @@ namespace weft {
 Program Program::parse(std::string_view text, std::string_view fileName) {
   if (text.size() > maxBytes)
     fail("{} is larger than the limit of {} bytes", fileName, maxBytes);
+  dialect::refuseDeepNesting(text, fileName);
   dialect::Context context;
   ops::allowUpstreamDialects(*context.get());
   mlir::Block block;

@@ -1,5 +1,7 @@
 #include "ops/trace.h"
 
+#include "dialects/limits.h"
+
 #include <atomic>
 
 namespace weft {
@@ -66,13 +68,20 @@ std::optional<std::int64_t> Trace::example(const Size& size) const {
 
 /// Turns `zero == 0` into a definition of one dimension in terms of the others, so that equal shapes have equal types.
 bool Trace::solve(const Size& zero) {
-  for (const std::string& name : llvm::reverse(dimensions_)) {
+  std::map<std::size_t, std::string, std::greater<>> latestFirst;
+  zero.forEachAtom([&](const Size::AtomRef& atom) {
+    if (auto found = dimensions_.find(atom->name); found != dimensions_.end())
+      latestFirst.emplace(found->second, found->first);
+  });
+  for (const std::string& name : llvm::make_second_range(latestFirst)) {
     auto [coefficient, rest] = zero.split(Size::symbol(name));
     if ((coefficient != 1 && coefficient != -1) || rest.uses(name))
       continue;
     Size::Substitution definition{{name, -rest * coefficient}};
-    for (auto& entry : solved_)
-      entry.second = entry.second.substitute(definition);
+    if (defining_.contains(name))
+      for (Size& earlier : llvm::make_second_range(solved_))
+        earlier = earlier.uses(name) ? earlier.substitute(definition) : earlier;
+    rest.forEachAtom([&](const Size::AtomRef& atom) { defining_.insert(atom->name); });
     solved_.merge(definition);
     return true;
   }
@@ -133,6 +142,9 @@ Scope::Scope(std::string_view op, std::optional<std::source_location> location)
     : trace_(Trace::current()), outermost_(trace_.op_.empty()) {
   if (!outermost_)
     return;
+  if (++trace_.calls_ > dialect::maxProgramOps)
+    fail("{}: a program may have {} ops; call a compiled function in a loop rather than loop inside it", op,
+         dialect::maxProgramOps);
   std::pair<std::string, unsigned> place =
       location ? std::pair(location->file_name(), location->line()) : std::pair("", 0U);
   if (trace_.locator_)

@@ -124,6 +124,7 @@ private:
   std::uint64_t id_;
   Trace* outer_ = nullptr;
   bool finished_ = false;
+  std::size_t calls_ = 0;
 
   std::string_view op_;
   mlir::Location location_;
@@ -131,8 +132,11 @@ private:
 
   Guards guards_{{}};
   std::set<std::string> names_, withoutExample_;
-  std::vector<std::string> dimensions_;
+  /// Each with its position in the order of their making.
+  std::map<std::string, std::size_t> dimensions_;
   Size::Substitution solved_;
+  /// All that `solved_` has defined dimensions in terms of.
+  std::set<std::string> defining_;
   std::vector<std::pair<std::string, mlir::Value>> counts_;
   std::vector<ops::Selection> selections_;
   std::vector<std::shared_ptr<ops::Cell>> cells_;

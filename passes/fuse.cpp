@@ -18,7 +18,8 @@ namespace weft::passes {
 namespace {
 
 using namespace dialect;
-using Refusal = Report::Refusal;
+
+constexpr llvm::StringLiteral refusalAttribute = "weft.refusal";
 
 // These bound a kernel's parameters and the time it takes to compile.
 constexpr std::size_t maxTensors = 64;
@@ -69,7 +70,7 @@ class Fuser {
 public:
   Fuser(ProgramOp program, Guards& guards) : program_(program), guards_(guards), cones_(computeCones(program.body())) {}
 
-  std::vector<Refusal> run() {
+  void run() {
     std::vector<mlir::Operation*> visited;
     for (mlir::Operation& op : llvm::reverse(program_.body()))
       if (cones_.contains(&op)) {
@@ -84,12 +85,25 @@ public:
       op->erase();
     for (CountOp count : llvm::to_vector(program_.body().getOps<CountOp>()))
       if (mlir::Operation* kernel = count.getTotal().getDefiningOp(); count->isBeforeInBlock(kernel))
-        count->moveAfter(kernel);
-    std::ranges::reverse(refusals_);
-    return std::move(refusals_);
+        postpone(count, kernel);
   }
 
 private:
+  /// Moves a count after the kernel that stores it, with the scalars and the counts that depend on it.
+  static void postpone(CountOp count, mlir::Operation* kernel) {
+    llvm::SmallVector<mlir::Operation*> moved{count};
+    llvm::SmallVector<llvm::StringRef> symbols{count.getSymbol()};
+    for (mlir::Operation* op = count->getNextNode(); op != kernel; op = op->getNextNode())
+      if (!llvm::isa<KernelOp>(op) &&
+          llvm::any_of(symbols, [&](llvm::StringRef name) { return usesSymbol(op, name); })) {
+        moved.push_back(op);
+        if (auto later = llvm::dyn_cast<CountOp>(op))
+          symbols.push_back(later.getSymbol());
+      }
+    for (mlir::Operation* op : llvm::reverse(moved))
+      op->moveAfter(kernel);
+  }
+
   /// Every kernel that uses a count's symbol reads its buffer.
   void demandCount(CountOp count) {
     for (Group& group : groups_)
@@ -124,7 +138,7 @@ private:
           llvm::any_of(result.getUsers(), [&](mlir::Operation* user) { return !onlyIn(user, group); }))
         group->stored.push_back(result);
     if (!llvm::isa<EmptyOp>(op) && llvm::any_of(demands, [&](const Demand& demand) { return demand.group != group; }))
-      refusals_.push_back({op->getName().stripDialect().str(), describe(op->getLoc()), reason});
+      op->setDiscardableAttr(refusalAttribute, mlir::StringAttr::get(op->getContext(), reason));
   }
 
   static bool isWrittenTo(mlir::Value value) {
@@ -459,11 +473,24 @@ private:
   std::map<std::string, Group*> latestOfShape_;
   llvm::DenseMap<mlir::Operation*, std::vector<Demand>> demands_;
   llvm::DenseMap<mlir::Operation*, Homes> homes_;
-  std::vector<Refusal> refusals_;
 };
 
 } // namespace
 
-std::vector<Refusal> fuse(ProgramOp program, Guards& guards) { return Fuser(program, guards).run(); }
+void fuse(ProgramOp program, Guards& guards) { Fuser(program, guards).run(); }
+
+std::string whyNotFused(mlir::Operation* op) {
+  auto reason = llvm::cast_or_null<mlir::StringAttr>(op->getDiscardableAttr(refusalAttribute));
+  return reason ? reason.str() : "";
+}
+
+std::vector<Report::Refusal> refusalsIn(ProgramOp program) {
+  std::vector<Report::Refusal> refusals;
+  for (KernelOp kernel : program.body().getOps<KernelOp>())
+    for (mlir::Operation& op : kernel.body())
+      if (std::string reason = whyNotFused(&op); !reason.empty())
+        refusals.push_back({op.getName().stripDialect().str(), describe(op.getLoc()), reason});
+  return refusals;
+}
 
 } // namespace weft::passes

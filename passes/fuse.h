@@ -11,6 +11,10 @@ namespace weft::passes {
 inline constexpr llvm::StringLiteral repeatedAttribute = "weft.repeated";
 
 /// Gathers all tensor ops into kernels, so that as few tensors as pays are stored. Expects `insertCopies` to have run.
-std::vector<Report::Refusal> fuse(dialect::ProgramOp program, Guards& guards);
+void fuse(dialect::ProgramOp program, Guards& guards);
+
+/// Why an op in a kernel is stored and loaded again rather than computed in its readers. Empty if it is not.
+std::string whyNotFused(mlir::Operation* op);
+std::vector<Report::Refusal> refusalsIn(dialect::ProgramOp program);
 
 } // namespace weft::passes

@@ -1,23 +1,9 @@
-#include "ir/fail.h"
+#include "runtime/bound_call.h"
 #include "runtime/profiler.h"
-#include "runtime/variants.h"
 
 #include <algorithm>
 
 namespace weft {
-namespace {
-
-std::shared_ptr<void> obtain(std::int64_t needed, Device device, const RunOptions& options) {
-  std::size_t bytes = std::max<std::int64_t>(needed, 1);
-  if (!options.allocator)
-    return runtime::engineFor(device).allocate(bytes, options.queue());
-  std::shared_ptr<void> memory = options.allocator(bytes, device, options.stream);
-  if (!memory)
-    failDevice("{}: the allocator has no memory for {} bytes", device, bytes);
-  return memory;
-}
-
-} // namespace
 
 Callable::State::State(const Signature& signature, std::shared_ptr<runtime::Variants> variants)
     : binder(signature), variants(std::move(variants)) {
@@ -51,7 +37,7 @@ std::vector<Array> Callable::operator()(std::span<const Argument> arguments, con
   std::vector<Array> arrays;
   arrays.reserve(results.size());
   for (Buffer& result : results)
-    result.data = arrays.emplace_back(result, obtain(result.bytes(), result.device, options)).owner.get();
+    result.data = arrays.emplace_back(result, runtime::obtain(result.bytes(), result.device, options)).owner.get();
   run(arguments, results, options);
   trim(arguments, results, options.queue());
   for (std::size_t i = 0; i < arrays.size(); ++i)
@@ -78,22 +64,26 @@ void Callable::trim(std::span<const Argument> arguments, std::span<Buffer> resul
 void Callable::run(std::span<const Argument> arguments, std::span<const Buffer> results,
                    const RunOptions& options) const {
   runtime::ProfilerRange range(signature().name);
-  runtime::Call call(state_->binder, arguments, results, options.device);
-  Slots slots;
-  const runtime::Executable& executable = state_->variants->find(*state_, call, slots, options.queue());
-  std::int64_t needed = executable.workspaceBytes(slots);
-  if (options.workspace && options.workspaceBytes < needed)
-    fail("{}: the workspace has {} bytes but this call needs {}", signature().name, options.workspaceBytes, needed);
-  std::shared_ptr<void> own = needed && !options.workspace ? obtain(needed, call.device(), options) : nullptr;
-  int launched = executable.run(call, slots, state_->faultCodes, own ? own.get() : options.workspace, options.queue());
-  runtime::counters().launches.fetch_add(launched, std::memory_order_relaxed);
+  runtime::BoundCall(*state_, arguments, results, options).run();
+}
+
+std::vector<Callable::KernelTime> Callable::timeKernels(std::span<const Argument> arguments,
+                                                        std::span<const Buffer> results,
+                                                        const RunOptions& options) const {
+  runtime::BoundCall bound(*state_, arguments, results, options);
+  auto launch = [&](std::size_t index) { bound.launch({index, index + 1}); };
+  std::vector<KernelTime> times;
+  for (double seconds :
+       runtime::engineFor(bound.call().device()).time(bound.launches().size(), launch, options.queue()))
+    times.emplace_back(bound.launches()[times.size()].kernel, seconds);
+  return times;
 }
 
 std::int64_t Callable::workspaceBytes(std::span<const Argument> arguments, std::span<const Buffer> results,
                                       Queue queue) const {
   Slots slots;
   runtime::Call call(state_->binder, arguments, results, {});
-  return state_->variants->find(*state_, call, slots, queue).workspaceBytes(slots);
+  return runtime::executableFor(*state_, call, slots, queue).workspaceBytes(slots);
 }
 
 } // namespace weft

@@ -2,6 +2,7 @@
 #include "runtime/engine.h"
 #include "runtime/thread_pool.h"
 
+#include <chrono>
 #include <cstring>
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -82,6 +83,17 @@ public:
   void waitForStream(Queue /*queue*/) override {}
   void waitForContext(Context /*context*/) override {}
   bool isCapturing(Queue /*queue*/) override { return false; }
+
+  std::vector<double> time(std::size_t count, const std::function<void(std::size_t)>& step, Queue /*queue*/) override {
+    std::vector<double> seconds(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      auto start = std::chrono::steady_clock::now();
+      step(i);
+      seconds[i] = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+    return seconds;
+  }
+
   std::unique_ptr<Code> load(const Variant& variant, Queue /*queue*/) override {
     return std::make_unique<CpuCode>(variant);
   }

@@ -71,6 +71,10 @@ struct LaunchConfig {
   X(copy, cuMemcpyAsync, void*, const void*, std::size_t, Handle) \
   X(createStream, cuStreamCreate, Handle*, unsigned) \
   X(destroyStream, cuStreamDestroy_v2, Handle) \
+  X(createEvent, cuEventCreate, Handle*, unsigned) \
+  X(recordEvent, cuEventRecord, Handle, Handle) \
+  X(millisecondsBetween, cuEventElapsedTime, float*, Handle, Handle) \
+  X(destroyEvent, cuEventDestroy_v2, Handle) \
   X(beginCapture, cuStreamBeginCapture_v2, Handle, int) \
   X(endCapture, cuStreamEndCapture, Handle, Handle*) \
   X(instantiateGraph, cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long) \

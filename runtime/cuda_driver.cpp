@@ -3,6 +3,7 @@
 #include "ir/fail.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 namespace weft::runtime::cu {
 namespace {
@@ -38,12 +39,18 @@ std::string open(Driver& api) {
 const Driver& driver() {
   static const Driver* const instance = [] {
     auto* api = new Driver;
+    api->process = ::getpid();
     api->problem = open(*api);
     return api;
   }();
   return *instance;
 }
 
-void raise(Status status, const char* doing) { failDevice("cuda: {} failed: {}", doing, explain(driver(), status)); }
+void raise(Status status, const char* doing) {
+  failDevice("cuda: {} failed: {}{}", doing, explain(driver(), status),
+             driver().process == ::getpid()
+                 ? ""
+                 : "; CUDA does not work in a process that was forked after its first use, so spawn a new one instead");
+}
 
 } // namespace weft::runtime::cu

@@ -2,6 +2,7 @@
 
 #include "runtime/cuda_api.h"
 
+#include <memory>
 #include <string>
 
 namespace weft::runtime::cu {
@@ -14,11 +15,16 @@ struct Driver {
 
   int cudaVersion = 0;
   int devices = 0;
+  /// The process that opened it.
+  int process = 0;
   /// Why there are no devices.
   std::string problem;
 };
 
 const Driver& driver();
+
+/// A handle, with the driver's function that destroys it.
+using Owned = std::unique_ptr<void, Status (*)(Handle)>;
 
 [[noreturn]] void raise(Status status, const char* doing);
 inline void check(Status status, const char* doing) {

@@ -88,6 +88,30 @@ public:
     return cu::isCapturing(queue.stream);
   }
 
+  std::vector<double> time(std::size_t count, const std::function<void(std::size_t)>& step, Queue queue) override {
+    Current current(facts_.ordinal, queue.context);
+    refuseInCapture(queue.stream);
+    std::vector<cu::Owned> marks;
+    for (std::size_t i = 0; i <= count; ++i) {
+      cu::Handle event = nullptr;
+      check(driver().createEvent(&event, 0), "making an event");
+      marks.emplace_back(event, driver().destroyEvent);
+    }
+    for (std::size_t i = 0; i <= count; ++i) {
+      check(driver().recordEvent(marks[i].get(), queue.stream), "recording an event");
+      if (i < count)
+        step(i);
+    }
+    waitForStream(queue);
+    std::vector<double> seconds(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      float milliseconds = 0;
+      check(driver().millisecondsBetween(&milliseconds, marks[i].get(), marks[i + 1].get()), "reading an event");
+      seconds[i] = milliseconds / 1e3;
+    }
+    return seconds;
+  }
+
   std::unique_ptr<Code> load(const Variant& variant, Queue queue) override {
     if (std::ranges::any_of(variant.launches, reportsFaults))
       mapFaultFlags();

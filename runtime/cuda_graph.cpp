@@ -9,7 +9,7 @@ namespace {
 
 using cu::driver;
 using cu::Handle;
-using Owned = std::unique_ptr<void, cu::Status (*)(Handle)>;
+using cu::Owned;
 
 thread_local bool recording = false;
 
@@ -54,7 +54,7 @@ std::unique_ptr<Recording> recordGraph(int ordinal, const std::function<void(Que
   bool isWhole = true;
   try {
     work(stream);
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     isWhole = false; // The plain launches that follow will say why.
   }
   recording = false;

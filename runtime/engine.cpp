@@ -1,16 +1,15 @@
 #include "runtime/engine.h"
 
 #include "ir/fail.h"
+#include "ir/fork_safe_mutex.h"
 #include "runtime/overlap.h"
-
-#include <mutex>
 
 namespace weft {
 namespace runtime {
 namespace {
 
 struct FaultMessages {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::string, std::uint32_t> codes;
 };
 

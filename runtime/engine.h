@@ -48,6 +48,8 @@ public:
   virtual void waitForContext(Context context) = 0;
   /// Whether the stream's work goes into a CUDA graph, and so cannot be waited for.
   virtual bool isCapturing(Queue queue) = 0;
+  /// Calls `step` with each number below `count`, and returns the seconds that the device spent on what each queued.
+  virtual std::vector<double> time(std::size_t count, const std::function<void(std::size_t)>& step, Queue queue) = 0;
   virtual std::unique_ptr<Code> load(const Variant& variant, Queue queue) = 0;
   /// The word in which this thread's kernels leave a fault code, and those of all threads. There may be none until code
   /// that needs one has been loaded.

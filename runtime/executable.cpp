@@ -166,12 +166,12 @@ int Executable::run(const Call& call, const Slots& slots, std::span<const std::u
   engine_->raiseFault(queue);
   // A graph belongs to one context, and the caller may destroy any but the primary one.
   if (!replays_ || queue.context || engine_->isCapturing(queue))
-    return launch(call, slots, faultCodes, workspace, queue);
+    return launch(call, slots, faultCodes, workspace, queue, {});
   std::shared_ptr<const Recording> recording = replays_->find(keyOf(call, faultCodes, workspace), [&] {
-    return cudaEngine(device_.ordinal).record([&](Queue own) { launch(call, slots, faultCodes, workspace, own); });
+    return cudaEngine(device_.ordinal).record([&](Queue own) { launch(call, slots, faultCodes, workspace, own, {}); });
   });
   if (!recording)
-    return launch(call, slots, faultCodes, workspace, queue);
+    return launch(call, slots, faultCodes, workspace, queue, {});
   recording->replay(queue.stream);
   ++counters().replays;
   return static_cast<int>(std::ranges::count_if(steps_, [&](const Step& step) { return slots[step.blocks] > 0; }));
@@ -192,13 +192,17 @@ Replays::Key Executable::keyOf(const Call& call, std::span<const std::uint32_t> 
   return key;
 }
 
-int Executable::launch(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
-                       Queue queue) const {
+small_vector<std::uint64_t, 16> Executable::scratchIn(void* workspace, const Slots& slots) const {
   small_vector<std::uint64_t, 16> scratch;
   std::int64_t next = aligned(reinterpret_cast<std::intptr_t>(workspace));
   for (int slot : scratchBytes_)
     scratch.push_back(std::exchange(next, next + aligned(slots[slot])));
+  return scratch;
+}
 
+int Executable::launch(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
+                       Queue queue, Range range) const {
+  small_vector<std::uint64_t, 16> scratch = scratchIn(workspace, slots);
   small_vector<Scalar, 16> scalars;
   for (const HostScalar& line : variant_.scalars) {
     std::array<Scalar, 3> operands;
@@ -234,7 +238,7 @@ int Executable::launch(const Call& call, const Slots& slots, std::span<const std
   };
   int launched = 0;
   small_vector<std::uint64_t, 64> words;
-  for (std::size_t i = 0; i < steps_.size(); ++i) {
+  for (std::size_t i = range.first; i < std::min(range.end, steps_.size()); ++i) {
     const Step& step = steps_[i];
     if (slots[step.blocks] <= 0)
       continue;

@@ -22,7 +22,8 @@ public:
   SymbolValues example(const Binder& binder) const;
   /// Whether a variant is one for buffers like these.
   bool suits(const Variant& variant) const;
-  /// Null for a scalar.
+  /// Arguments come first, then results. Null for a scalar.
+  const Buffer* buffer(std::size_t index) const { return buffers_[index]; }
   void* data(std::size_t buffer) const { return buffers_[buffer] ? buffers_[buffer]->data : nullptr; }
 
   /// The signature's symbols, then a stride symbol for each axis of each argument and result.
@@ -52,6 +53,17 @@ public:
   int run(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
           Queue queue) const;
 
+  /// Positions among the variant's launches, up to but not including `end`.
+  struct Range {
+    std::size_t first = 0, end = SIZE_MAX;
+  };
+  /// The same for some of the launches, and never through a graph.
+  int launch(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
+             Queue queue, Range range) const;
+  const std::vector<Launch>& launches() const { return variant_.launches; }
+  /// Where each scratch buffer starts.
+  boost::container::small_vector<std::uint64_t, 16> scratchIn(void* workspace, const Slots& slots) const;
+
 private:
   struct Step {
     int blocks, threads, work;
@@ -59,8 +71,6 @@ private:
     std::vector<int> arguments;
   };
 
-  int launch(const Call& call, const Slots& slots, std::span<const std::uint32_t> faultCodes, void* workspace,
-             Queue queue) const;
   Replays::Key keyOf(const Call& call, std::span<const std::uint32_t> faultCodes, void* workspace) const;
 
   Variant variant_;

@@ -2,9 +2,8 @@
 
 #include <weft/callable.h>
 
+#include "ir/fork_safe_mutex.h"
 #include "runtime/executable.h"
-
-#include <mutex>
 
 namespace weft {
 namespace runtime {
@@ -23,7 +22,7 @@ private:
   const Executable* findLoaded(const Call& call, Slots& slots) const;
 
   std::atomic<const Node*> first_ = nullptr;
-  std::mutex loading_;
+  ForkSafeMutex loading_;
   std::vector<std::unique_ptr<Node>> nodes_;
 };
 
@@ -40,6 +39,9 @@ struct Callable::State {
 
   /// The variant for a call that no loaded one serves. Throws if there can be none.
   virtual Variant supply(const runtime::Call& call) const = 0;
+  /// Saves what it takes to repeat a call that has failed, if there is anything to save, and adds its place to the
+  /// error.
+  virtual Error withReproducer(const Error& error, const runtime::Call& /*call*/) const { return error; }
 
   Binder binder;
   std::shared_ptr<runtime::Variants> variants;

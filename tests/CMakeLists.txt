@@ -41,6 +41,8 @@ if(WEFT_NVTX_INCLUDE)
   target_include_directories(weft-nvtx-recorder SYSTEM PRIVATE ${WEFT_NVTX_INCLUDE})
 endif()
 
+add_subdirectory(fuzz)
+
 # tests/package builds these against the installed package. This only gives clang-tidy their flags.
 add_library(weft_linted OBJECT EXCLUDE_FROM_ALL package/other_llvm.cpp package/dlpack_user.c
             ../examples/calculator/calculator.cpp ../examples/embed_c/deploy.c ../examples/embed_c/prepare.c)

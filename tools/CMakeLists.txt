@@ -1,4 +1,5 @@
-add_executable(weft_cli bench.cpp compile.cpp inputs.cpp inspect.cpp loaded.cpp main.cpp run.cpp)
+add_executable(weft_cli bench.cpp check.cpp compile.cpp flags.cpp inputs.cpp inspect.cpp limits.cpp loaded.cpp main.cpp
+                        placement.cpp run.cpp settings.cpp timing.cpp)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft EXPORT_NAME cli INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS weft_cli EXPORT weft)
 target_include_directories(weft_cli PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,12 +1,12 @@
 #include <weft/files.h>
 
 #include "ir/fail.h"
-#include "tools/inputs.h"
+#include "tools/settings.h"
 
 namespace weft::cli {
 
 Outcome compile(const Options& options) {
-  Function function(Program::load(options.program));
+  Function function = functionOf(options);
   if (std::error_code missing; std::filesystem::equivalent(options.program, options.plan, missing))
     fail("-o {} would replace the program", options.plan);
   Prepared plan = function.prepare(rangesOf(function.signature(), options), chooseTarget(options));

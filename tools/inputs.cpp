@@ -1,51 +1,14 @@
 #include "tools/inputs.h"
 
 #include "ir/fail.h"
+#include "tools/settings.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <random>
 
 namespace weft::cli {
 namespace {
-
-template <class T> std::optional<T> parseNumber(std::string_view text) {
-  T value{};
-  text.remove_prefix(text.starts_with('+') ? 1 : 0);
-  auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
-}
-
-/// `true`, an integer, a float, or `RE,IM`.
-Scalar parseScalar(const std::string& name, std::string_view text, DType dtype) {
-  if (text == "true" || text == "false")
-    return text == "true";
-  if (auto integer = parseNumber<std::int64_t>(text); integer && !isFloat(dtype))
-    return *integer;
-  if (auto integer = parseNumber<std::uint64_t>(text))
-    return *integer;
-  if (auto real = parseNumber<double>(text))
-    return *real;
-  std::size_t comma = isComplex(dtype) ? text.find(',') : text.npos;
-  auto real = parseNumber<double>(text.substr(0, comma)), imaginary = parseNumber<double>(text.substr(comma + 1));
-  if (!real || !imaginary)
-    fail("{}: '{}' is not a number", name, text);
-  return std::complex(*real, *imaginary);
-}
-
-std::map<std::string, std::string> parseSettings(const std::vector<std::string>& given,
-                                                 const std::vector<std::string>& names, std::string_view flag) {
-  std::map<std::string, std::string> settings;
-  for (const std::string& setting : given) {
-    std::string name = setting.substr(0, setting.find('='));
-    if (name == setting || std::ranges::count(names, name) == 0)
-      fail("{} {}: expected NAME=VALUE, where the program's names are: {}", flag, setting,
-           names.empty() ? "(none)" : fmt::format("{}", fmt::join(names, ", ")));
-    settings[name] = setting.substr(name.size() + 1);
-  }
-  return settings;
-}
 
 /// Floats are normal; integers are uniform, in `[0, below)` if that is given.
 Scalar draw(std::mt19937_64& random, DType dtype, std::optional<std::int64_t> below) {
@@ -96,41 +59,24 @@ void fillOffsets(const Buffer& buffer, std::mt19937_64& random, std::int64_t las
 
 } // namespace
 
-std::map<std::size_t, std::string>
-matchFiles(const std::vector<std::string>& given, const std::vector<std::string>& names, std::string_view flag,
-           const std::function<std::size_t(std::size_t, const std::string&)>& filled) {
-  std::map<std::size_t, std::string> files;
-  auto add = [&](std::size_t first, const std::string& file) {
-    for (std::size_t position = first; position < first + (filled ? filled(first, file) : 1); ++position)
-      if (!files.emplace(position, file).second)
-        fail("{} names {} twice", flag, names[position]);
-  };
-  std::vector<std::string> unnamed;
-  for (const std::string& entry : given) {
-    std::string name = entry.substr(0, entry.find('='));
-    auto found = std::ranges::find(names, name);
-    bool isPath =
-        name == entry || (found == names.end() && (name.find('/') != name.npos || std::filesystem::exists(entry)));
-    if (isPath)
-      unnamed.push_back(entry);
-    else if (found == names.end())
-      fail("{} {}: the program has no tensor named {}; it has {}", flag, entry, name, fmt::join(names, ", "));
-    else
-      add(found - names.begin(), entry.substr(name.size() + 1));
-  }
-  for (std::size_t position = 0; const std::string& file : unnamed) {
-    while (files.contains(position))
-      ++position;
-    if (position >= names.size())
-      fail("{} is given {} times, but the program has {} such tensor(s)", flag, given.size(), names.size());
-    add(position, file);
-  }
-  return files;
+void Inputs::keep(std::size_t position, const Placed& placed) {
+  arguments_[position] = (memory_[position] = placed).tensor;
 }
 
-void Inputs::keep(std::size_t position, const Array& array) { arguments_[position] = memory_.emplace_back(array); }
+void Inputs::place(std::size_t position, const Placement& placement) {
+  auto& old = std::get<Buffer>(arguments_[position]);
+  if (!old.data) {
+    old = placement.describe(old);
+    return;
+  }
+  Placed placed = placement.allocate(old);
+  for (std::int64_t i = 0, count = old.count(); i < count; ++i)
+    std::memcpy(placed.tensor.address(i), old.address(i), bytesOf(old.dtype));
+  keep(position, placed);
+}
 
-Inputs::Inputs(const Callable& function, const Options& options, bool withData) {
+Inputs::Inputs(const Callable& function, const Options& options, bool withData)
+    : placements_(placementsOf(function.signature(), options)) {
   const Signature& signature = function.signature();
   const std::vector<Parameter>& parameters = signature.arguments;
   std::vector<std::string> tensorNames, scalarNames, symbols = signature.symbols();
@@ -186,7 +132,7 @@ Inputs::Inputs(const Callable& function, const Options& options, bool withData) 
         if (Size symbol = parameter.shape[axis].withoutConstant(); !settle(parameter.shape[axis], array.sizes[axis]))
           fail("{} holds {}[{}] but argument {} is {} with {} = {}", file, array.dtype, fmt::join(array.shape(), ", "),
                parameter.name, parameter, symbol, symbol.substitute(sizes));
-      keep(position++, array);
+      keep(position++, {array, array});
     }
   }
   for (const Parameter& parameter : parameters)
@@ -213,38 +159,41 @@ Inputs::Inputs(const Callable& function, const Options& options, bool withData) 
     } else if (!hasFile(i)) {
       std::vector<std::int64_t> shape;
       std::ranges::transform(parameter.shape, std::back_inserter(shape), valueOf);
-      keep(i, withData ? allocate(parameter.dtype, shape) : Array{Buffer::dense(nullptr, parameter.dtype, shape), {}});
+      Array array =
+          withData ? allocate(parameter.dtype, shape) : Array{Buffer::dense(nullptr, parameter.dtype, shape), {}};
+      keep(i, {array, array});
       if (withData && parameter.isOffsets)
-        fillOffsets(memory_.back(), random, *below);
+        fillOffsets(array, random, *below);
       else if (withData)
-        fillRandomly(memory_.back(), random, below);
+        fillRandomly(array, random, below);
     } else if (!withData) {
       std::get<Buffer>(arguments_[i]).data = nullptr;
     }
+    if (placements_.contains(i))
+      place(i, placements_.at(i));
   }
   function.describeResults(arguments_);
 }
 
 Inputs Inputs::copiedTo(Device device) const {
-  Inputs copy;
-  copy.arguments_ = arguments_;
-  for (std::size_t i = 0; i < arguments_.size(); ++i)
-    if (const auto* buffer = std::get_if<Buffer>(&arguments_[i]))
-      copy.keep(i, copyTo(*buffer, device));
+  Inputs copy = *this;
+  for (const auto& [position, placed] : memory_)
+    if (position < arguments_.size())
+      copy.keep(position, placed.copiedTo(device));
   return copy;
 }
 
-SizeRanges rangesOf(const Signature& signature, const Options& options) {
-  SizeRanges ranges;
-  for (const auto& [name, text] : parseSettings(options.sizes, signature.symbols(), "--size")) {
-    std::size_t dots = text.find("..");
-    auto low = parseNumber<std::int64_t>(text.substr(0, dots)),
-         high = dots == text.npos ? low : parseNumber<std::int64_t>(text.substr(dots + 2));
-    if (!low || !high)
-      fail("--size {}: '{}' is not an integer or a range such as 1..8192", name, text);
-    ranges[name] = {*low, *high};
+std::vector<Buffer> Inputs::makeResults(const Callable& function, Device device) {
+  std::vector<Buffer> results = function.describeResults(arguments_, device);
+  for (std::size_t position = arguments_.size(); Buffer& result : results) {
+    Placed& placed = memory_[position];
+    if (auto found = placements_.find(position++); found != placements_.end())
+      placed = found->second.allocate(result);
+    else
+      placed.tensor = placed.memory = allocate(result.dtype, result.shape(), device);
+    result = placed.tensor;
   }
-  return ranges;
+  return results;
 }
 
 } // namespace weft::cli

@@ -17,7 +17,7 @@ Target chooseTarget(const Options& options) {
 }
 
 Outcome dump(const Options& options) {
-  Function function(Program::load(options.program));
+  Function function = functionOf(options);
   Target target = chooseTarget(options);
   std::vector<Stage> stages = stagesOf(target);
   if (options.stage != "all")
@@ -31,14 +31,15 @@ Outcome dump(const Options& options) {
 }
 
 Outcome explain(const Options& options) {
-  Function function(Program::load(options.program));
+  Function function = functionOf(options);
   Target target = chooseTarget(options);
   Report report = function.explain(Inputs(function, options, false).arguments(), target);
   const std::string& name = function.signature().name;
-  Outcome outcome{fmt::format("{} for {}\n{}", name, target, report),
+  Outcome outcome{options.dot ? toDot(report) : fmt::format("{} for {}\n{}", name, target, report),
                   {{"program", name},
                    {"target", toString(target)},
                    {"kernels", Json::array()},
+                   {"tensors", Json::array()},
                    {"refusals", Json::array()},
                    {"guards", report.guards},
                    {"scratch_bytes", report.scratchBytes}}};
@@ -49,9 +50,16 @@ Outcome explain(const Options& options) {
                                        {"locations", kernel.locations},
                                        {"blocks", kernel.blocks},
                                        {"bytes", kernel.bytes},
+                                       {"operations", kernel.operations},
                                        {"index_bits", kernel.indexBits},
                                        {"registers", orNull(kernel.registers)},
                                        {"spilled_bytes", orNull(kernel.spilledBytes)}});
+  for (const Report::Tensor& tensor : report.tensors)
+    outcome.json["tensors"].push_back({{"name", tensor.name},
+                                       {"type", tensor.type},
+                                       {"writer", orNull(tensor.writer)},
+                                       {"readers", tensor.readers},
+                                       {"reason", tensor.reason}});
   for (const Report::Refusal& refusal : report.refusals)
     outcome.json["refusals"].push_back(
         {{"op", refusal.op}, {"location", refusal.location}, {"reason", refusal.reason}});
@@ -62,11 +70,12 @@ Outcome cache(const Options& options) {
   if (options.action == "clear")
     clearCache();
   CacheInfo state = cacheInfo();
-  return {fmt::format("{}: {} entries, {} bytes{}\n", state.folder.string(), state.entries, state.bytes,
-                      state.problem.empty() ? "" : "; not used, because " + state.problem),
+  return {fmt::format("{}: {} entries, {} of at most {} bytes{}\n", state.folder.string(), state.entries, state.bytes,
+                      state.limit, state.problem.empty() ? "" : "; not used, because " + state.problem),
           {{"folder", state.folder.string()},
            {"entries", state.entries},
            {"bytes", state.bytes},
+           {"limit", state.limit},
            {"problem", state.problem}}};
 }
 

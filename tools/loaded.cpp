@@ -1,20 +1,17 @@
 #include "tools/loaded.h"
 
-#include <weft/files.h>
-
 namespace weft::cli {
 namespace {
 
-std::variant<Function, Prepared> load(const std::string& path) {
-  std::string bytes = readFile(path, Prepared::maxBytes);
-  if (Prepared::isPlan(bytes))
-    return Prepared::decode(bytes, path);
-  return Function(Program::parse(bytes, path));
+std::variant<Function, Prepared> load(const Options& options) {
+  if (Prepared::isPlan(options.text))
+    return Prepared::decode(options.text, options.program);
+  return functionOf(options);
 }
 
 } // namespace
 
-Loaded::Loaded(const Options& options) : held_(load(options.program)) {
+Loaded::Loaded(const Options& options) : held_(load(options)) {
   if (!options.device.empty())
     device_ = Device::parse(options.device);
   else if (function())

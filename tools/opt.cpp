@@ -94,7 +94,8 @@ void insertCopies(ProgramOp program) {
 void fuse(ProgramOp program) {
   insertCopies(program);
   Guards guards = exampleGuards(program);
-  for (const Report::Refusal& refusal : passes::fuse(program, guards))
+  passes::fuse(program, guards);
+  for (const Report::Refusal& refusal : passes::refusalsIn(program))
     mlir::emitRemark(program.getLoc(), "not fused: " + refusal.op + ": " + refusal.reason);
 }
 

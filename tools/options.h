@@ -11,12 +11,14 @@ using Json = nlohmann::ordered_json;
 /// The command line. Each command reads the fields that it has flags for.
 struct Options {
   std::string program, plan;
+  /// What the program's file holds.
+  std::string text;
   std::string device, target, stage = "fused", action = "info";
-  std::vector<std::string> inputs, outputs, expects, scalars, sizes;
+  std::vector<std::string> inputs, outputs, expects, scalars, sizes, layouts;
   std::uint64_t seed = 0;
   std::optional<double> rtol, atol;
   double seconds = 0.5;
-  bool check = false, json = false;
+  bool check = false, json = false, dot = false;
 };
 
 /// What a command found, as text for people and as JSON.
@@ -33,6 +35,9 @@ Outcome dump(const Options& options);
 Outcome explain(const Options& options);
 Outcome cache(const Options& options);
 Outcome info(const Options& options);
+
+/// The program, which must not be a plan.
+inline Function functionOf(const Options& options) { return Function(Program::parse(options.text, options.program)); }
 
 /// `--target`, or else the GPU's if there is one.
 Target chooseTarget(const Options& options);

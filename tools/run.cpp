@@ -1,38 +1,15 @@
 #include "ir/fail.h"
-#include "tools/inputs.h"
+#include "tools/check.h"
 #include "tools/loaded.h"
+#include "tools/settings.h"
 
 namespace weft::cli {
 namespace {
-
-/// What a run leaves behind: the results, then the arguments that were written to.
-std::vector<Array> outputsOf(const Signature& signature, const Inputs& inputs, std::vector<Array> results) {
-  for (std::size_t i = 0; i < signature.arguments.size(); ++i)
-    if (signature.arguments[i].written)
-      results.push_back({std::get<Buffer>(inputs.arguments()[i]), {}});
-  for (Array& array : results)
-    if (array.device.isCuda() || !array.owner)
-      array = copyTo(array, Device::cpu());
-  return results;
-}
 
 std::vector<Parameter> outputParameters(const Signature& signature) {
   std::vector<Parameter> outputs = signature.results;
   std::ranges::copy_if(signature.arguments, std::back_inserter(outputs), &Parameter::written);
   return outputs;
-}
-
-std::vector<Array> interpret(const Function& function, const Inputs& original) {
-  Inputs inputs = original.copiedTo(Device::cpu());
-  std::vector<Array> results;
-  for (const Buffer& result : function.describeResults(inputs.arguments()))
-    results.push_back(allocate(result.dtype, result.shape()));
-  std::vector<Buffer> buffers(results.begin(), results.end());
-  function.program().interpret(inputs.arguments(), buffers);
-  function.trim(inputs.arguments(), buffers);
-  for (std::size_t i = 0; i < results.size(); ++i)
-    results[i].sizes = buffers[i].sizes;
-  return outputsOf(function.signature(), inputs, results);
 }
 
 std::string preview(const Buffer& buffer) {
@@ -43,11 +20,10 @@ std::string preview(const Buffer& buffer) {
   return fmt::format("{}{}", fmt::join(values, ", "), buffer.count() > shown ? ", ..." : "");
 }
 
-void report(Outcome& outcome, const Options& options, const std::string& name, const Buffer& actual,
+/// Returns whether they match.
+bool report(Outcome& outcome, const Options& options, const std::string& name, const Buffer& actual,
             const Buffer& expected, const std::string& source) {
-  Tolerance usual = Tolerance::of(actual.dtype);
-  Comparison comparison =
-      compare(actual, expected, {options.rtol.value_or(usual.relative), options.atol.value_or(usual.absolute)});
+  Comparison comparison = compare(actual, expected, toleranceOf(options, actual.dtype));
   outcome.json["checks"].push_back({{"output", name},
                                     {"against", source},
                                     {"ok", static_cast<bool>(comparison)},
@@ -59,6 +35,7 @@ void report(Outcome& outcome, const Options& options, const std::string& name, c
   else
     outcome.text += fmt::format("{} does not match {}: {}\n", name, source, comparison.message);
   outcome.status |= comparison ? 0 : 1;
+  return static_cast<bool>(comparison);
 }
 
 } // namespace
@@ -80,12 +57,9 @@ Outcome run(const Options& options) {
   Inputs given(function, options, true);
   if (options.check && !loaded.function())
     fail("--check needs the program, which a plan does not hold; compare with --expect instead");
-  std::vector<Array> reference = options.check ? interpret(*loaded.function(), given) : std::vector<Array>();
-
-  Inputs inputs = device.isCuda() ? given.copiedTo(device) : given;
-  std::vector<Array> results = function(inputs.arguments(), {.device = device});
-  synchronize(device);
-  std::vector<Array> outputs = outputsOf(signature, inputs, results);
+  auto reference =
+      options.check ? std::optional(Outputs::interpreted(loaded.function()->program(), given)) : std::nullopt;
+  Outputs outputs = Outputs::of(function, device.isCuda() || options.check ? given.copiedTo(device) : given, device);
 
   Outcome outcome{fmt::format("{} on {}\n", signature.name, device),
                   {{"program", signature.name},
@@ -94,8 +68,9 @@ Outcome run(const Options& options) {
                    {"disk_hits", stats().diskHits},
                    {"outputs", Json::array()},
                    {"checks", Json::array()}}};
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Array& output = outputs[i];
+  bool isRight = true;
+  for (std::size_t i = 0; i < outputs.buffers.size(); ++i) {
+    const Buffer& output = outputs.buffers[i];
     outcome.text +=
         fmt::format("{}: {}[{}] = {}\n", names[i], output.dtype, fmt::join(output.shape(), ", "), preview(output));
     outcome.json["outputs"].push_back({{"name", names[i]},
@@ -105,9 +80,11 @@ Outcome run(const Options& options) {
       writeNpy(files[i], output);
     if (expected.contains(i))
       report(outcome, options, names[i], output, expected[i], expectedFiles[i]);
-    if (options.check)
-      report(outcome, options, names[i], output, reference[i], "the interpreter");
+    if (reference)
+      isRight &= report(outcome, options, names[i], output, reference->buffers[i], "the interpreter");
   }
+  if (!isRight)
+    findCause(outcome, options, *loaded.function(), given, device, *reference);
   return outcome;
 }
 

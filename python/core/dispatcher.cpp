@@ -8,6 +8,7 @@
 #include "python/core/trees.h"
 
 #include <boost/container/small_vector.hpp>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -258,6 +259,13 @@ void bindDispatcher(nb::module_& module) {
              return self.inspect(
                  positional, named, target,
                  [](const Function& f, Arguments arguments, const Target& t) { return f.explain(arguments, t); });
+           })
+      .def("call_saved_in",
+           [](Dispatcher& self, const std::filesystem::path& folder, const nb::args& positional,
+              const nb::kwargs& named) {
+             return self.inspect(positional, named, "cpu", [&](const Function& f, Arguments arguments, const Target&) {
+               return f.saveCall(folder, arguments);
+             });
            })
       .def("stage_for", [](Dispatcher& self, const std::string& name, const std::string& target,
                            const nb::args& positional, const nb::kwargs& named) {

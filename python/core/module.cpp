@@ -38,6 +38,7 @@ void bindReports(nb::module_& module) {
       .def_ro("refusals", &Report::refusals)
       .def_ro("guards", &Report::guards)
       .def_ro("scratch_bytes", &Report::scratchBytes)
+      .def("to_dot", &toDot)
       .def("__repr__", [](const Report& report) { return toString(report); });
   nb::class_<Stats>(module, "Stats")
       .def_ro("compiles", &Stats::compiles)

@@ -3,8 +3,10 @@
 import functools
 import inspect
 import itertools
+import os
 import types
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from . import _core, _trace
@@ -51,6 +53,11 @@ class Compiled(_core.Dispatcher):
         """One stage of compilation: input, simplified, fused, kernel, llvm, ptx or asm."""
         args, kwargs = self._prepare(args, kwargs)
         return self.stage_for(stage, target, *args, **kwargs)
+
+    def save_call(self, folder: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> Path:
+        """Writes the program and these arguments into a folder, and returns the file that `weft run` repeats."""
+        args, kwargs = self._prepare(args, kwargs)
+        return self.call_saved_in(Path(folder), *args, **kwargs)
 
     def interpret(self, *args: Any, **kwargs: Any) -> Any:
         """Runs the reference interpreter instead of kernels. It is slow, and takes CPU arrays."""

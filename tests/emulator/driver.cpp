@@ -10,6 +10,7 @@
 #include "tests/emulator/memory.h"
 #include "tests/emulator/module.h"
 
+#include <chrono>
 #include <cstring>
 #include <mutex>
 #include <sstream>
@@ -18,6 +19,7 @@ namespace {
 
 using namespace weft::runtime::cu;
 namespace emulator = weft::emulator;
+using Clock = std::chrono::steady_clock;
 
 constexpr Status invalidValue = 1, invalidImage = 200, invalidContext = 201, notFound = 500, launchFailed = 719,
                  notSupported = 801;
@@ -92,6 +94,20 @@ Status cuCtxSynchronize() {
 Status cuStreamSynchronize(Handle) { return cuCtxSynchronize(); }
 Status cuMemPoolCreate(Handle* pool, const PoolProperties*) { return give(pool, &primaryContexts); }
 Status cuMemPoolSetAttribute(Handle, int, void*) { return success; }
+
+// An event is the time at which it was recorded.
+Status cuEventCreate(Handle* event, unsigned) {
+  return inContext([&] { return give(event, new Clock::time_point); });
+}
+Status cuEventRecord(Handle event, Handle) { return give(static_cast<Clock::time_point*>(event), Clock::now()); }
+Status cuEventElapsedTime(float* milliseconds, Handle start, Handle end) {
+  auto span = *static_cast<Clock::time_point*>(end) - *static_cast<Clock::time_point*>(start);
+  return give(milliseconds, std::chrono::duration<float, std::milli>(span).count());
+}
+Status cuEventDestroy_v2(Handle event) {
+  delete static_cast<Clock::time_point*>(event);
+  return success;
+}
 
 Status cuDeviceGetName(char* name, int bytes, int) {
   std::strncpy(name, "Weft emulator", bytes);

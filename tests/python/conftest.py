@@ -24,10 +24,12 @@ def device(request):
 def cli(tmp_path):
     """Runs the `weft` command in a scratch folder with a cache of its own, and checks its exit status."""
 
-    def run(*words, status=0, env=None):
+    def run(*words, status=0, env=None, **options):
         environment = os.environ | {"WEFT_CACHE_DIR": str(tmp_path / "cache")} | (env or {})
         command = [BUILD / "bin" / "weft", *map(str, words)]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False, **options
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 

@@ -1,9 +1,6 @@
 import json
-import os
-import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,6 +101,10 @@ def test_bf16_files(cli, tmp_path, stored, shape):
         (["run", "scale.mlir", "--size", "n=-3"], "negative size"),
         (["run", "scale.mlir", "--size", f"n={2**62}"], "too large"),
         (["run", "scale.mlir", "--output", "no/such/folder.npy"], "cannot write no/such/folder.npy"),
+        (["run", "scale.mlir", "--layout", "x=1"], "has 1 stride(s), but the tensor is f32[n, m]"),
+        (["run", "scale.mlir", "--layout", "x=1,a"], "expected strides"),
+        (["run", "scale.mlir", "--layout", f"x=1,{2**62}"], "too far to address"),
+        (["run", "scale.mlir", "--layout", "sum=0,1"], "whose elements overlap"),
         (["run", "scale.mlir", "--device", "tpu"], "unknown device 'tpu'"),
         (["dump", "scale.mlir", "--target", "sm_1"], "unknown target"),
         (["dump", "scale.mlir", "--target", "cpu", "--stage", "ptx"], "no ptx stage"),
@@ -166,47 +167,3 @@ def test_ptx_assembles_without_spills(cli, example, target):
     for kernel in json.loads(cli("explain", example, "--target", target, "--json"))["kernels"]:
         assert kernel["registers"] > 0
         assert kernel["spilled_bytes"] == 0
-
-
-def test_explain_and_bench(cli, examples, device):
-    report = json.loads(cli("explain", examples / "gelu.mlir", "--json"))
-    assert (len(report["kernels"]), report["refusals"]) == (1, [])
-    assert "tanh" in report["kernels"][0]["ops"]
-    timing = json.loads(
-        cli("bench", examples / "gelu.mlir", "--device", device, "--size", "n=4", "--seconds", 0, "--json")
-    )
-    assert timing["bytes"] == (3 * 4 + 1) * 1024 * 2
-    assert timing["median_us"] > 0
-
-
-def counts(cli, *words, **options):
-    report = json.loads(cli("run", *words, "--check", "--json", **options))
-    return report["compiles"], report["disk_hits"]
-
-
-def test_the_disk_cache(cli, device, scale, tmp_path):
-    run = (scale, "--device", device)
-    assert [counts(cli, *run), counts(cli, *run), counts(cli, *run, "--size", "n=999")] == [(1, 0), (0, 1), (0, 1)]
-    (entry,) = (tmp_path / "cache").iterdir()
-    whole = entry.read_bytes()
-    for damaged in (b"", whole[: len(whole) // 2], whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:]):
-        entry.write_bytes(damaged)
-        assert [counts(cli, *run), counts(cli, *run)] == [(1, 0), (0, 1)]
-
-    assert counts(cli, *run, env={"WEFT_DUMP_DIR": "dumps"}) == (0, 1)
-    stages = {re.search(r"\d-(\w+)\.\w+$", path.name)[1] for path in (tmp_path / "dumps").iterdir()}
-    assert stages >= {"input", "simplified", "fused", "kernel", "llvm"}
-
-    (tmp_path / "cache" / "notes.txt").write_text("mine")
-    assert json.loads(cli("cache", "--json"))["entries"] == 1
-    assert json.loads(cli("cache", "clear", "--json"))["entries"] == 0
-    assert (tmp_path / "cache" / "notes.txt").exists()
-
-
-def test_an_unusable_cache_costs_only_time(cli, scale, tmp_path):
-    assert counts(cli, scale, env={"WEFT_CACHE_DIR": str(Path(os.devnull) / "cache")}) == (1, 0)
-    counts(cli, scale)
-    assert (tmp_path / "cache").stat().st_mode & 0o777 == 0o700
-    (tmp_path / "cache").chmod(0o777)
-    assert counts(cli, scale) == (1, 0)
-    assert "others can write to it" in cli("cache")

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/compare.h>
 #include <weft/prepared.h>
 #include <weft/program.h>
 #include <weft/report.h>
@@ -23,10 +24,27 @@ public:
   Prepared prepare(const SizeRanges& ranges, const Target& target) const;
 
   // These look at the arguments' dtypes, shapes, strides and alignment only, so their data may be null. They work
-  // whatever is in the cache, and for a target that this machine does not have.
-  Report explain(std::span<const Argument> arguments, const Target& target) const;
+  // whatever is in the cache, and for a target that this machine does not have. Results are taken to be dense and
+  // aligned, unless real buffers are given for them.
+  Report explain(std::span<const Argument> arguments, const Target& target, std::span<const Buffer> results = {}) const;
   std::map<Stage, std::string> dump(std::span<const Argument> arguments, const Target& target,
                                     const std::vector<Stage>& stages) const;
+
+  /// Writes a call into a folder, as `program.mlir` and a `.npy` file for each tensor, and returns the first of these.
+  /// `weft run` repeats it, with the same strides and alignment, on the same kind of device.
+  std::filesystem::path saveCall(const std::filesystem::path& folder, std::span<const Argument> arguments,
+                                 std::span<const Buffer> results = {}) const;
+
+  struct Difference {
+    /// If its ops take several launches, the one that moves most.
+    Report::Kernel kernel;
+    /// Which of the kernel's tensors, and which element of it.
+    std::string message;
+  };
+  /// Runs a call one kernel at a time, and compares what each stores with what the interpreter makes of the same
+  /// inputs. It stops at the first that differs, so it leaves the results and written arguments unspecified.
+  std::optional<Difference> firstDifference(std::span<const Argument> arguments, std::span<const Buffer> results,
+                                            const std::function<Tolerance(DType)>& tolerance = Tolerance::of) const;
 };
 
 /// What a device runs.

@@ -50,6 +50,9 @@ struct Buffer {
 
 /// A buffer that keeps its memory alive. Copies share the memory.
 struct Array : Buffer {
+  /// A dense one in host memory.
+  static Array zeros(DType dtype, std::span<const std::int64_t> shape);
+
   std::shared_ptr<void> owner;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/dtype.h>
 #include <weft/error.h>
 
 #include <array>
@@ -30,6 +31,22 @@ struct Report {
     int indexBits = 32;
     /// Known for a GPU kernel where `ptxas` is installed.
     std::optional<int> registers = {}, spilledBytes = {};
+    /// The multiplications and additions of its matrix products, with no tile skipped, and their operands' dtype.
+    std::int64_t operations = 0;
+    DType productType = DType::F32;
+    /// It goes on with the ops of the kernel before it, as the later passes of a sort do.
+    bool continues = false;
+  };
+  /// A tensor in memory: an argument, or what a kernel stores.
+  struct Tensor {
+    /// The argument or the result that it is. Empty if it only passes between kernels.
+    std::string name;
+    std::string type;
+    /// Positions among the kernels. An argument has no writer.
+    std::optional<std::size_t> writer;
+    std::vector<std::size_t> readers;
+    /// Why it is not computed inside its readers, if fusion had a say.
+    std::string reason;
   };
   /// A place where fusion stopped: the op's result is stored and then loaded again.
   struct Refusal {
@@ -37,6 +54,7 @@ struct Report {
   };
 
   std::vector<Kernel> kernels;
+  std::vector<Tensor> tensors;
   std::vector<Refusal> refusals;
   /// The calls that this variant serves, beyond having the example's stride patterns.
   std::vector<std::string> guards;
@@ -45,6 +63,9 @@ struct Report {
 
 /// The table that `weft explain` prints.
 std::string toString(const Report& report);
+std::string toString(const Report::Kernel& kernel);
+/// The kernels and the tensors between them, as a graph in Graphviz's language.
+std::string toDot(const Report& report);
 
 } // namespace weft
 #pragma GCC visibility pop

@@ -51,6 +51,8 @@ struct Signature {
 
   /// The symbols that a call gives values to: dimensions that are a bare name, and i64 scalars.
   std::vector<std::string> symbols() const;
+  /// The arguments, then the results.
+  std::vector<Parameter> buffers() const;
 };
 
 } // namespace weft

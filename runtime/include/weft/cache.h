@@ -14,6 +14,8 @@ struct CacheInfo {
   std::string problem;
   std::int64_t entries = 0;
   std::int64_t bytes = 0;
+  /// `WEFT_CACHE_MIB`, in bytes. Past it, the entries that were used longest ago are removed.
+  std::int64_t limit = 0;
 };
 
 CacheInfo cacheInfo();

@@ -52,6 +52,15 @@ public:
   std::int64_t workspaceBytes(std::span<const Argument> arguments, std::span<const Buffer> results,
                               Queue queue = {}) const;
 
+  struct KernelTime {
+    std::string name;
+    double seconds;
+  };
+  /// As `run`, but waits, and gives the time that each kernel took on the device. On a GPU that includes a launch's
+  /// latency, since kernels do not overlap here.
+  std::vector<KernelTime> timeKernels(std::span<const Argument> arguments, std::span<const Buffer> results,
+                                      const RunOptions& options = {}) const;
+
   struct State;
 
 protected:
