@@ -45,7 +45,9 @@ class Draft(random.Random):
     def __init__(self, seed, elements):
         super().__init__(seed)
         self.elements = min(max(self.weighted(ELEMENTS), elements[0]), elements[-1])
-        self.nodes, self.values, self._fixing = {}, {}, self.choice([0, 0, 0, 0, 0.3, 1])
+        self.nodes, self.values = {}, {}
+        # How often an input's sizes are compiled in, and how often a step goes back to an earlier result.
+        self._fixing, self._branching = self.choice([0, 0, 0, 0, 0.3, 1]), self.choice([0.1, 0.3, 0.7])
         # The tensors that later steps may use, and the inputs that should be written over.
         self.pool, self.overwrites = [], {}
 
@@ -129,7 +131,7 @@ class Draft(random.Random):
         ranks = [ranks] if isinstance(ranks, int) else ranks
         fitting = [x for x in self.pool if (x.value.exact or not exact) and (x.size or not filled)]
         if fitting and self.chance(0.95):
-            x = fitting[-1] if self.chance(0.75) else self.choice(fitting)
+            x = self.choice(fitting[-8:]) if self.chance(self._branching) else fitting[-1]
             while x.ndim < min(ranks):
                 x = self.step("expand_dims", x, axis=self.randint(0, x.ndim))
                 x = self.step("broadcast_to", x, shape=[3 if self.concrete(dim) == 1 else dim for dim in x.dims])
@@ -147,9 +149,9 @@ class Draft(random.Random):
         shape = self.concrete(dims)
         counted = any(self.values[ref].counted for ref in refs_in(dims))
         fitting = [x for x in self.pool if x.shape == shape and x.value.counted == counted]
-        if fitting and (counted or (self.chance(0.5) and not recipe)):
-            if x := self._converted(self.choice(fitting), dtype):
-                return x
+        reusing = fitting and (counted or (self.chance(0.5) and not recipe))
+        if reusing and (x := self._converted(self.choice(fitting), dtype)):
+            return x
         x = self.input(dtype, dims, recipe)
         if not x.ndim or self.chance(0.85):
             return x
@@ -241,13 +243,11 @@ class Draft(random.Random):
         return draw_layout(self, x.ndim, False) if self.chance(0.7) else None
 
     def finish(self):
-        """Every result that no step uses is an output, and so are a few others."""
+        """Most results that no step uses are outputs, and so are some others."""
         used = {leaf for leaf in leaves(self.nodes) if isinstance(leaf, Ref)}
-        outputs = []
-        for x in reversed(self.pool):
-            if isinstance(self.nodes[x.ref.node], Step) and self.chance(
-                0.1 if x.ref in used else 0.9 if outputs else 1
-            ):
+        outputs, share = [], self.choice([0, 0.1, 0.35])
+        for x in reversed([x for x in self.pool if isinstance(self.nodes[x.ref.node], Step)]):
+            if not outputs or self.chance(share if x.ref in used else 0.9):
                 outputs.append(Output(x.ref, self._destination(x, [output.into for output in outputs])))
         return Program(self.nodes, tuple(outputs)).pruned()
 
@@ -256,7 +256,9 @@ def generate(seed, elements, families):
     """A program, and its values unless Weft refused a step. Consecutive seeds take turns to include every op."""
     draft = Draft(seed, elements)
     every = [draw for family in families or FAMILIES for draw in DRAWS[family]]
-    plan = [draft.choice(DRAWS[draft.weighted(FAMILIES)]) for _ in range(draft.choice([0, 1, 1, 2, 2, 2, 3, 3, 4, 6]))]
+    # Each program has favourites, so that rare ops also meet their own kind.
+    weights = {family: weight * draft.lognormvariate(0, 1.5) for family, weight in FAMILIES.items()}
+    plan = [draft.choice(DRAWS[draft.weighted(weights)]) for _ in range(draft.choice([0, 1, 1, 2, 2, 2, 3, 3, 4, 6]))]
     plan.insert(draft.randint(0, len(plan)), every[seed % len(every)])
     try:
         for draw in plan:

@@ -81,7 +81,9 @@ class Run:
             return [] if isinstance(found, Failure) else found
 
         def run(case):
-            return _recovered(worker, worker.call(_try_case, case, options.device, failure.stage == "steps"))
+            return _recovered(
+                worker, worker.call(_try_case, case, options.device, failure.stage in ("steps", "interpreter"))
+            )
 
         if failure.stage != "hang":
             case, failure = shrink(case, failure, run, candidates, options.shrink_seconds)

@@ -89,14 +89,15 @@ def smaller_cases(case):
 def shrink(case, failure, failure_of, candidates=smaller_cases, seconds=60):
     """The smallest case found, and its failure. `failure_of(case)` is None for one that passes or is invalid."""
     deadline, tried = time.monotonic() + seconds, set()
-    while True:
-        for candidate in candidates(case):
-            if time.monotonic() > deadline:
-                return case, failure
-            found = str(candidate.program) not in tried and failure_of(candidate)
-            tried.add(str(candidate.program))
-            if found and found.kind == failure.kind:
-                case, failure = candidate, found
-                break
-        else:
-            return case, failure
+    position, queue = 0, candidates(case)
+    while queue and time.monotonic() < deadline:
+        # Going on from the last success spares retrying the bolder changes, which have just failed.
+        order = [(position + k) % len(queue) for k in range(len(queue))]
+        position = next((k for k in order if str(queue[k].program) not in tried), None)
+        if position is None:
+            break
+        tried.add(str(queue[position].program))
+        found = failure_of(queue[position])
+        if found and found.kind == failure.kind:
+            case, failure, queue = queue[position], found, candidates(queue[position])
+    return case, failure

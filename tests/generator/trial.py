@@ -124,7 +124,7 @@ def values_if_valid(program):
 def draw_case(seed, extras=None, elements=(0, math.inf), families=()):
     """A case, and the values of its programs.
 
-    It has the given members of `EXTRAS`, tensors of roughly a number of elements in that range, and an op of `families`.
+    It has those `extras`, tensors whose rough number of elements is in that range, and an op of one of the `families`.
     """
     program, values = generate(seed, elements, families)
     rng = random.Random(f"extras {seed}")

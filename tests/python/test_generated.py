@@ -65,10 +65,11 @@ def test_a_seed_gives_one_case():
     assert len({str(draw_case(seed, ["cache"], (0, 100))[0]) for seed in (1, 2, 3) * 2}) == 3
 
 
-def chain(*steps, shape=(40, 50), recipe="small", layout=Layout()):  # noqa: B008
+def chain(*steps, recipe="small", **layout):
     """Each step takes the result of the one before."""
     nodes = {k + 1: Step(name, (Ref(k),), options) for k, (name, options) in enumerate(steps)}
-    return Program({0: Input("float32", shape, recipe, layout=layout)} | nodes, (Output(Ref(len(steps)), Layout()),))
+    source = Input("float32", (40, 50), recipe, layout=Layout(**layout))
+    return Program({0: source} | nodes, (Output(Ref(len(steps)), Layout()),))
 
 
 @pytest.mark.parametrize(("name", "units"), [("negative", 1), ("exp", 16), ("softmax", 200)])
@@ -97,14 +98,14 @@ def test_a_stray_write_is_noticed(device):
     assert not placed.is_untouched(but_for_elements=True)
 
 
-def test_a_planted_fault_is_shrunk_and_saved(monkeypatch, tmp_path, cli):
+def test_a_planted_fault_is_shrunk_and_saved(monkeypatch, tmp_path):
     def faulty(x, axis):
         """Forgets the last element of a long row."""
         return [weft.sum(x[..., :-1] if x.shape[-1] > 32 else x, axis)]
 
     monkeypatch.setattr(OPS["sum"], "call", faulty)
     steps = ("abs", {}), ("flip", {"axis": 0}), ("sum", {"axis": -1}), ("cummax", {"axis": 0}), ("negative", {})
-    case = Case(chain(*steps, layout=Layout(order=(1, 0), gaps=(1, 3), offset=1)))
+    case = Case(chain(*steps, order=(1, 0), gaps=(1, 3), offset=1))
 
     def run(case):
         return failure_of(case, "cpu") if values_if_valid(case.program) else None

@@ -92,5 +92,6 @@ def combined(call):
         require(magnitude(terms).sum() + 1 < quantum(terms) / epsilon(call.dtype), "a rounded recurrence")
         return [Value(result, None, not is_exact(result.dtype)) for result in call.results]
     members = COMBINERS[name or "last"].members
-    require(all(dtypes is None or x.data.dtype in dtypes for x, dtypes in zip(call.operands, members)), "a dtype")  # noqa: B905
+    for x, dtypes in zip(call.operands, members, strict=False):
+        require(dtypes is None or x.data.dtype in dtypes, "a combiner that rounds")
     return exact(call)
