@@ -40,7 +40,8 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-deprecated-declarations -ffunction-sections -fdata-sections -ffp-contract=off)
 add_link_options(-fuse-ld=lld LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id=sha1)
 if(WEFT_SANITIZE)
-  add_compile_options(-fsanitize=${WEFT_SANITIZE} -O1 -gline-tables-only)
+  # The check of function pointers reads the bytes before a function, which generated code lacks.
+  add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize=function -O1 -gline-tables-only)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
 endif()
 

@@ -31,7 +31,10 @@ function(weft_library name)
   # Only Weft's own names leave the library, so a host may hold another LLVM.
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
   target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-Bsymbolic-functions
-                                      LINKER:--icf=all $<$<NOT:$<BOOL:${WEFT_SANITIZE}>>:LINKER:--no-undefined>)
+                                      LINKER:--icf=all)
+  if(NOT WEFT_SANITIZE)
+    target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  endif()
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports} EXPORT_NAME ${arg_AS})
   install(TARGETS ${name} EXPORT weft INCLUDES DESTINATION include)
 

@@ -2,7 +2,9 @@
 
 #include "tools/flags.h"
 
+#include <csignal>
 #include <iostream>
+#include <unistd.h>
 
 namespace weft::cli {
 namespace {
@@ -25,19 +27,41 @@ Outcome execute(int count, char** words) {
   }
 }
 
+/// The descriptor that an outcome goes to, and its text there.
+std::pair<int, std::string> render(const Outcome& outcome, bool asJson) {
+  if (!asJson)
+    return {outcome.status > 1 ? STDERR_FILENO : STDOUT_FILENO, outcome.text};
+  Json json{{"ok", outcome.status == 0}, {"status", outcome.status}};
+  json.update(outcome.json);
+  return {STDOUT_FILENO, json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'};
+}
+
+/// A program may break its own promises, and then its kernels go outside its tensors.
+void reportBadAccesses(bool asJson) {
+  static const auto report = render(
+      failure(Error::Kind::Internal,
+              "stopped by a bad memory access. If the program has `unchecked` views, `weft run --check` tests them; "
+              "otherwise this is a bug in Weft, which this command repeats"),
+      asJson);
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) {
+    std::ignore = ::write(report.first, report.second.data(), report.second.size());
+    ::_exit(static_cast<int>(Error::Kind::Internal));
+  };
+  for (int signal : {SIGSEGV, SIGBUS})
+    ::sigaction(signal, &action, nullptr);
+}
+
 } // namespace
 } // namespace weft::cli
 
 int main(int count, char** words) { // NOLINT(bugprone-exception-escape): only running out of memory while printing can.
   using namespace weft::cli;
+  bool asJson = std::find(words, words + count, std::string_view("--json")) != words + count;
+  reportBadAccesses(asJson);
   Outcome outcome = execute(count, words);
-  if (std::find(words, words + count, std::string_view("--json")) != words + count) {
-    Json json{{"ok", outcome.status == 0}, {"status", outcome.status}};
-    json.update(outcome.json);
-    std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
-  } else {
-    (outcome.status > 1 ? std::cerr : std::cout) << outcome.text;
-  }
+  auto [descriptor, text] = render(outcome, asJson);
+  (descriptor == STDERR_FILENO ? std::cerr : std::cout) << text;
   if (std::cout.flush())
     return outcome.status;
   std::cerr << "weft: cannot write to standard output\n";

@@ -3,7 +3,7 @@
 #include "tests/emulator/memory.h"
 
 #include <boost/context/fiber.hpp>
-#include <boost/context/pooled_fixedsize_stack.hpp>
+#include <boost/context/protected_fixedsize_stack.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -20,7 +20,7 @@ namespace {
 namespace context = boost::context;
 
 constexpr unsigned warpSize = 32;
-constexpr std::size_t residentBlocks = 4, stackBytes = 128 << 10;
+constexpr std::size_t residentBlocks = 4;
 /// Rounds in which threads do nothing but poll memory before the launch counts as hung.
 constexpr int patience = 20000;
 
@@ -110,14 +110,33 @@ void runStraight() {
   }
 }
 
+/// Stacks with a guard page, kept for reuse. A long kernel's frame is large, but pages cost nothing until touched.
+class Stacks {
+public:
+  static context::stack_context allocate() {
+    constexpr std::size_t bytes = 4 << 20;
+    if (idle().empty())
+      return context::protected_fixedsize_stack(bytes).allocate();
+    context::stack_context stack = idle().back();
+    idle().pop_back();
+    return stack;
+  }
+  static void deallocate(const context::stack_context& stack) { idle().push_back(stack); }
+
+private:
+  static std::vector<context::stack_context>& idle() {
+    static std::vector<context::stack_context> stacks;
+    return stacks;
+  }
+};
+
 void addFibers(Block& block) {
-  static context::pooled_fixedsize_stack stacks(stackBytes);
   unsigned threads = grid->launch.threads;
   block.exitedLanes.resize((threads + warpSize - 1) / warpSize);
   if (threads % warpSize)
     block.exitedLanes.back() = ~0U << threads % warpSize;
   for (unsigned thread = 0; thread < threads; ++thread)
-    block.threads.emplace_back(std::allocator_arg, stacks, [&block, thread](context::fiber&& scheduler) {
+    block.threads.emplace_back(std::allocator_arg, Stacks(), [&block, thread](context::fiber&& scheduler) {
       grid->scheduler = std::move(scheduler);
       grid->launch.kernel.entry(grid->launch.parameters);
       ++block.exited;

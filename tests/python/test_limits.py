@@ -88,3 +88,13 @@ def test_damaged_text_is_read_or_refused(examples):
             assert "internal error" not in str(error)  # noqa: PT017
             refused += 1
     assert 1000 < refused < 3000
+
+
+def test_a_broken_promise_is_reported(cli, tmp_path):
+    (tmp_path / "far.mlir").write_text(
+        "weft.program @far(%x: f32[4]) {\n"
+        f"%y = view %x : f32[4] -> [4] (i) -> (i + {2**30}) unchecked\n"
+        "return %y : f32[4] }"
+    )
+    assert "bad memory access" in json.loads(cli("run", "far.mlir", "--device", "cpu", "--json", status=4))["error"]
+    assert "out of range for an axis of 4 elements (far.mlir:2)" in cli("run", "far.mlir", "--check", status=2)
