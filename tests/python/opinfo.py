@@ -49,6 +49,11 @@ def compare(op, sample, actual, expected):
         torch.testing.assert_close(sample.input.gather(axis, actual[1]), actual[0], equal_nan=True)
         if not sample.kwargs.get("stable"):
             actual, expected = (x[0].sort(axis)[0] if op is torch.topk else x[0] for x in (actual, expected))
+    if op is torch.argsort and not sample.kwargs.get("stable"):
+        # Any order of equal elements is right, so long as each is named once.
+        axis = sample.kwargs.get("dim", (sample.args or (-1,))[0])
+        actual, expected = ((sample.input.gather(axis, x), x.sort(axis)[0]) for x in (actual, expected))
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
     try:
         torch.testing.assert_close(actual, expected, equal_nan=True)
     except AssertionError:

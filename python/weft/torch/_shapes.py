@@ -95,8 +95,10 @@ def _diagonal(_out: Any, x: Any, offset: int, first: int, second: int) -> Any:
     return weft.diagonal(x.transpose([axis for axis in range(x.ndim) if axis not in pair] + pair), offset)
 
 
-@translates(aten.unfold, when=lambda _out, x, *_: x.dim() > 0, takes=_ANY)
+@translates(aten.unfold, takes=_ANY)
 def _unfold(_out: Any, x: Any, axis: int, size: Any, step: int) -> Any:
+    if x.ndim == 0:
+        return weft.broadcast_to(x, [size])
     axis %= x.ndim
     shape = [*x.shape[:axis], (x.shape[axis] - size) // step + 1, *x.shape[axis + 1 :], size]
     return weft.view(x, shape, lambda *p: (*p[:axis], p[axis] * step + p[-1], *p[axis + 1 : -1]))
