@@ -3,7 +3,7 @@
 #include "codegen/flattener.h"
 #include "codegen/products.h"
 #include "ir/fail.h"
-#include "passes/plan_contracts.h"
+#include "passes/streams.h"
 
 namespace weft::codegen {
 

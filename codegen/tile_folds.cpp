@@ -216,7 +216,8 @@ void TileFolds::load(TileValues& tile, int sweep, bool isOpen, llvm::ArrayRef<in
     if (when == sweep)
       roots.push_back(llvm::is_contained(folds_, fold) ? fold : products_.second->weights);
   std::vector<bool> done(graph_.nodes().size());
-  done[products_.products[0]] = true;
+  for (int product : products_.products)
+    done[product] = true;
   for (auto [condition, value] : ranges_.settled)
     done[condition] = isOpen;
   std::vector<bool> needed = graph_.needs(roots, false, done);

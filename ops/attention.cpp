@@ -88,7 +88,10 @@ Attended attention(const Operand& q, const Tensor& k, const Tensor& v, const Att
   Tensor wide = astype(scores, computeType(q.dtype()));
   Tensor highest = trace->decide(atLeast(keys, 1)) ? max(wide, -1, true) : sum(wide, -1, true) - HUGE_VAL;
   Tensor weights = exp(wide - highest), total = sum(weights, -1, true), seesNone = equal(highest, -HUGE_VAL);
-  return {where(seesNone, 0, matmul(astype(weights / total, q.dtype()), values)),
+  weights = weights / total;
+  if (options.gate)
+    weights = weights * fitting(*trace, *options.gate, scores, "gate");
+  return {where(seesNone, 0, matmul(astype(weights, q.dtype()), values)),
           squeeze(where(seesNone, highest, highest + log(total)), std::vector{-1})};
 }
 

@@ -3,7 +3,7 @@
 #include "ir/external.h"
 
 #include "passes/kernel_axes.h"
-#include "passes/plan_contracts.h"
+#include "passes/streams.h"
 
 namespace weft::passes {
 namespace {

@@ -8,7 +8,7 @@
 #include "ir/fail.h"
 #include "passes/cone.h"
 #include "passes/kernel_axes.h"
-#include "passes/plan_contracts.h"
+#include "passes/streams.h"
 
 #include <mlir/IR/IRMapping.h>
 

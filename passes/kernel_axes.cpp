@@ -1,7 +1,7 @@
 #include "passes/kernel_axes.h"
 
 #include "dialects/module.h"
-#include "passes/plan_contracts.h"
+#include "passes/streams.h"
 
 namespace weft::passes {
 
@@ -116,14 +116,15 @@ std::optional<Shape> KernelAxes::enterProduct(mlir::Operation* op, const Shape& 
   Shape inner = tidy(position, result), plane(inner.end() - 2, inner.end());
   if (first_ && !llvm::is_contained(plane, entry()))
     return std::nullopt;
-  // A second product halves the tiles, which pays only if the two share an operand.
+  // A second product halves the tiles, which outside a stream pays only if the two share an operand.
   if (mlir::Operation* other = products_.empty() ? op : products_.front();
-      other != op && (first_ || plane != plane_ || (products_.size() > 1 && !products_.contains(op)) ||
+      other != op && !(streamed_ && startTogether(other, op)) &&
+      (first_ || (products_.size() > 1 && !products_.contains(op)) ||
                       other->getResultTypes() != op->getResultTypes() || streamWidth(other) != streamWidth(op) ||
                       llvm::cast<ContractOp>(other).getTf32() != llvm::cast<ContractOp>(op).getTf32() ||
                       (other->getOperand(0) != op->getOperand(0) && other->getOperand(1) != op->getOperand(1))))
     return std::nullopt;
-  if (products_.contains(op) && plane != plane_)
+  if (!products_.empty() && plane != plane_)
     return std::nullopt;
   products_.insert(op);
   plane_ = plane;

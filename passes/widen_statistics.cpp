@@ -1,7 +1,7 @@
 #include "passes/widen_statistics.h"
 
 #include "passes/composer.h"
-#include "passes/plan_contracts.h"
+#include "passes/streams.h"
 
 namespace weft::passes {
 namespace {

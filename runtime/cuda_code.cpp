@@ -15,7 +15,8 @@ using cu::check;
 using cu::driver;
 using cu::Handle;
 
-constexpr int mostTensorMaps = 4;
+/// Two operands for each of a stream's two first products, one for its last, and a bias.
+constexpr int mostTensorMaps = 6;
 
 cu::TensorMap encode(const Code::Tiling& tiling) {
   std::array<std::uint64_t, 3> sizes{static_cast<std::uint64_t>(tiling.length),

@@ -220,10 +220,10 @@ void addProducts(OpTable& ops) {
             return segment_matmul(rows, matrices, offsets, {dtype, tf32});
           });
   ops.add("attention(q, k, v, hide=none, bias=none, scale=none, softcap=none, causal=false, key_lengths=none, "
-          "return_lse=false)",
+          "return_lse=false, gate=none)",
           [](In q, In k, In v, Maybe hide, Maybe bias, Maybe scale, Maybe softcap, bool causal, Maybe lengths,
-             bool withLse) {
-            auto [output, lse] = attention(q, k, v, {hide, bias, scale, softcap, causal, lengths});
+             bool withLse, Maybe gate) {
+            auto [output, lse] = attention(q, k, v, {hide, bias, scale, softcap, causal, lengths, gate});
             return stateValue(withLse ? State{output, lse} : State{output});
           });
 }

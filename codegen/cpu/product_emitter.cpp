@@ -169,14 +169,16 @@ private:
   void fold(const Indices& outer, const Shape& corner, int sweep, bool isOpen) {
     forEachRow(outer, corner, [&](Indices& indices, const Shape& start, Val row) {
       Tile tile{{}, isOpen ? Shape() : Shape{products_.columns - 1 - products_.column}};
-      std::vector<Element> sums;
-      for (int column = 0; column < schedule_.columns; column += schedule_.lanes) {
+      for (int column = 0; column < schedule_.columns; column += schedule_.lanes)
         tile.positions.push_back(
             products_.with(start, products_.column, along(start, products_.column) + column + lane_));
-        sums.push_back(sums_[0].load(row, number(column), schedule_.lanes));
-      }
       TileValues values(space_.graph, tile, indices, memory_);
-      values.set(products_.products[0], sums);
+      for (auto [product, block] : llvm::zip(products_.products, sums_)) {
+        std::vector<Element> sums;
+        for (int column = 0; column < schedule_.columns; column += schedule_.lanes)
+          sums.push_back(block.load(row, number(column), schedule_.lanes));
+        values.set(product, sums);
+      }
       std::function<Val(std::size_t)> inside;
       if (isOpen)
         folds_.open(values);

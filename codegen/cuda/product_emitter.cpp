@@ -167,13 +167,16 @@ private:
       inside = [&](std::size_t position) { return scope.holds(values.maskAlong(products_.column, position)); };
     auto staged = llvm::map_to_vector(s_.terms.tiles, [](const Staged& term) { return term.factor.node; });
     folds_.load(values, sweep, isOpen, staged);
-    values.set(products_.products[0], elementsOf(products()));
+    Vals sums = products();
+    std::size_t each = sums.size() / products_.products.size();
+    for (auto [which, product] : llvm::enumerate(products_.products))
+      values.set(product, elementsOf(llvm::ArrayRef(sums).slice(which * each, each)));
     if (s_.terms.slots)
       values.set(staged[0], takeTerms());
     return folds_.take(values, sweep, states, inside);
   }
 
-  /// Returns a tile's first product. `meanwhile` may start one more, which is then still under way.
+  /// Returns a tile's first products. `meanwhile` may start one more, which is then still under way.
   Vals scoresOf(Item& item, llvm::function_ref<void()> meanwhile = nullptr) {
     if (!heldSlot_) {
       Vals sums = multiplyDeep(item);

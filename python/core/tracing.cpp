@@ -227,8 +227,8 @@ void bindProducts(nb::module_& module) {
   WEFT_BIND(matmul), WEFT_BIND(contract), WEFT_BIND(einsum), WEFT_BIND(segment_matmul);
   module.def("attention",
              [](const Tensor& q, const Tensor& k, const Tensor& v, const Optional& hide, const Optional& bias,
-                const Optional& scale, const Optional& softcap, bool causal, const Optional& keyLengths) {
-               auto [output, lse] = attention(q, k, v, {hide, bias, scale, softcap, causal, keyLengths});
+                const Optional& scale, const Optional& softcap, bool causal, const Optional& keyLengths, const Optional& gate) {
+               auto [output, lse] = attention(q, k, v, {hide, bias, scale, softcap, causal, keyLengths, gate});
                return std::pair(output, lse);
              });
 }

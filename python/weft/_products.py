@@ -49,9 +49,9 @@ def einsum(subscripts: str, /, *operands: Any, dtype: Any = None, tf32: bool = F
 
 
 def _attend(q: Any, k: Any, v: Any, rest: tuple[Any, ...], causal: bool, return_lse: bool) -> Any:
-    hide, bias, scale, softcap, key_lengths = map(optional, rest)
+    hide, bias, scale, softcap, key_lengths, gate = map(optional, rest)
     q, k, v = map(to_handle, (q, k, v))
-    output, lse = _core.attention(q, k, v, hide, bias, scale, softcap, causal, key_lengths)
+    output, lse = _core.attention(q, k, v, hide, bias, scale, softcap, causal, key_lengths, gate)
     return (Tensor(output), Tensor(lse)) if return_lse else Tensor(output)
 
 
@@ -69,19 +69,21 @@ def attention(
     causal: bool = False,
     key_lengths: Any = None,
     return_lse: bool = False,
+    gate: Any = None,
 ) -> Any:
     """`softmax(q @ k.mT * scale) @ v` for `[batch, heads, length, head size]`, with no array of scores stored.
 
     `k` and `v` may have fewer heads than `q`. The scores are capped to `softcap * tanh(scores / softcap)`, and `bias`
     is added. A key is hidden where `hide` is true, past its sequence's `key_lengths`, or with `causal` if it comes
-    after the query, the last query being at the last key. A query that sees no key gives zeros.
+    after the query, the last query being at the last key. A query that sees no key gives zeros. `gate` multiplies the
+    weights after the softmax, as dropout does.
     """
     if isinstance(softcap, int | float):
         if not softcap >= 0:
             raise refuse(f"attention: softcap is positive, or 0 for none, not {softcap}")
         softcap = float(softcap) or None
     attend = _attend_plain if key_lengths is None else _attend_located
-    return attend(q, k, v, (hide, bias, scale, softcap, key_lengths), bool(causal), bool(return_lse))
+    return attend(q, k, v, (hide, bias, scale, softcap, key_lengths, gate), bool(causal), bool(return_lse))
 
 
 def _operator(reflected: bool) -> Any:

@@ -146,6 +146,47 @@ def test_attention_follows_pytorchs_conventions(device, how):
     same(f, q.requires_grad_(), k.requires_grad_(), v.requires_grad_(), *extra)
 
 
+@pytest.mark.parametrize("target", ["", "sm_90"])
+@pytest.mark.parametrize("chance", [0.0, 0.1])
+def test_training_attention_stores_no_weights(target, chance):
+    @torch.compiler.disable
+    def differentiate(out):
+        out.backward(out.detach())
+
+    def step(q, k, v):
+        differentiate(F.scaled_dot_product_attention(q, k, v, dropout_p=chance, is_causal=True))
+
+    operands = [torch.randn(1, 8, 2048, 16, dtype=torch.bfloat16, requires_grad=True) for _ in range(3)]
+    _, backward = regions = explain(step, *operands, target=target).regions
+    assert len(backward.kernels) == 4
+    assert max(report.scratch_bytes for report in regions) < 2048 * 2048
+
+
+def test_attention_drops_the_same_weights_in_both_passes(device):
+    function = compiled(lambda *x: F.scaled_dot_product_attention(*x, dropout_p=0.25))
+    q, k = (torch.randn(2, 3, n, 16, device=device, requires_grad=True) for n in (150, 200))
+    v = torch.eye(200, device=device).repeat(2, 3, 1, 1).requires_grad_()
+    out, grad = function(q, k, v), torch.randn(2, 3, 150, 200, device=device)
+    expected = ((q @ k.mT / 4).softmax(-1) * (out != 0) / 0.75) @ v
+    torch.testing.assert_close(*[(x, torch.autograd.grad(x, (q, k, v), grad)) for x in (out, expected)])
+
+    dropped = out == 0
+    corners = dropped[..., 1:, :] & dropped[..., :-1, :]
+    for events, chance in [
+        (dropped, 1 / 4),
+        (dropped & (function(q, k, v) == 0), 1 / 16),
+        (dropped[0] & dropped[1], 1 / 16),
+        (corners, 1 / 16),
+        (corners[..., 1:] & corners[..., :-1], 1 / 256),
+    ]:
+        assert abs(events.float().mean().item() - chance) < 5 * (chance / events.numel()) ** 0.5
+
+
+def test_random_integers_fill_their_range(device):
+    counts = (compiled(lambda x: torch.randint(-3, 4, (70000,), device=x.device))(torch.ones(1, device=device)) + 3).bincount()
+    assert len(counts) == 7 and (counts - 10000).abs().max() < 500
+
+
 def test_dropout_follows_pytorchs_seed_and_its_gradient_its_mask(device):
     function = compiled(lambda x: (F.dropout(x, 0.25), F.dropout(x, 0.25)))
     x = torch.ones(200, 500, device=device, requires_grad=True)

@@ -35,6 +35,8 @@ struct AttentionOptions {
   bool causal = false;
   /// How many keys each sequence of the first axis has. The rest of `k` and `v` may hold anything.
   std::optional<Tensor> keyLengths = {};
+  /// Multiplies the weights after the softmax, as dropout does. It broadcasts to them.
+  std::optional<Tensor> gate = {};
 };
 
 struct Attended {

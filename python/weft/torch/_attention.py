@@ -11,10 +11,12 @@ import weft
 
 from ._table import aten, precise, translates
 
-_OPERANDS = "Tensor q, Tensor k, Tensor v, Tensor? mask, bool causal, float? scale"
+_OPERANDS = "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? noise, float chance, bool causal, float? scale"
 _library = torch.library.Library("weft", "FRAGMENT")
 _library.define(f"attention({_OPERANDS}) -> (Tensor, Tensor)")
-_library.define(f"attention_backward(Tensor grad, Tensor out, Tensor lse, {_OPERANDS}) -> (Tensor, Tensor, Tensor)")
+_library.define(
+    f"attention_backward(Tensor grad, Tensor out, Tensor lse, {_OPERANDS}) -> (Tensor, Tensor, Tensor, Tensor)"
+)
 _forward, _backward = torch.ops.weft.attention.default, torch.ops.weft.attention_backward.default
 
 
@@ -33,25 +35,43 @@ def _factor(q: Any, scale: float | None) -> Any:
     return weft.rsqrt(weft.maximum(q.shape[-1], 1) * 1.0) if scale is None else scale
 
 
+def _dropout(noise: Any, queries: Any, chance: float) -> Any:
+    """A factor for each weight, from a random word for its query and one for its key. Both passes mix those anew."""
+    words = noise.astype("uint32")
+    word = (words[..., :queries, None] ^ words[..., None, queries:]) * 0x9E3779B1
+    word = (word ^ word >> 15) * 0x85EBCA6B
+    return weft.where(word >= int(chance * 2**32), 1 / (1 - chance), 0.0)
+
+
 @translates(_forward)
-def _attend(_out: Any, q: Any, k: Any, v: Any, mask: Any, causal: bool, scale: float | None) -> Any:
-    return weft.attention(q, k, v, *_masks(q, k, mask, causal), scale=_factor(q, scale), return_lse=True)
+def _attend(
+    _out: Any, q: Any, k: Any, v: Any, mask: Any, noise: Any, chance: float, causal: bool, scale: float | None
+) -> Any:
+    gate = _dropout(noise, q.shape[-2], chance) if chance else None
+    out, lse = weft.attention(q, k, v, *_masks(q, k, mask, causal), scale=_factor(q, scale), return_lse=True, gate=gate)
+    # A query that sees no key then gets weights of 0 in the backward pass.
+    return out, weft.where(lse == -math.inf, 0, lse)
 
 
 @translates(_backward)
 def _gradients(
-    _out: Any, grad: Any, out: Any, lse: Any, q: Any, k: Any, v: Any, mask: Any, causal: bool, scale: float | None
-) -> Any:
+    _out: Any, grad: Any, out: Any, lse: Any, q: Any, k: Any, v: Any, mask: Any, noise: Any, chance: float,
+    causal: bool, scale: float | None,
+) -> Any:  # fmt: skip
+    """The gradients of `q`, `k` and `v` are a stream each, unless the mask's is used too."""
     hide, bias = _masks(q, k, mask, causal)
     factor = _factor(q, scale)
     group = q.shape[-3] // k.shape[-3] if q.ndim > 2 and k.shape[-3] != q.shape[-3] else None
     keys, values = (weft.repeat(x, int(group), -3) if group else x for x in (k, v))
 
     scores = weft.matmul(q, keys.mT, dtype=lse.dtype) * factor
-    weights = weft.exp((scores if bias is None else scores + bias) - weft.where(lse == -math.inf, 0, lse)[..., None])
+    weights = weft.exp((scores if bias is None else scores + bias) - lse[..., None])
     weights = weights if hide is None else weft.where(hide, 0, weights)
-    expected = (precise(grad) * out).sum(-1, keepdims=True)
-    slopes = (weights * (weft.matmul(grad, values.mT, dtype=lse.dtype) - expected)).astype(q.dtype)
+    kept, effects = weights, weft.matmul(grad, values.mT, dtype=lse.dtype)
+    if chance:
+        gate = _dropout(noise, q.shape[-2], chance)
+        kept, effects = weights * gate, effects * gate
+    slopes = (weights * (effects - (precise(grad) * out).sum(-1, keepdims=True))).astype(q.dtype)
 
     def for_key_heads(x: Any) -> Any:
         return x.reshape(*k.shape[:-2], group, *x.shape[-2:]).sum(-3) if group else x
@@ -59,7 +79,8 @@ def _gradients(
     return (
         slopes @ keys * factor,
         for_key_heads(slopes.mT @ q * factor),
-        for_key_heads(weights.astype(q.dtype).mT @ grad),
+        for_key_heads(kept.astype(q.dtype).mT @ grad),
+        slopes,
     )
 
 
@@ -73,32 +94,38 @@ def _fake_forward(q: Any, _k: Any, v: Any, *_: Any) -> Any:
 
 
 def _fake_backward(_grad: Any, _out: Any, _lse: Any, q: Any, k: Any, v: Any, *_: Any) -> Any:
-    return torch.empty_like(q), torch.empty_like(k), torch.empty_like(v)
+    return torch.empty_like(q), torch.empty_like(k), torch.empty_like(v), q.new_empty(*q.shape[:-1], k.shape[-2])
 
 
 def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, Any]) -> None:
-    ctx.save_for_backward(*output, *inputs[:4])
-    ctx.settings = inputs[4:]
+    ctx.save_for_backward(*output, *inputs[:5])
+    ctx.settings = inputs[5:]
+
+
+def _differentiate(ctx: Any, grad: Any, _: Any) -> Any:
+    """Autograd sums the scores' gradient down to the mask's shape."""
+    *of_operands, of_scores = _backward(grad, *ctx.saved_tensors, *ctx.settings)
+    return *of_operands, of_scores if ctx.needs_input_grad[3] else None, None, None, None, None
 
 
 torch.library.register_fake(_forward, _fake_forward)
 torch.library.register_fake(_backward, _fake_backward)
-torch.library.register_autograd(
-    _forward,
-    lambda ctx, grad, _: (*_backward(grad, *ctx.saved_tensors, *ctx.settings), None, None, None),
-    setup_context=_keep,
-)
+torch.library.register_autograd(_forward, _differentiate, setup_context=_keep)
 
 
 def _choose(
     q: Any, k: Any, v: Any, attn_mask: Any = None, dropout_p: float = 0.0, is_causal: bool = False, *,
     scale: float | None = None, enable_gqa: bool = False,
 ) -> Any:  # fmt: skip
-    shared = -3 if enable_gqa else -2
-    is_plain = q.shape[:shared] == k.shape[:shared] and k.shape[:-1] == v.shape[:-1] and q.dim() == k.dim() <= 7
-    has_plain_mask = attn_mask is None or (not attn_mask.requires_grad and attn_mask.dim() <= q.dim())
-    if is_plain and has_plain_mask and dropout_p == 0 and q.device.type in ("cpu", "cuda") and not q.is_nested:
-        return _forward(q, k, v, attn_mask, is_causal, scale)[0]
+    own = -3 if enable_gqa else -2
+    has_plain_mask = attn_mask is None or attn_mask.dim() <= q.dim()
+    is_plain = has_plain_mask and not q.is_nested and q.dim() == k.dim() == v.dim() <= 7
+    if is_plain and k.shape[own:-1] == v.shape[own:-1] and 0 <= dropout_p < 1 and q.device.type in ("cpu", "cuda"):
+        batch = torch.broadcast_shapes(*(x.shape[:own] for x in (q, k, v)))
+        q, k, v = (x if x.shape[:own] == batch else x.expand(*batch, *x.shape[own:]) for x in (q, k, v))
+        seeds = (*q.shape[:-2], q.shape[-2] + k.shape[-2])
+        noise = torch.randint(-(2**31), 2**31, seeds, dtype=torch.int32, device=q.device) if dropout_p else None
+        return _forward(q, k, v, attn_mask, noise, dropout_p, is_causal, scale)[0]
     if attn_mask is not None and attn_mask.dtype == torch.bool:
         attn_mask = torch.where(attn_mask, q.new_zeros(()), -math.inf)
     math_form = aten._scaled_dot_product_attention_math.default

@@ -46,6 +46,11 @@ def _uniform(out: Any, shape: list[Any], *_: Any) -> Any:
     return (top if digits > 32 else top.astype("int32")).astype("float64" if digits > 32 else "float32") * 2.0**-digits
 
 
+@translates(aten.randint.low)
+def _between(_out: Any, low: Any, high: Any, shape: list[Any], *_: Any) -> Any:
+    return (_state.draws.bits(shape) % weft.full((), high - low, "uint64")).astype("int64") + low
+
+
 @translates(aten.native_dropout)
 def _dropout(out: Any, x: Any, chance: Any, training: bool | None) -> Any:
     if training is False:
