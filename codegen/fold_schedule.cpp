@@ -44,20 +44,33 @@ bool movesAlong(const Space& space, int node, int axis) {
   });
 }
 
-std::optional<int> sideBySideAxis(const Space& space) {
+std::optional<int> sideBySideAxis(Space& space) {
   int inner = space.rank() - 1;
   if (space.fold->bins != 0)
     return std::nullopt;
   if (space.fold->segments)
     return columnAxis(space);
-  std::vector<int> votes(space.rank());
-  for (const Node& node : space.graph.nodes())
-    if (node.touchesMemory() && node.index.uses(toString(IndexMap::axis(inner))))
-      for (int axis = 0; axis <= inner; ++axis)
-        if (std::optional<Size> slope = space.slope(node.index, axis); slope == Size(1) || slope == Size(-1))
-          votes[axis] += bytesOf(node.dtype);
-  auto best = std::ranges::max_element(votes);
-  return *best > votes[inner] ? std::optional(static_cast<int>(best - votes.begin())) : std::nullopt;
+  auto bytesAlong = [&](int axis, const std::vector<bool>& counts) {
+    int bytes = 0;
+    for (int number : space.graph.find(&Node::touchesMemory)) {
+      const Node& node = space.graph[number];
+      std::optional<Size> slope = space.slope(node.index, axis);
+      if (counts[number] && node.index.uses(toString(IndexMap::axis(inner))) && (slope == Size(1) || slope == Size(-1)))
+        bytes += bytesOf(node.dtype);
+    }
+    return bytes;
+  };
+  std::vector<bool> all(space.graph.nodes().size(), true);
+  std::vector<int> votes;
+  for (int axis = 0; axis <= inner; ++axis)
+    votes.push_back(bytesAlong(axis, all));
+  int best = static_cast<int>(std::max_element(votes.begin(), votes.end() - 1) - votes.begin());
+  if (votes[best] > votes[inner])
+    return best;
+  // What is the same for many rows is loaded once for all that lie side by side.
+  constexpr int manyRows = 32;
+  bool winsAlone = best != inner && votes[best] > bytesAlong(inner, space.graph.moving(IndexMap::axis(best)));
+  return winsAlone && space.reaches(space.extents()[best], manyRows) ? std::optional(best) : std::nullopt;
 }
 
 std::map<int, int> sweepsOf(const Space& space, bool merged) {

@@ -65,7 +65,7 @@ struct FoldSchedule {
 
 /// An outer axis along which most of a fold's loads are contiguous, if they are not along the fold itself. Along
 /// segments, one along which any of the entries' loads is.
-std::optional<int> sideBySideAxis(const Space& space);
+std::optional<int> sideBySideAxis(Space& space);
 
 /// For each fold node, the sweep over the row in which it can be taken, from 0. With `merged`, a sum shares the sweep
 /// of the maximum that it follows.

@@ -21,6 +21,7 @@ mlir::Operation* mainOp(KernelOp kernel) {
 
 void Launches::add(KernelOp kernel, const Storage& storage) {
   scalarSymbols_ = storage.scalarSymbols();
+  nextScratch_ = firstScratch_;
   mlir::Operation* root = kernel.yielded()[0].getDefiningOp();
   if (product(llvm::isa<GroupOp>(root) ? shapeOf(root->getResult(0)) : iterationShape(root)) == 0 ||
       llvm::isa<EmptyOp>(root))
@@ -61,8 +62,12 @@ std::string Launches::share(const std::string& name) {
 }
 
 int Launches::addScratch(const Size& bytes) {
-  variant_.scratchBytes.push_back(bytes);
-  return static_cast<int>(variant_.layouts.size() + variant_.scratchBytes.size()) - 1;
+  std::size_t slot = nextScratch_++;
+  if (slot == variant_.scratchBytes.size())
+    variant_.scratchBytes.push_back(bytes);
+  if (sizesHeld_.emplace(slot, toString(bytes)).second)
+    variant_.scratchBytes[slot] = max(variant_.scratchBytes[slot], bytes);
+  return static_cast<int>(variant_.layouts.size() + slot);
 }
 
 int Launches::addZeroed(const Size& words, const std::string& name) {

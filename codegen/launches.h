@@ -15,7 +15,8 @@ class Launches {
 public:
   /// The variant's layouts and the scratch of its stored tensors are already set.
   Launches(Backend& backend, mlir::ModuleOp module, Guards& guards, Variant& variant, Report& report)
-      : backend_(backend), module_(module), guards_(guards), variant_(variant), report_(report) {}
+      : backend_(backend), module_(module), guards_(guards), variant_(variant), report_(report),
+        firstScratch_(variant.scratchBytes.size()) {}
 
   void add(dialect::KernelOp kernel, const Storage& storage);
 
@@ -32,6 +33,9 @@ private:
   Guards& guards_;
   Variant& variant_;
   Report& report_;
+  /// The scratch buffers from this one on pass between the launches of one kernel, and the next kernel has them again.
+  std::size_t firstScratch_, nextScratch_ = 0;
+  std::set<std::pair<std::size_t, std::string>> sizesHeld_;
   std::set<std::string> scalarSymbols_;
   std::multimap<std::size_t, mlir::LLVM::LLVMFuncOp> functions_;
 };

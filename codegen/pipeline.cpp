@@ -67,6 +67,8 @@ Compiled compile(const Request& request, Guards& guards) {
     passes::simplify(*program);
   // Its marks say which ops read each other, so no op may merge with another after it.
   passes::planContracts(*program, guards, request.target);
+  if (request.target.isCuda())
+    passes::alignOperands(*program, guards, request.layouts);
   reach(Stage::Simplified, *program);
 
   // Copies go in before fusion so that they fuse with what they copy; buffers are planned after it, when it is known

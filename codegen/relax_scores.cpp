@@ -136,14 +136,49 @@ void useBase2(Space& space) {
   });
 }
 
+/// A product with each factor exp(x) as exp2(x log2(e)).
+int withRoughExponentials(ElementGraph& graph, int number, int depth) {
+  constexpr int deepest = 6;
+  Node node = graph[number];
+  if (is(node, Exp) && node.dtype == DType::F32) {
+    int log2e = graph.constant(Scalar::fromReal(DType::F32, std::numbers::log2e));
+    return graph.add({Kind::Apply,
+                      DType::F32,
+                      Exp2,
+                      {graph.apply(Multiply, {node.operands[0], log2e}, DType::F32)},
+                      Node::MayFlush});
+  }
+  if (depth == deepest || (!is(node, Multiply) && !is(node, Where)))
+    return number;
+  for (int& operand : node.operands)
+    operand = withRoughExponentials(graph, operand, depth + 1);
+  return graph.add(node);
+}
+
+/// Weights that are only rounded to 16 bits and multiplied can take the exponential that a softmax's do.
+void roughenWeights(Space& space) {
+  const std::vector<Combiner>& combiners = space.fold->combiners;
+  if (combiners.size() != 1 || !combiners[0].factors || bytesOf(combiners[0].factors->dtype) != 2)
+    return;
+  space.graph = space.graph.edited([](Node& node, ElementGraph& into) {
+    if (node.kind != Kind::Fold)
+      return;
+    Node term = into[node.operands[0]];
+    term.operands[0] = withRoughExponentials(into, term.operands[0], 0);
+    node.operands[0] = into.add(term);
+  });
+}
+
 } // namespace
 
 void relaxScores(Space& space) {
   foldIndices(space.graph);
   if (space.fold && space.products->isNarrow)
     approximate(space);
-  if (space.fold)
+  if (space.fold) {
     useBase2(space);
+    roughenWeights(space);
+  }
   space.graph = space.graph.pruned();
 }
 

@@ -75,6 +75,7 @@ llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {
       continue;
     Cone cone;
     cone.cost = ownCost(&op);
+    cone.narrowest = bytesOf(dtypeOf(op.getResult(0)));
     auto addLeaf = [&](mlir::Value leaf) {
       if (cone.leaves.size() < maxLeaves && !llvm::is_contained(cone.leaves, leaf))
         cone.leaves.push_back(leaf);
@@ -93,7 +94,11 @@ llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {
       cone.cost = std::min(cone.cost + inner.cost, maxCost);
       cone.expandCost = std::min(cone.expandCost + inner.expandCost, maxCost);
       cone.folds |= inner.folds && !streamWidth(operand.getDefiningOp());
-      cone.multiplies |= inner.multiplies && (llvm::isa<MapOp>(op) || permutes(&op));
+      cone.streams |= inner.streams;
+      if (inner.multiplies && (llvm::isa<MapOp>(op) || permutes(&op))) {
+        cone.multiplies = true;
+        cone.narrowest = std::min(cone.narrowest, inner.narrowest);
+      }
       llvm::for_each(inner.leaves, addLeaf);
       for (auto [update, aligned] : inner.overwrites)
         addOverwrite(update, aligned && llvm::isa<MapOp>(op));
@@ -103,6 +108,10 @@ llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {
     if (combines(&op))
       std::tie(cone.folds, cone.multiplies, cone.cost, cone.expandCost) =
           std::tuple(foldOf(&op) != nullptr, llvm::isa<ContractOp>(op), 1, 0);
+    if (combines(&op))
+      cone.streams = cone.folds && streamWidth(&op);
+    if (llvm::isa<ContractOp>(op))
+      cone.leaves = {op.getResult(0)};
     cone.multiplies &= !cone.folds;
     cones[&op] = std::move(cone);
     if (mustStore(&op))

@@ -14,9 +14,13 @@ struct Cone {
   std::int64_t expandCost = 0;
   /// It takes in a reduce, a scan or a sort, whose own work and inputs `cost` leaves out.
   bool folds = false;
+  /// It takes in a reduce of a stream instead. Stored, it would take one more pass through that stream.
+  bool streams = false;
   /// It is the epilogue of a contract: made from one by maps and permutations, with no reduce of that in between.
   bool multiplies = false;
-  /// The first few stored tensors that it loads.
+  /// If so, the fewest bytes that an element has anywhere on the way from the contract.
+  int narrowest = 0;
+  /// The first few stored tensors, or contracts' results, that it loads.
   llvm::SmallVector<mlir::Value, 4> leaves;
   /// The later updates that overwrite one of those tensors. The flag is set if the element read is always the very
   /// one that the update writes at the same position, which makes it safe to share a kernel with that update.

@@ -277,11 +277,11 @@ private:
       return {};
     const Cone& cone = cones_[op];
     if (cone.multiplies && !llvm::all_of(demands, [&](const Demand& demand) { return takesEpilogue(op, demand); }))
-      return isBetterCutBefore(op, demands)
+      return isBetterCutBefore(op, demands) || (hasGrown(op, demands) && whyNotCheap(op, demands).empty())
                  ? ""
                  : "it ends the epilogue of a product that its consumer's kernel cannot hold";
     if (llvm::any_of(demands, [](const Demand& demand) { return demand.staging.has_value(); })) {
-      if (movesOrMasks(op) && demands.size() <= maxCopies)
+      if (movesOrMasks(op) && demands.size() <= maxCopies && (copies.size() == 1 || !joins(op)))
         return {};
       return cone.folds ? "it follows a reduction, and is an operand of a product" : whyNotCheap(op, demands);
     }
@@ -296,7 +296,7 @@ private:
     std::int64_t repeatedCost = cone.cost * std::ssize(demands);
     if (demands.size() > maxCopies || (demands.size() > 1 && repeatedCost > maxRepeatedCost))
       return fmt::format("it would be recomputed in {} places", demands.size());
-    if (cone.cost == 0 || (copies.size() == 1 && repeatedCost <= costHiddenByMemory))
+    if (cone.cost == 0 || (copies.size() == 1 && (cone.streams || repeatedCost <= costHiddenByMemory)))
       return {};
     return whyNotCheap(op, demands);
   }
@@ -328,6 +328,19 @@ private:
       return false;
     int growth = bytesOf(dtypeOf(map.getResult(0))) - bytesOf(dtypeOf(map.getOperand(0)));
     return growth > 0 || (growth == 0 && !llvm::all_equal(map.getOperand(0).getUsers()));
+  }
+
+  /// Whether a product's epilogue was narrower at some point, as it is in a normalisation's gradient.
+  bool hasGrown(mlir::Operation* op, const std::vector<Demand>& demands) {
+    const Cone& cone = cones_[op];
+    return cone.narrowest < bytesOf(dtypeOf(op->getResult(0))) && cone.cost * std::ssize(demands) <= maxRepeatedCost &&
+           llvm::none_of(demands, [](const Demand& demand) { return demand.staging.has_value(); });
+  }
+
+  /// Whether an op chooses between tensors, as a concatenation does. Each product that reads it must then compute it.
+  static bool joins(mlir::Operation* op) {
+    return llvm::isa<MapOp>(op) &&
+           llvm::count_if(op->getOperands(), [](mlir::Value operand) { return isFloat(dtypeOf(operand)); }) > 1;
   }
 
   /// Whether an op leaves an operand of a product something that can be copied from memory as it is.
@@ -419,6 +432,17 @@ private:
     return demand.group->collides ? "its consumer is a scatter whose elements may collide" : "";
   }
 
+  /// Whether large tensors would have to be kept through several kernels, only to save a launch.
+  bool wouldWaitLong(mlir::Operation* op, const Group& group) {
+    constexpr std::int64_t fewKernels = 4, manyBytes = 1 << 21;
+    if (std::ssize(groups_) - group.order <= fewKernels)
+      return false;
+    Size kept = 0;
+    for (mlir::Value leaf : cones_[op].leaves)
+      kept = kept + (leaf.getDefiningOp() && !group.inputs.contains(leaf) ? bytesOf(leaf) : 0);
+    return guards_.holds(atLeast(guards_.most(kept), manyBytes));
+  }
+
   Group* findSibling(mlir::Operation* op, const std::vector<Demand>& demands) {
     auto found = latestOfShape_.find(toString(iterationShape(op)));
     if (found == latestOfShape_.end() || llvm::isa<EmptyOp, GroupOp>(op) ||
@@ -432,6 +456,8 @@ private:
     // In a reduction that reads it, every lane of a row would compute it after all.
     bool isRead = llvm::any_of(demands, [&](const Demand& demand) { return demand.group == group; });
     if (isRead && group->axes.extents() != group->shape && !mustStore(op) && !cones_[op].folds)
+      return nullptr;
+    if (!isRead && wouldWaitLong(op, *group))
       return nullptr;
     Demand own{group};
     if (cones_[op].multiplies && !combines(op) && !takesEpilogue(op, own))

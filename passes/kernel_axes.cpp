@@ -119,10 +119,10 @@ std::optional<Shape> KernelAxes::enterProduct(mlir::Operation* op, const Shape& 
   // A second product halves the tiles, which outside a stream pays only if the two share an operand.
   if (mlir::Operation* other = products_.empty() ? op : products_.front();
       other != op && !(streamed_ && startTogether(other, op)) &&
-      (first_ || (products_.size() > 1 && !products_.contains(op)) ||
-                      other->getResultTypes() != op->getResultTypes() || streamWidth(other) != streamWidth(op) ||
-                      llvm::cast<ContractOp>(other).getTf32() != llvm::cast<ContractOp>(op).getTf32() ||
-                      (other->getOperand(0) != op->getOperand(0) && other->getOperand(1) != op->getOperand(1))))
+      (first_ || (products_.size() > 1 && !products_.contains(op)) || other->getResultTypes() != op->getResultTypes() ||
+       streamWidth(other) != streamWidth(op) ||
+       llvm::cast<ContractOp>(other).getTf32() != llvm::cast<ContractOp>(op).getTf32() ||
+       (other->getOperand(0) != op->getOperand(0) && other->getOperand(1) != op->getOperand(1))))
     return std::nullopt;
   if (!products_.empty() && plane != plane_)
     return std::nullopt;

@@ -99,14 +99,21 @@ private:
 
   Place takeScratch(mlir::Value owner, KernelOp writer) {
     Size bytes = product(guards_.most(shapeOf(owner))) * bytesOf(dtypeOf(owner));
+    // The smallest that is large enough in the example, or else the largest. Any choice is right for every call.
+    auto misfit = [&, needed = guards_.example(bytes)](std::size_t slot) {
+      return std::tuple(exampleBytes_[slot] < needed, std::abs(exampleBytes_[slot] - needed),
+                        scratchBytes_[slot] != bytes);
+    };
     std::size_t chosen = busyUntil_.size();
     for (auto [slot, last] : llvm::enumerate(busyUntil_))
-      if (last->isBeforeInBlock(writer) && (chosen == busyUntil_.size() || scratchBytes_[slot] == bytes))
+      if (last->isBeforeInBlock(writer) && (chosen == busyUntil_.size() || misfit(slot) < misfit(chosen)))
         chosen = slot;
     if (chosen == busyUntil_.size()) {
       busyUntil_.push_back(nullptr);
       scratchBytes_.push_back(bytes);
+      exampleBytes_.push_back(0);
     }
+    exampleBytes_[chosen] = std::max(exampleBytes_[chosen], guards_.example(bytes));
     busyUntil_[chosen] = lastKernel(owner);
     if (sizesHeld_.emplace(chosen, toString(bytes)).second)
       scratchBytes_[chosen] = max(scratchBytes_[chosen], bytes);
@@ -119,6 +126,7 @@ private:
   llvm::DenseMap<mlir::Value, Chain> chains_;
   llvm::DenseMap<mlir::Value, Place> places_;
   std::vector<Size> scratchBytes_;
+  std::vector<std::int64_t> exampleBytes_;
   std::vector<mlir::Operation*> busyUntil_;
   std::set<std::pair<std::size_t, std::string>> sizesHeld_;
 };

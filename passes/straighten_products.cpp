@@ -1,6 +1,7 @@
 #include "passes/straighten_products.h"
 
 #include "passes/composer.h"
+#include "passes/cone.h"
 
 #include <mlir/IR/IRMapping.h>
 
@@ -20,21 +21,17 @@ ViewOp plainView(mlir::Value value) {
 struct Origin {
   mlir::Value source;
   Shape coordinates;
-  /// Nothing else uses it, or the views between.
-  bool isPrivate;
 };
 
 Origin originOf(mlir::Value value, Shape position, const Facts& facts) {
   constexpr int deepest = 8;
-  bool isPrivate = value.hasOneUse();
   for (int depth = 0; depth < deepest && plainView(value); ++depth) {
     position = substitute(plainView(value).getMap().getValue().coordinates, IndexMap::at(position));
     llvm::transform(position, position.begin(),
                     [&](const Size& size) { return cancelRemainders(facts.simplify(size)); });
     value = plainView(value).getSource();
-    isPrivate &= value.hasOneUse();
   }
-  return {value, position, isPrivate};
+  return {value, position};
 }
 
 /// reshape(f(a @ b)) -> f(reshape(a) @ broadcast(b)), where the reshape splits the rows.
@@ -98,6 +95,39 @@ private:
   Size row_;
 };
 
+Shape permuted(const Shape& sizes, const std::vector<int>& order) {
+  Shape result;
+  llvm::transform(order, std::back_inserter(result), [&](int axis) { return sizes[axis]; });
+  return result;
+}
+
+std::vector<int> inOrder(const Shape& shape) {
+  std::vector<int> order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+/// Whether a tensor is computed here, and nothing else has a say in how it is laid out.
+bool isFreeToLayOut(mlir::Value value, const Guards& guards) {
+  return llvm::isa_and_nonnull<MapOp, ContractOp, ReduceOp>(value.getDefiningOp()) &&
+         !mustStore(value.getDefiningOp()) && !guards.usesCount(product(shapeOf(value)));
+}
+
+/// Has all its readers take a tensor from a buffer that has its axes in this order, and lines of this length.
+void storeAs(mlir::Value value, const std::vector<int>& order, const Size& lineLength) {
+  Shape own = shapeOf(value), shape = permuted(own, order);
+  shape.back() = lineLength;
+  IndexMap places{permuted(IndexMap::axes(own.size()), order), Boundary::Unchecked};
+  places.fill = places.fill.cast(dtypeOf(value));
+  auto byOrder = [](mlir::Operation* a, mlir::Operation* b) { return a->isBeforeInBlock(b); };
+  Composer composer(value.getDefiningOp() ? value.getDefiningOp()->getNextNode()
+                                          : *llvm::min_element(value.getUsers(), byOrder));
+  TensorType type = composer.type(dtypeOf(value), shape);
+  auto stored = composer.create<UpdateOp>(type, composer.create<EmptyOp>(type), value, mlir::ValueRange(),
+                                          composer.attribute<IndexMapAttr>(places));
+  value.replaceAllUsesExcept(composer.read(stored, own, places), stored);
+}
+
 /// Where an operand reads a computed tensor through views that no strides describe, stores that with its axes in
 /// an order in which strides do.
 bool storeInOrder(mlir::OpOperand& operand, const Guards& guards) {
@@ -106,18 +136,12 @@ bool storeInOrder(mlir::OpOperand& operand, const Guards& guards) {
   Facts facts = guards.facts().over(shape);
   Origin origin = originOf(operand.get(), IndexMap::axes(shape.size()), facts);
   Shape own = shapeOf(origin.source);
-  if (!origin.isPrivate || !llvm::isa_and_nonnull<MapOp, ContractOp>(origin.source.getDefiningOp()) ||
-      own.size() > mostAxes || guards.usesCount(product(own)))
+  if (!isFreeToLayOut(origin.source, guards) || own.size() > mostAxes)
     return false;
-  std::vector<int> order(own.size());
-  std::iota(order.begin(), order.end(), 0);
-  auto ordered = [&](const Shape& sizes) {
-    Shape result;
-    llvm::transform(order, std::back_inserter(result), [&](int axis) { return sizes[axis]; });
-    return result;
-  };
+  std::vector<int> order = inOrder(own);
   auto isStrided = [&] {
-    return isLinear(cancelRemainders(facts.simplify(linearise(ordered(origin.coordinates), ordered(own)))), facts);
+    Size address = linearise(permuted(origin.coordinates, order), permuted(own, order));
+    return isLinear(cancelRemainders(facts.simplify(address)), facts);
   };
   if (isStrided())
     return false;
@@ -126,13 +150,7 @@ bool storeInOrder(mlir::OpOperand& operand, const Guards& guards) {
     if (!std::next_permutation(order.begin(), order.end() - 1))
       return false;
   } while (!isStrided());
-  Composer composer(operand.getOwner());
-  TensorType type = composer.type(dtypeOf(origin.source), ordered(own));
-  IndexMap places{ordered(IndexMap::axes(own.size())), Boundary::Unchecked};
-  places.fill = places.fill.cast(type.getDtype());
-  mlir::Value stored = composer.create<UpdateOp>(type, composer.create<EmptyOp>(type), origin.source,
-                                                 mlir::ValueRange(), composer.attribute<IndexMapAttr>(places));
-  operand.set(composer.read(stored, shape, {ordered(origin.coordinates), Boundary::Unchecked}));
+  storeAs(origin.source, order, own.back());
   return true;
 }
 
@@ -146,6 +164,31 @@ bool straightenProducts(ProgramOp program, const Guards& guards) {
   for (ViewOp view : llvm::to_vector(program.body().getOps<ViewOp>()))
     changed |= plainView(view) && Unflattener(view, guards).run();
   return changed;
+}
+
+void alignOperands(ProgramOp program, Guards& guards, llvm::ArrayRef<Layout> layouts) {
+  constexpr int chunk = 8, longLine = 512, manyElements = 1 << 22;
+  llvm::MapVector<mlir::Value, int> readers;
+  for (ContractOp product : program.body().getOps<ContractOp>())
+    for (mlir::Value operand : product->getOperands()) {
+      while (plainView(operand))
+        operand = plainView(operand).getSource();
+      ++readers[operand];
+    }
+  auto isDenseArgument = [&](mlir::Value value) {
+    auto argument = llvm::dyn_cast<mlir::BlockArgument>(value);
+    return argument && layouts[argument.getArgNumber()].strides == Layout::dense(shapeOf(value).size(), true).strides &&
+           llvm::all_of(value.getUsers(), llvm::IsaPred<ViewOp, ContractOp>);
+  };
+  for (auto [value, count] : readers) {
+    const Shape& shape = shapeOf(value);
+    if (count < 2 || shape.size() < 2 || bytesOf(dtypeOf(value)) != 2 ||
+        !(isFreeToLayOut(value, guards) || isDenseArgument(value)) ||
+        !guards.holds(atLeast(product(shape), manyElements)) || !guards.holds(atLeast(shape.back(), longLine)) ||
+        guards.holds(same(mod(shape.back(), chunk), 0)))
+      continue;
+    storeAs(value, inOrder(shape), ceilDiv(shape.back(), chunk) * chunk);
+  }
 }
 
 } // namespace weft::passes

@@ -12,7 +12,8 @@ namespace {
 
 using namespace dialect;
 
-constexpr llvm::StringLiteral widthAttribute = "streamed", endAttribute = "ends_stream", pairAttribute = "starts_stream";
+constexpr llvm::StringLiteral widthAttribute = "streamed", endAttribute = "ends_stream",
+                              pairAttribute = "starts_stream";
 /// A row of the first product's operand, and one of the result, stay on the chip.
 constexpr int widestStream = 256;
 

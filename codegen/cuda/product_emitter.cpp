@@ -121,7 +121,7 @@ private:
   }
 
   /// A thread's two rows. If `clamps`, one past the end stands in for the last.
-  std::array<Size, 2> rowsOf(Indices& scope, const Shape& corner, bool clamps) {
+  Shape rowsOf(Indices& scope, const Shape& corner, bool clamps) {
     Val first = scope(products_.row.substitute(IndexMap::at(corner))) +
                 (warp_ * ProductSchedule::warpRows + p_.lane / 4).to(scope.dtype());
     Size most = products_.rows - 1 + (clamps ? 0 : 2 * s_.rows());
@@ -130,6 +130,14 @@ private:
                         Facts::Range{0, most});
     };
     return {row(0), row(1)};
+  }
+
+  Shape rowsOfWarp(Indices& scope, const Shape& corner) {
+    Size warp = scope.bind("warp", warp_.to(scope.dtype()), Facts::Range{0, 4 * s_.groups - 1});
+    Shape rows;
+    for (int row = 0; row < ProductSchedule::warpRows; ++row)
+      rows.push_back(products_.row.substitute(IndexMap::at(corner)) + warp * ProductSchedule::warpRows + row);
+    return rows;
   }
 
   Size quarterOf(Indices& scope) { return scope.bind("quarter", (p_.lane % 4).to(scope.dtype()), Facts::Range{0, 3}); }
@@ -150,7 +158,7 @@ private:
                        llvm::function_ref<Vals()> products) {
     Indices scope = item.indices;
     Shape corner = p_.movedTo(scope, item.corner, products_.column, s_.columns, number);
-    std::array<Size, 2> rows = rowsOf(scope, corner, true);
+    Shape rows = rowsOf(scope, corner, true);
     Size first = products_.column.substitute(IndexMap::at(corner)) + quarterOf(scope) * 2;
     Tile tile{{}, isOpen ? Shape() : Shape{products_.columns - 1 - products_.column}};
     if (isOpen)
@@ -297,7 +305,7 @@ private:
                           column % 4);
   }
 
-  /// Gives each thread eight neighbours in each of its rows, for one piece of each matrix of sums.
+  /// Gives each thread eight neighbours in each of its rows, or else its column, for one piece of each matrix of sums.
   std::vector<Vals> exchange(const Vals& sums, std::size_t matrices, Val piece) {
     constexpr int each = ProductSchedule::pieceColumns / 2;
     std::size_t count = sums.size() / parts_ / matrices, words = wordCount(sums) / (count * matrices);
@@ -316,12 +324,16 @@ private:
     std::vector<Vals> pieces;
     for (std::size_t matrix = 0; matrix < matrices; ++matrix) {
       Vals read(each * words);
-      for (std::size_t word = 0; word < words; ++word)
-        for (int first = 0; first < each; first += 4) {
-          Val four = k_.load(
-              DType::U32, inPiece(matrix * words + word, p_.lane / 4 + first / 8 * 8, p_.lane % 4 * 8 + first % 8), 4);
+      for (std::size_t word = 0, plane = matrix * words; word < words; ++word, ++plane)
+        for (int first = 0; first < each;) {
+          if (s_.hasLanesAlongRows) {
+            read[first * words + word] = k_.load(DType::U32, inPiece(plane, k_.word(first), p_.lane));
+            ++first;
+            continue;
+          }
+          Val four = k_.load(DType::U32, inPiece(plane, p_.lane / 4 + first / 8 * 8, p_.lane % 4 * 8 + first % 8), 4);
           for (int i = 0; i < 4; ++i)
-            read[(first + i) * words + word] = four[i];
+            read[first++ * words + word] = four[i];
         }
       pieces.push_back(fromWords(read, Vals(1L * each * parts_, sums[0])));
     }
@@ -331,14 +343,17 @@ private:
   /// Runs the epilogue, a piece at a time.
   void finish(Item& item, const Size& axis, int width, const Vals& sums, const Vals& states) {
     constexpr int pieceColumns = ProductSchedule::pieceColumns;
-    int neighbours = width == 1 ? 1 : pieceColumns / 4;
+    int neighbours = width == 1 || s_.hasLanesAlongRows ? 1 : pieceColumns / 4;
     k_.loop(k_.word(0), k_.word((width + pieceColumns - 1) / pieceColumns), 1, [&](Val piece) {
       Indices scope = item.indices;
+      Size own = s_.hasLanesAlongRows
+                     ? scope.bind("column", p_.lane.to(scope.dtype()), Facts::Range{0, pieceColumns - 1})
+                     : quarterOf(scope) * neighbours;
       Size first =
-          axis.substitute(IndexMap::at(item.corner)) + quarterOf(scope) * neighbours +
+          axis.substitute(IndexMap::at(item.corner)) + own +
           scope.bind("piece", piece.to(scope.dtype()), Facts::Range{0, (width - 1) / pieceColumns}) * pieceColumns;
       Tile tile{{}, {products_.rows - 1 - products_.row, products_.extentOf(axis) - 1 - axis}};
-      for (const Size& row : rowsOf(scope, item.corner, false))
+      for (const Size& row : s_.hasLanesAlongRows ? rowsOfWarp(scope, item.corner) : rowsOf(scope, item.corner, false))
         for (int next = 0; next < neighbours; ++next)
           tile.positions.push_back(products_.with(products_.with(item.corner, products_.row, row), axis, first + next));
       TileValues values(graph_, tile, scope, p_.memory);
@@ -349,9 +364,9 @@ private:
         nodes = graph_.find([&](const Node& node) {
           return node.kind == Kind::Member && products_.second && node.operands[0] == products_.second->fold;
         });
-      for (auto [node, own] :
+      for (auto [node, part] :
            llvm::zip(nodes, nodes.empty() ? std::vector<Vals>() : exchange(sums, nodes.size(), piece))) {
-        std::vector<Element> elements = elementsOf(own);
+        std::vector<Element> elements = elementsOf(part);
         values.set(node, width == 1 ? std::vector{elements[0], elements[pieceColumns / 4]} : elements);
       }
       values.compute(products_.epilogue);

@@ -51,6 +51,9 @@ public:
     if (!space_.fold || !space_.reaches(space_.products->partLength.value_or(products_->columns),
                                         ProductSchedule::mostListed * s_.columns + 1))
       s_.ranges = findTileRanges(space_, s_.rows(), s_.columns);
+    s_.hasLanesAlongRows = !space_.fold && std::ranges::any_of(space_.graph.find(Kind::Store), [&](int store) {
+      return isMisaligned(space_.graph[store]);
+    });
     layOut();
     chooseCluster();
     addTensorMaps();
@@ -64,6 +67,13 @@ private:
   bool reaches(const Size& size, std::int64_t bound) { return space_.reaches(size, bound); }
   int words() const { return std::max(bytesOf(products_->sums) / 4, 1); }
   bool isSplit() const { return planes_ > 1; }
+
+  /// Whether a store runs along the columns, but in rows that start at no multiple of 8 bytes.
+  bool isMisaligned(const Node& store) const {
+    auto [slope, start] = store.index.split(products_->column);
+    int bytes = bytesOf(store.dtype);
+    return slope == 1 && bytes < 8 && (!space_.buffers.at(store.id).aligned || mod(start, 8 / bytes) != 0);
+  }
 
   Staged stagedOf(const Factor& factor, DType given, bool tf32) {
     Staged tile{.factor = factor, .dtype = given == DType::F32 ? DType::BF16 : given};

@@ -66,6 +66,8 @@ struct ProductSchedule {
   Engine engine = Engine::Threads;
   int groups = 1, columns = 0, values = 0;
   int cluster = 1;
+  /// In the epilogue a lane has one column of all its warp's rows, since the stores could not be vectors.
+  bool hasLanesAlongRows = false;
   /// The groups that load take turns to fill a slot.
   int loaderGroups = 1;
   /// The rows' factor if it stays for a whole item, the other factors of the products for a stretch of their depth, and

@@ -225,12 +225,12 @@ void bindProducts(nb::module_& module) {
   using Optional = std::optional<Tensor>;
   nb::class_<ProductOptions>(module, "ProductOptions").def(nb::init<std::optional<DType>, bool>());
   WEFT_BIND(matmul), WEFT_BIND(contract), WEFT_BIND(einsum), WEFT_BIND(segment_matmul);
-  module.def("attention",
-             [](const Tensor& q, const Tensor& k, const Tensor& v, const Optional& hide, const Optional& bias,
-                const Optional& scale, const Optional& softcap, bool causal, const Optional& keyLengths, const Optional& gate) {
-               auto [output, lse] = attention(q, k, v, {hide, bias, scale, softcap, causal, keyLengths, gate});
-               return std::pair(output, lse);
-             });
+  module.def("attention", [](const Tensor& q, const Tensor& k, const Tensor& v, const Optional& hide,
+                             const Optional& bias, const Optional& scale, const Optional& softcap, bool causal,
+                             const Optional& keyLengths, const Optional& gate) {
+    auto [output, lse] = attention(q, k, v, {hide, bias, scale, softcap, causal, keyLengths, gate});
+    return std::pair(output, lse);
+  });
 }
 
 } // namespace

@@ -105,9 +105,7 @@ def test_a_gate_multiplies_the_weights_after_the_softmax(device):
     q, k, v = inputs(70, 150, heads=2)
     gate = (random(150) > 0).astype(np.float32) * 2
     expected = reference(q, k, v * gate[:, None].astype(BF16), causal=True)
-    check_attention(
-        device, lambda *x: weft.attention(*x[:3], causal=True, gate=x[3]), q, k, v, gate, expected=expected
-    )
+    check_attention(device, lambda *x: weft.attention(*x[:3], causal=True, gate=x[3]), q, k, v, gate, expected=expected)
 
 
 def test_a_nan_in_a_hidden_key_has_no_effect(device):

@@ -11,7 +11,10 @@ import weft
 
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
+from torch.multiprocessing.reductions import StorageWeakRef  # noqa: E402
+
 from weft.torch import explain  # noqa: E402
+from weft.torch._backend import _compile  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -182,8 +185,59 @@ def test_attention_drops_the_same_weights_in_both_passes(device):
         assert abs(events.float().mean().item() - chance) < 5 * (chance / events.numel()) ** 0.5
 
 
+def test_a_mask_made_of_positions_is_not_saved(device):
+    def f(q, documents):
+        i, j = torch.arange(40, device=q.device)[:, None], torch.arange(40, device=q.device)
+        mask = (j <= i) & (documents[:, None] == documents)
+        return F.scaled_dot_product_attention(F.scaled_dot_product_attention(q, q, q, mask), q, q, mask)
+
+    args = torch.randn(2, 40, 16, device=device, requires_grad=True), torch.arange(40, device=device) // 9
+    same(f, *args)
+    out = compiled(f)(*args)
+    assert all(saved.shape[-2:] != (40, 40) for saved in out.grad_fn.saved_tensors)
+
+
+def test_a_loss_saves_no_copy_of_its_logits(device):
+    def f(logits, labels):
+        return F.cross_entropy(logits.float(), labels)
+
+    args = torch.randn(30, 500, device=device).bfloat16().requires_grad_(), torch.arange(30, device=device) * 7
+    args[1][3] = -100
+    same(f, *args, rtol=1e-2, atol=1e-4)
+    loss = compiled(f)(*args)
+    assert [x.data_ptr() for x in loss.grad_fn.saved_tensors if x.numel() > 30] == [args[0].data_ptr()]
+
+
+@pytest.mark.parametrize("part", [slice(2, 5), slice(-3, None), slice(-90, 2), slice(90, None), slice(1, None, 2)])
+def test_the_gradient_of_a_slice(device, part):
+    same(lambda x: x[:, part].sin(), torch.randn(3, 7, device=device, requires_grad=True))
+
+
+def test_the_backward_pass_frees_what_was_saved_as_it_goes(device, monkeypatch):
+    monkeypatch.setattr("weft.torch._memory._LEAST_GAIN", 1)
+    saved, alive = [], []
+
+    def f(x, *weights):
+        for weight in weights:
+            x = (x @ weight).tanh()
+        return x.sum()
+
+    def observe(partition):
+        for region in partition.regions:
+            region.observe = lambda *_: alive.append(sum(not storage.expired() for storage in saved))
+
+    args = [torch.randn(n, 32, device=device).div(6).requires_grad_() for n in (64, *[32] * 12)]
+    same(f, *args)
+    loss = torch.compile(f, backend=lambda graph, inputs: _compile(graph, inputs, {}, observe))(*args)
+    saved += [StorageWeakRef(x.untyped_storage()) for x in loss.grad_fn.saved_tensors if not x.requires_grad]
+    loss.backward()
+    assert 3 <= len(alive) <= 6 and alive[1:] == sorted(set(alive[1:]), reverse=True)
+
+
 def test_random_integers_fill_their_range(device):
-    counts = (compiled(lambda x: torch.randint(-3, 4, (70000,), device=x.device))(torch.ones(1, device=device)) + 3).bincount()
+    counts = (
+        compiled(lambda x: torch.randint(-3, 4, (70000,), device=x.device))(torch.ones(1, device=device)) + 3
+    ).bincount()
     assert len(counts) == 7 and (counts - 10000).abs().max() < 500
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.fx import Graph, Node
 
 import weft
 
-from ._table import aten, precise, translates
+from ._table import arguments_of, aten, fake, is_view, precise, refusal, size_hint, translates
 
 _OPERANDS = "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? noise, float chance, bool causal, float? scale"
 _library = torch.library.Library("weft", "FRAGMENT")
@@ -111,6 +112,31 @@ def _differentiate(ctx: Any, grad: Any, _: Any) -> Any:
 torch.library.register_fake(_forward, _fake_forward)
 torch.library.register_fake(_backward, _fake_backward)
 torch.library.register_autograd(_forward, _differentiate, setup_context=_keep)
+
+
+def mask_makers(graph: Graph) -> set[Node]:
+    """The elementwise ops that make attention's masks out of vectors. Repeated in each kernel, they need no memory and
+    show which tiles are hidden."""
+
+    def is_matrix(node: Node) -> bool:
+        value = fake(node)
+        return isinstance(value, torch.Tensor) and value.dim() > 1 and min(map(size_hint, value.shape[-2:])) > 1
+
+    def mask_of(node: Node) -> Any:
+        return arguments_of(node)[-5] if node.target in (_forward, _backward) else None
+
+    made: dict[Node, None] = {}
+    for node in filter(is_matrix, graph.nodes):
+        is_elementwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
+        is_cheap = is_elementwise or is_view(node) or node.target in (aten.full.default, aten._to_copy.default)
+        if is_cheap and refusal(node) is None and all(x in made for x in node.all_input_nodes if is_matrix(x)):
+            made[node] = None
+    makers: set[Node] = set()
+    for node in reversed(made):
+        users = [user for user in node.users if fake(user) is not None or user.op == "output"]
+        if users and all(user in makers or mask_of(user) is node for user in users):
+            makers.add(node)
+    return makers
 
 
 def _choose(

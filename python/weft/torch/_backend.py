@@ -1,5 +1,6 @@
 """From Dynamo's graph, through AOTAutograd, to forward and backward graphs that call regions."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,13 +8,12 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from .._core import Error, Report
 from .._jit import Function
 from ._attention import attention_as_one_op
 from ._decompositions import decompositions
+from ._memory import split_passes
 from ._partition import Partition
 
 Observer = Callable[[Partition], None]
@@ -23,19 +23,21 @@ def _compile(graph: Any, inputs: list[Any], options: dict[str, Any], observe: Ob
     if unknown := options.keys() - {"fallback"}:
         raise Error(f"the weft back end has no option {', '.join(sorted(unknown))}; it has only fallback")
 
-    def translate(aten_graph: Any, _inputs: list[Any]) -> Any:
-        partition = Partition(aten_graph)
+    def translate(aten_graph: Any, _inputs: list[Any], is_backward: bool = False) -> Any:
+        partition = Partition(aten_graph, is_backward)
         if partition.fallbacks and not options.get("fallback", True):
             raise Error(f"fallback is off, and Weft cannot run {'; '.join(dict.fromkeys(partition.fallbacks))}")
         if observe:
             observe(partition)
-        return make_boxed_func(partition.module.forward)
+        call: Any = functools.partial(partition.module.forward)
+        call._boxed_call = True
+        return call
 
     with attention_as_one_op():
         return aot_autograd(
             fw_compiler=translate,
-            bw_compiler=translate,
-            partition_fn=min_cut_rematerialization_partition,
+            bw_compiler=lambda graph, inputs: translate(graph, inputs, is_backward=True),
+            partition_fn=split_passes,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )(graph, inputs)

@@ -81,7 +81,6 @@ def _over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 translates(aten._softmax)(_over_rows(weft.softmax))
-translates(aten._log_softmax)(_over_rows(weft.log_softmax))
 translates(aten.cumsum.default, takes="c")(_over_rows(weft.cumsum))
 translates(aten.cumprod.default, takes="c")(_over_rows(weft.cumprod))
 translates(aten.logcumsumexp.default)(_over_rows(weft.logcumsumexp))

@@ -96,6 +96,10 @@ def _scatter(out: Any, base: Any, axis: int, indices: Any, values: Any, how: str
     values = _corner(values, indices.shape) if values.ndim else values
     key = [weft.iota(indices.shape, k) for k in range(x.ndim)]
     key[axis] = _in_range(indices, x.shape[axis])
+    if not how and all(size == (1 if k == axis % x.ndim else x.shape[k]) for k, size in enumerate(indices.shape)):
+        # One place in each line, as in a loss's gradient, is a choice that fuses with what reads it.
+        place = weft.check(indices, (indices >= 0) & (indices < x.shape[axis]), "scatter: an index is out of range")
+        return weft.where(weft.iota(x.shape, axis) == place, values, x).reshape(base.shape)
     result = _combined(x, tuple(key), values, _COMBINERS[how]) if how else weft.update(x, tuple(key), values)
     return result.reshape(base.shape)
 

@@ -1,7 +1,8 @@
 """Cuts an ATen graph into regions that Weft runs, with eager PyTorch between them.
 
-Each node gets a level: odd for a region, even for eager ops. Views and arithmetic on sizes get none of their own. They
-are repeated wherever they are used, so a view that leaves a region stays a view, of a base with the expected strides.
+Each node gets a level: odd for a region, even for eager ops. Views, arithmetic on sizes and attention's masks get none
+of their own. They are repeated wherever they are used, so a view that leaves a region stays a view, of a base with the
+expected strides.
 """
 
 import itertools
@@ -11,8 +12,11 @@ from typing import Any
 
 import torch
 from torch.fx import Graph, GraphModule, Node
+from torch.fx.graph import _BoxedCodeGen
 
 from . import _elementwise, _folds, _indexing, _products, _shapes  # noqa: F401 (they fill the table)
+from ._attention import mask_makers
+from ._memory import backward_pieces
 from ._region import Region, axis_order
 from ._table import aten, fake, is_view, refusal, subgraph, tensors_of
 
@@ -25,12 +29,12 @@ def _is_mutation(node: Node) -> bool:
 
 
 class Partition:
-    def __init__(self, source: GraphModule) -> None:
+    def __init__(self, source: GraphModule, is_backward: bool = False) -> None:
         self.regions: list[Region] = []
         #: The op of each node that runs in eager PyTorch, and why.
         self.fallbacks: list[str] = []
         self._levels: dict[Node, int] = {}
-        self._free: set[Node] = set()
+        self._free = mask_makers(source.graph)
         self._last_eager = self._highest = 0
         self._graph = Graph()
         self._outer: dict[Node, Node] = {}
@@ -48,11 +52,14 @@ class Partition:
                 )
         for (level, _), members in sorted(steps.items()):
             if level % 2:
-                self._call_region(members)
+                for piece in backward_pieces(members, self._readers) if is_backward else [members]:
+                    self._call_region(piece)
             else:
                 for node in members:
                     self._outside(node)
         self._outside(end)
+        # It takes its arguments out of a list, so that each is freed after its last use.
+        self._graph.set_codegen(_BoxedCodeGen())
         self.module = GraphModule(source, self._graph)
 
     def _place(self, node: Node) -> None:
@@ -64,7 +71,7 @@ class Partition:
             return
         reason = refusal(node)
         has_tensor_result = any(isinstance(leaf, torch.Tensor) for leaf in torch.utils._pytree.tree_leaves(fake(node)))
-        if subgraph(node) or (reason is None and (is_view(node) or not has_tensor_result)):
+        if node in self._free or subgraph(node) or (reason is None and (is_view(node) or not has_tensor_result)):
             self._free.add(node)
             self._levels[node] = level
             return

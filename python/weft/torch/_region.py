@@ -12,19 +12,17 @@ from .. import _trace
 from .._creation import empty
 from .._jit import Function
 from ._random import Draws
-from ._table import arguments_of, aten, fake, is_own_file, tensors_of, translated
-
-
-def _hint(size: Any) -> int:
-    return size if isinstance(size, int) else size.node.hint or 2**40
+from ._table import arguments_of, aten, fake, is_own_file, size_hint, tensors_of, translated
 
 
 def axis_order(like: Any) -> list[int] | None:
     """A fake tensor's axes from the outermost in memory, unless that is their own order."""
-    strides = [_hint(stride) for stride, size in zip(like.stride(), like.shape, strict=True) if _hint(size) != 1]
+    strides = [
+        size_hint(stride) for stride, size in zip(like.stride(), like.shape, strict=True) if size_hint(size) != 1
+    ]
     if strides == sorted(strides, reverse=True):
         return None
-    return sorted(range(like.dim()), key=lambda axis: -_hint(like.stride(axis)))
+    return sorted(range(like.dim()), key=lambda axis: -size_hint(like.stride(axis)))
 
 
 def _laid_out(value: Any, order: list[int] | None) -> tuple[Any, Any]:

@@ -150,6 +150,15 @@ def _slice_scatter(out: Any, x: Any, part: Any, axis: int, start: Any, end: Any,
     return weft.update(x, along(axis, x.ndim, _slice(start, end, step)), cast(part, out.dtype))
 
 
+@translates(aten.slice_backward, takes=_ANY)
+def _slice_gradient(out: Any, part: Any, shape: list[Any], axis: int, start: Any, end: Any, step: Any) -> Any:
+    """With no step it is a window, which fuses with its readers."""
+    if step != 1:
+        return _slice_scatter(out, weft.zeros(shape, out.dtype), part, axis, start, end, step)
+    first = max(start + shape[axis], 0) if start < 0 else min(start, shape[axis])
+    return weft.window(part, [-first if k == axis % part.ndim else 0 for k in range(part.ndim)], shape, "constant", 0)
+
+
 @translates(aten.select_scatter, takes=_ANY)
 def _select_scatter(out: Any, x: Any, part: Any, axis: int, index: Any) -> Any:
     return weft.update(x, along(axis, x.ndim, index), cast(part, out.dtype))

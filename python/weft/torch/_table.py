@@ -60,6 +60,10 @@ def fake(value: Any) -> Any:
     return torch.fx.node.map_arg(value, lambda node: node.meta.get("val"))
 
 
+def size_hint(size: Any) -> int:
+    return size if isinstance(size, int) else size.node.hint or 2**40
+
+
 def subgraph(value: Any) -> Any:
     """The graph that a node stands for, if it is the body of a higher-order op."""
     if isinstance(value, Node) and value.op == "get_attr":

@@ -144,7 +144,7 @@ def logcumsumexp(call):
 
 
 @_rule
-def attention(q, k, v, hide=None, bias=None, scale=None, softcap=None, causal=False, key_lengths=None, **_):
+def attention(q, k, v, hide=None, bias=None, scale=None, softcap=None, causal=False, key_lengths=None, gate=None, **_):
     (queries, depth), keys, dtype = q.data.shape[-2:], k.data.shape[-2], q.data.dtype
     if q.data.ndim > 2 and k.data.shape[-3]:
         k, v = (x.moved(lambda array: array.repeat(q.data.shape[-3] // array.shape[-3], -3)) for x in (k, v))
@@ -163,5 +163,6 @@ def attention(q, k, v, hide=None, bias=None, scale=None, softcap=None, causal=Fa
     hidden = key > np.arange(queries)[:, None] + lengths - queries if causal else key >= lengths
     scores = _where(hidden if hide is None else hidden | hide, -math.inf, scores)
     blind = (wide(scores.data) == -math.inf).all(-1, keepdims=True)
-    weights = _do("astype", _softmax(_where(blind, 0.0, scores)), dtype=dtype.name)
+    weights = _softmax(_where(blind, 0.0, scores))
+    weights = _do("astype", weights if gate is None else _do("multiply", weights, gate), dtype=dtype.name)
     return _where(blind, 0.0, _do("matmul", weights, v)), _logsumexp(scores, axis=-1)

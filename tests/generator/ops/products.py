@@ -136,6 +136,8 @@ def _attention(d, name):
         options["bias"] = d.input(q.dtype, like_scores(), "halves")
     if d.chance(0.2):
         options["softcap"] = d.choice([2.0, 8.0])
+    if d.chance(0.2):
+        options["gate"] = d.input(q.dtype, like_scores(), "signs")
     if q.ndim > 2 and d.chance(0.3):
         options["key_lengths"] = d.indices(q.dims[:1], k.dims[-2] + 1)
     d.steps(name, q, k, v, **options)
@@ -171,3 +173,18 @@ def _attention_typed_out(d):
     else:
         weights = d.step(style, scores)
     d.step("matmul", d.step("astype", weights, dtype=v.dtype.name), v)
+
+
+@idiom
+def _attention_gradients(d):
+    q, k, v = _attention_operands(d, grouped=False)
+    g = operand(d, q.dtype, (*q.dims[:-1], v.dims[-1]), "signs")
+    scores, effects = (d.step("matmul", a, d.step("matrix_transpose", b)) for a, b in ((q, k), (g, v)))
+    scores = d.step("multiply", scores, 0.125)
+    weights = d.step(d.choice(["exp", "exp", "relu"]), d.step("subtract", scores, d.beside(scores, recipe="halves")))
+    if d.chance(0.6):
+        weights = d.step("where", weights, 0.0, condition=_visible(d, scores))
+    slopes = d.step("multiply", weights, d.step("subtract", effects, d.beside(effects, recipe="small")))
+    d.step("matmul", slopes, k)
+    for left, right in d.sample([(slopes, q), (weights, g)], d.randint(0, 2)):
+        d.step("matmul", d.step("matrix_transpose", left), right)
