@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from harness import DEVICE, INDUCTOR_MODES, Call, Workload, rand, scaled, size_of, workload
+from harness import DEVICE, INDUCTOR_MODES, WORKLOADS, Call, Workload, rand, scaled, size_of, workload
 from products import NARROW
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
@@ -169,3 +169,30 @@ def paged_decode() -> Workload:
     return Workload(
         ours, {"contiguous": partial(weft.attention, q, k, v)}, partial(exact, q, k, v, None), size_of(k, v)
     )
+
+
+def training(depth: int, causal: bool, dropout: float = 0.0) -> Workload:
+    """Both passes, under `torch.compile`. With dropout, the result that is checked is one without."""
+    *arrays, grad = *(x.requires_grad_() for x in inputs(2048, depth)), inputs(2048, depth)[0]
+    sdpa = partial(torch.nn.functional.scaled_dot_product_attention, is_causal=causal)
+    ours = torch.compile(lambda *x, chance: sdpa(*x, dropout_p=chance), backend="weft", dynamic=False)
+
+    def step(forward: Call) -> Any:
+        return torch.autograd.grad(forward(), arrays, grad)
+
+    def reference() -> Any:
+        wide = [x[:1].detach().double().requires_grad_() for x in arrays]
+        return torch.autograd.grad(sdpa(*wide), wide, grad[:1].double())
+
+    return Workload(
+        partial(step, partial(ours, *arrays, chance=dropout)),
+        {name: partial(step, call) for name, call in fused(*arrays, is_causal=causal, dropout_p=dropout).items()},
+        reference,
+        finish=lambda _: tuple(x[:1] for x in step(partial(ours, *arrays, chance=0.0))),
+        operations=14 * grad.numel() * grad.shape[2] * (0.5 if causal else 1),
+    )
+
+
+WORKLOADS["training_full"] = partial(training, 64, False)
+WORKLOADS["training_causal"] = partial(training, 128, True)
+WORKLOADS["training_dropout"] = partial(training, 64, True, 0.1)

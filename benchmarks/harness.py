@@ -1,6 +1,7 @@
 """What the workloads share: their inputs, the peers, and how a call is checked and timed."""
 
 import ctypes
+import gc
 import os
 import statistics
 import subprocess
@@ -171,20 +172,48 @@ def seconds_per_call(call: Call, repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def measure(calls: dict[str, Call], rounds: int = 7) -> dict[str, tuple[float, float]]:
-    """Returns each call's median microseconds and its first call's milliseconds. A peer that fails is left out.
-
-    The calls take turns in every round, so that a drifting clock treats them alike.
-    """
-    first, repeats = {}, {}
+def warmed(calls: dict[str, Call], first: dict[str, float] | None = None) -> dict[str, Call]:
+    """Makes each call once, notes its seconds in `first`, and leaves out a peer that fails."""
+    working = {}
     for name, call in calls.items():
         try:
             seconds_per_call(lambda: None, 1)
-            first[name] = seconds_per_call(call, 1)
-            repeats[name] = max(2, min(2000, int(0.02 / seconds_per_call(call, 2))))
+            taken = seconds_per_call(call, 1)
         except Exception as error:
             if name == "weft":
                 raise
             print(f"  {name} refused: {str(error)[:80]!r}")
-    times = [{name: seconds_per_call(calls[name], count) for name, count in repeats.items()} for _ in range(rounds)]
-    return {name: (1e6 * statistics.median(row[name] for row in times), 1e3 * first[name]) for name in repeats}
+            continue
+        working[name] = call
+        if first is not None:
+            first[name] = taken
+    return working
+
+
+def measure(calls: dict[str, Call], rounds: int = 7, seconds: float = 0.02) -> dict[str, tuple[float, float]]:
+    """Returns each call's median microseconds and its first call's milliseconds.
+
+    The calls take turns in every round, each for about `seconds`, so that a drifting clock treats them alike. One that
+    is far behind them all gets only a first round.
+    """
+    first: dict[str, float] = {}
+    calls = warmed(calls, first)
+    times = {name: [seconds_per_call(call, 2)] for name, call in calls.items()}
+    repeats = {
+        name: max(2, min(2000, int(seconds / time)))
+        for name, (time,) in times.items()
+        if time < max(seconds, 5 * min(map(min, times.values())))
+    }
+    rows = [{name: seconds_per_call(calls[name], count) for name, count in repeats.items()} for _ in range(rounds)]
+    times |= {name: [row[name] for row in rows] for name in repeats}
+    return {name: (1e6 * statistics.median(times[name]), 1e3 * first[name]) for name in calls}
+
+
+def floor_of(case: Workload) -> float:
+    """In seconds, on an H100."""
+    return max(case.moved / BYTES_PER_SECOND, case.operations / OPERATIONS_PER_SECOND)
+
+
+def release() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()

@@ -44,11 +44,10 @@ def main() -> None:
         if best := min((median for peer, (median, _) in times.items() if peer != "weft"), default=None):
             cells.insert(0, f"{best / times['weft'][0]:.2f}x")
         if harness.DEVICE == "cuda":
-            floor = max(case.moved / harness.BYTES_PER_SECOND, case.operations / harness.OPERATIONS_PER_SECOND)
-            cells.insert(0, f"floor {1e6 * floor:.0f}")
+            cells.insert(0, f"floor {1e6 * harness.floor_of(case):.0f}")
         print(f"{title}: {' | '.join(cells)}", flush=True)
         del case
-        torch.cuda.empty_cache()
+        harness.release()
 
 
 if __name__ == "__main__":

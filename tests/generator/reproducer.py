@@ -1,32 +1,14 @@
-"""Saves a program as a folder that `weft run program.mlir` replays."""
-
-import re
+"""Saves a failing case as a folder that `weft run program.mlir --check` replays."""
 
 import numpy as np
 
-from .memory import Layout
-from .running import evaluate, jit, parameters
-
-
-def _flags(folder, name, data, layout):
-    if not isinstance(data, np.ndarray):
-        return [f"--scalar {name}={f'{data.real},{data.imag}' if isinstance(data, complex) else data}"]
-    # The format has no name for bfloat16 or float8.
-    is_own = data.dtype.type.__module__ == "numpy"
-    np.save(folder / f"{name}.npy", data if is_own else data.view(f"V{data.itemsize}"))
-    placed = f"--layout {name}={','.join(map(str, layout.strides(data.shape)))}+{layout.offset}"
-    return [f"--input {name}={name}.npy", *[placed] * (layout != Layout())]
+from .running import evaluate, jit, place
 
 
 @np.errstate(all="ignore")
 def save(folder, program, device):
-    given = parameters(program, evaluate(program))
-    text = jit(program).mlir(*(data for data, _, _ in given))
-    names = re.findall(r"%([\w.]+):", text[: text.index("{")])
-    flags = [
-        flag for own, (data, layout, _) in zip(names, given, strict=True) for flag in _flags(folder, own, data, layout)
-    ]
-    (folder / "program.mlir").write_text(f"// weft: {' '.join(flags)} --device {device} --check\n{text}")
+    arguments, _memory = place(program, evaluate(program), device)
+    jit(program).save_call(folder, *arguments)
 
 
 def save_case(folder, case, failure, device):

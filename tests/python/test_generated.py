@@ -121,7 +121,7 @@ def test_a_planted_fault_is_shrunk_and_saved(monkeypatch, tmp_path):
 def test_the_command_line_replays_a_saved_program(seed, tmp_path, cli):
     case, _, _ = draw_case(seed, extras=(), elements=(0, 100))
     save_case(tmp_path / "saved", case, trial.Failure("fused", "none"), "cpu")
-    cli("run", "saved/program.mlir")
+    cli("run", "saved/program.mlir", "--check")
 
 
 def test_a_worker_survives_a_crash_and_a_hang():

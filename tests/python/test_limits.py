@@ -85,7 +85,7 @@ def test_damaged_text_is_read_or_refused(examples):
         try:
             weft.parse(" ".join(words))
         except weft.Error as error:
-            assert "internal error" not in str(error)  # noqa: PT017
+            assert "internal error" not in str(error)
             refused += 1
     assert 1000 < refused < 3000
 

@@ -8,13 +8,13 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 from ._table import TABLE, aten, overloads
 
 #: Beside those of the core set.
-_MORE = """_log_softmax _adaptive_avg_pool2d _batch_norm_no_update _batch_norm_with_update _batch_norm_with_update_functional
+_MORE = """_adaptive_avg_pool2d _batch_norm_no_update _batch_norm_with_update _batch_norm_with_update_functional
 _native_batch_norm_legit _native_batch_norm_legit_functional _native_batch_norm_legit_no_training arange as_strided_copy
 dist narrow_copy permute_copy tril_indices triu_indices unbind_copy view_copy batch_norm_backward elu glu
 grid_sampler_2d hardtanh index_add index_copy leaky_relu linalg_vector_norm nan_to_num native_batch_norm
 native_batch_norm_backward native_group_norm native_group_norm_backward native_layer_norm native_layer_norm_backward
 upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_bilinear2d upsample_linear1d upsample_trilinear3d
-upsample_bicubic2d"""
+upsample_bicubic2d _log_softmax"""
 
 
 def _for_floats(decomposition: Any) -> Any:
