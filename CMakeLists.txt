@@ -1,29 +1,29 @@
-cmake_minimum_required(VERSION 3.25)
-
-# The build needs the clang that matches its LLVM.
-if(NOT CMAKE_CXX_COMPILER)
-  find_program(CMAKE_CXX_COMPILER clang++-22)
-  find_program(CMAKE_C_COMPILER clang-22)
-  find_program(ccache ccache)
-  if(NOT CMAKE_CXX_COMPILER)
-    message(FATAL_ERROR "Building Weft needs clang and MLIR 22; scripts/install-packages installs them.")
-  elseif(ccache)
-    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR}
-        CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${ccache} CACHE STRING "")
-  endif()
-endif()
+cmake_minimum_required(VERSION 4.4)
 
 project(weft VERSION 0.1.0 DESCRIPTION "A tensor runtime that compiles fused kernels for NVIDIA GPUs and CPUs"
         LANGUAGES C CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Building Weft needs GCC 16, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}.")
+endif()
+
+find_program(ccache ccache)
+if(ccache)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${ccache} CACHE STRING "")
+endif()
 
 option(WEFT_PYTHON "Build the Python module" ON)
 option(WEFT_TESTS "Build the tests and benchmarks" ON)
-set(WEFT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, if anything")
+set(WEFT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, if anything; needs cmake/Clang.cmake")
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_LINKER_TYPE LLD)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
@@ -37,8 +37,11 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-add_compile_options(-Wall -Wextra -Wno-deprecated-declarations -ffunction-sections -fdata-sections -ffp-contract=off)
-add_link_options(-fuse-ld=lld LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id=sha1)
+add_compile_options(-Wall -Wextra -Wno-deprecated-declarations -ffunction-sections -fdata-sections -ffp-contract=off
+                    -fno-semantic-interposition)
+# GCC takes a reference into an MLIR attribute, which the context owns, for one into the temporary handle.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-dangling-reference>)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id=sha1)
 if(WEFT_SANITIZE)
   # The check of function pointers reads the bytes before a function, which generated code lacks.
   add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize=function -O1 -gline-tables-only)

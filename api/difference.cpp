@@ -36,7 +36,7 @@ std::optional<Function::Difference> Function::firstDifference(std::span<const Ar
         compiled.variant.launches.size(), bound.launches().size());
 
   std::vector<Array> memory;
-  std::vector<Argument> hostArguments(arguments.begin(), arguments.end());
+  std::vector<Argument> hostArguments(std::from_range, arguments);
   for (Argument& argument : hostArguments)
     if (const auto* buffer = std::get_if<Buffer>(&argument))
       argument = memory.emplace_back(copyTo(*buffer, Device::cpu()));

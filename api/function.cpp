@@ -25,7 +25,7 @@ std::map<Stage, std::string> Function::dump(std::span<const Argument> arguments,
                                             const std::vector<Stage>& stages) const {
   codegen::Request request = jitOf(state()).pretend(arguments, {}, target);
   request.dumps = stages;
-  if (!target.isCuda() && std::ranges::count(stages, Stage::Ptx))
+  if (!target.isCuda() && std::ranges::contains(stages, Stage::Ptx))
     fail("a CPU has no ptx stage; choose a GPU target such as sm_90");
   return api::reproducing(signature(), request, api::inspect).dumps;
 }

@@ -15,15 +15,15 @@ JitState::JitState(const Program& program, const std::shared_ptr<Shared>& shared
 codegen::Request JitState::requestFor(const runtime::Call& call, const Target& target) const {
   codegen::Request request = api::requestFor(program, target);
   request.example = call.example(binder);
-  request.layouts.assign(call.layouts().begin(), call.layouts().end());
+  request.layouts.assign_range(call.layouts());
   return request;
 }
 
 codegen::Request JitState::pretend(std::span<const Argument> arguments, std::span<const Buffer> results,
                                    const Target& target) const {
   Device device = target.isCuda() ? Device::cuda() : Device::cpu();
-  std::vector<Argument> movedArguments(arguments.begin(), arguments.end());
-  std::vector<Buffer> movedResults(results.begin(), results.end());
+  std::vector<Argument> movedArguments(std::from_range, arguments);
+  std::vector<Buffer> movedResults(std::from_range, results);
   for (Argument& argument : movedArguments)
     if (auto* buffer = std::get_if<Buffer>(&argument))
       buffer->device = device;

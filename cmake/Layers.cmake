@@ -27,7 +27,7 @@ function(weft_library name)
     endif()
   endforeach()
   target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-  target_compile_features(${name} INTERFACE cxx_std_20)
+  target_compile_features(${name} INTERFACE cxx_std_23)
   # Only Weft's own names leave the library, so a host may hold another LLVM.
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
   target_link_options(${name} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-Bsymbolic-functions
@@ -43,13 +43,14 @@ function(weft_library name)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)
 endfunction()
 
-# One precompiled header serves every file that includes MLIR. It saves about 14 s for each.
+# One precompiled header serves every file that includes MLIR.
 add_library(weft_pch OBJECT ${CMAKE_CURRENT_LIST_DIR}/precompiled.cpp)
 target_link_libraries(weft_pch PUBLIC weft_llvm_headers weft_fmt)
 target_precompile_headers(weft_pch PRIVATE ${CMAKE_CURRENT_LIST_DIR}/precompiled.h)
-target_compile_options(weft_pch PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+target_compile_options(weft_pch PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
 function(weft_use_mlir target)
   target_link_libraries(${target} PUBLIC weft_llvm_headers)
   target_precompile_headers(${target} REUSE_FROM weft_pch)
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>) # For ccache.
 endfunction()

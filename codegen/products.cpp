@@ -38,7 +38,7 @@ bool movesSide(const Space& space, const Size& along, int side) {
 
 void moveAxis(Space& space, int from, int to) {
   std::vector<int> order(space.rank());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   order.erase(order.begin() + from);
   order.insert(order.begin() + to, from);
   space.reorder(order);
@@ -65,7 +65,7 @@ void absorbBatch(Space& space, int side) {
 /// Tiles that load the same elements should run at the same time, so the axes that fewest loads have go innermost.
 void orderBatch(Space& space) {
   std::vector<int> order(space.rank()), loads = space.graph.find(Kind::Load), counts;
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   for (int k : order)
     counts.push_back(static_cast<int>(std::ranges::count_if(loads, [&](int load) {
       const Size& index = space.graph[load].index;
@@ -99,9 +99,9 @@ void arrangeProducts(Space& space, const Shape& plane, const std::optional<Size>
   });
   std::vector<int> order, last{numberOf(plane[swaps ? 1 : 0]), numberOf(value), numberOf(plane[swaps ? 0 : 1])};
   for (int k = 0; k < space.rank(); ++k)
-    if (space.extents()[k] != 1 && std::ranges::count(last, k) == 0)
+    if (space.extents()[k] != 1 && !std::ranges::contains(last, k))
       order.push_back(k);
-  order.insert(order.end(), last.begin(), last.end());
+  order.append_range(last);
   space.reorder(order);
 
   for (int k = space.rank() - 4; k >= 0; --k)
@@ -227,7 +227,7 @@ std::vector<Pass> storeFactor(const Space& whole, int number, const AddScratch& 
                    .edited([&, own = -1](Node& node, ElementGraph&) mutable {
                      if (++own == factor.node)
                        node = {.kind = Kind::Load, .dtype = dtype, .id = id, .index = linearise(axes, padded)};
-                     else if (std::ranges::count(factor.faults, own))
+                     else if (std::ranges::contains(factor.faults, own))
                        node = {.kind = Kind::Constant};
                    })
                    .pruned();
@@ -238,7 +238,7 @@ std::vector<Pass> splitProducts(const Space& whole, const Size& partLength, cons
   Space parts = whole;
   Size count = ceilDiv(whole.fold ? whole.extents().back() : ProductGraph(whole).depthLength, partLength);
   std::vector<int> order(whole.rank() + 1);
-  std::iota(order.begin(), order.end(), -1);
+  std::ranges::iota(order, -1);
   parts.reorder(order);
   Space join = parts;
   join.products.reset();
@@ -263,7 +263,7 @@ std::vector<Pass> splitProducts(const Space& whole, const Size& partLength, cons
   FoldStates states(join, join.graph.find(Kind::Fold), count, addScratch);
 
   parts.graph = parts.graph.edited([&, number = -1](Node& node, ElementGraph&) mutable {
-    if (std::ranges::count(epilogue, ++number))
+    if (std::ranges::contains(epilogue, ++number))
       node = {.kind = Kind::Constant};
   });
   if (whole.fold)
@@ -278,7 +278,7 @@ std::vector<Pass> splitProducts(const Space& whole, const Size& partLength, cons
 
   std::vector<int> effects = join.graph.find(&Node::hasEffect), kept, original = ProductGraph(whole).epilogue;
   for (std::size_t k = 0; int effect : whole.graph.find(&Node::hasEffect))
-    if (int own = effects[k++]; std::ranges::count(original, effect))
+    if (int own = effects[k++]; std::ranges::contains(original, effect))
       kept.push_back(own);
   ElementGraph source = join.graph.edited([&](Node& node, ElementGraph& into) {
     if (node.kind == Kind::Member)

@@ -116,7 +116,7 @@ void useBase2(Space& space) {
     };
     std::optional<int> under = maximumUnder(graph, combiners, ++number);
     if (node.kind == Kind::Fold && into[node.operands[0]].dtype == DType::F32 &&
-        std::ranges::count(combiners, node.id, &Combiner::follows)) {
+        std::ranges::contains(combiners, node.id, &Combiner::follows)) {
       std::optional<int> scaled = inBase2(into, node.operands[0]);
       leaders[number] = {node.operands[0] = scaled.value_or(node.operands[0]), scaled.has_value()};
       combiners[node.id].isBase2 = scaled.has_value();

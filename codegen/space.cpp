@@ -146,7 +146,7 @@ std::vector<int> Space::axesByStride(const std::vector<int>& except) const {
   };
   std::vector<int> order;
   for (int k = 0; k < rank(); ++k)
-    if (extents_[k] != 1 && std::ranges::count(except, k) == 0)
+    if (extents_[k] != 1 && !std::ranges::contains(except, k))
       order.push_back(k);
   std::ranges::stable_sort(order, std::greater(), depth);
   return order;
@@ -173,11 +173,11 @@ void Space::normaliseFold(const std::vector<int>& folded) {
   std::vector<int> order = axesByStride(folded);
   order.resize(std::max<std::size_t>(order.size(), 1), -1);
   int kept = static_cast<int>(order.size());
-  order.insert(order.end(), folded.begin(), folded.end());
+  order.append_range(folded);
   reorder(order);
   Shape extents(extents_.begin(), extents_.begin() + kept), inner(extents_.begin() + kept, extents_.end());
   Shape position = IndexMap::axes(kept), joined = delinearise(axis(kept), inner);
-  position.insert(position.end(), joined.begin(), joined.end());
+  position.append_range(joined);
   extents.push_back(product(inner));
   reindex(extents, IndexMap::at(position));
   for (int outer = kept - 2; outer >= 0; --outer)

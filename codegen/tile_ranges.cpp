@@ -46,7 +46,7 @@ public:
                             : op == Add                  ? isAll(term, 0)
                                                          : no_);
       std::vector<int> inputs = isSecond ? std::vector{term} : graph_[fold].operands;
-      roots.insert(roots.end(), inputs.begin(), inputs.end());
+      roots.append_range(inputs);
     }
     std::vector<bool> done(graph_.nodes().size());
     for (int product : products_.products)
@@ -175,7 +175,7 @@ private:
       return std::nullopt;
     static constexpr std::array known{Add,  Subtract, Negative, Abs,       Minimum, Maximum,      FloorDivide,
                                       Cast, Less,     Greater,  LessEqual, Equal,   GreaterEqual, NotEqual};
-    if (std::ranges::count(known, node.op) == 0 || (node.op == FloorDivide && !isUniform(node.operands[1])))
+    if (!std::ranges::contains(known, node.op) || (node.op == FloorDivide && !isUniform(node.operands[1])))
       return std::nullopt;
     std::optional<Range> a = rangeOf(node.operands[0]), b = a ? rangeOf(node.operands.back()) : std::nullopt;
     return b ? deriveArithmetic(node, *a, *b) : std::nullopt;

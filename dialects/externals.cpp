@@ -64,7 +64,7 @@ External externalOf(CudaOp op) {
 std::vector<External> externalsOf(ProgramOp program) {
   std::vector<External> found;
   program.walk([&](CudaOp op) {
-    if (External external = externalOf(op); !std::ranges::count(found, external.symbol, &External::symbol))
+    if (External external = externalOf(op); !std::ranges::contains(found, external.symbol, &External::symbol))
       found.push_back(external);
   });
   return found;

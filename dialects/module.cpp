@@ -125,7 +125,7 @@ void expectSuccess(mlir::MLIRContext* context, Error::Kind kind, llvm::function_
 mlir::Block& parseOps(mlir::MLIRContext* context, std::string_view text, std::string_view fileName,
                       mlir::Block& block) {
   text = withoutByteOrderMark(text);
-  if (text.find('\0') != std::string_view::npos)
+  if (text.contains('\0'))
     fail("{}: a program is UTF-8 text, but this holds zero bytes", fileName);
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, fileName), {});

@@ -102,7 +102,7 @@ Size::Substitution namesBoundBy(mlir::Operation* op) {
 LogicalResult verifySymbols(ProgramOp program) {
   Signature signature = signatureOf(program);
   std::vector<std::string> list = signature.symbols();
-  std::set<std::string> symbols(list.begin(), list.end());
+  std::set<std::string> symbols(std::from_range, list);
   auto check = [&](mlir::Operation* op, const Shape& sizes, const Size::Substitution& bound) {
     for (const Size& size : sizes)
       if (size.anySymbol([&](const std::string& name) {

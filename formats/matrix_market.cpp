@@ -233,7 +233,7 @@ private:
 SparseArrays readMatrixMarket(const std::filesystem::path& path, const SparseDTypes& dtypes) {
   std::string bytes = readFile(path);
   std::string_view text = withoutByteOrderMark(bytes);
-  if (text.find('\0') != std::string_view::npos)
+  if (text.contains('\0'))
     fail("{}: a Matrix Market file is plain text, but this holds zero bytes; is it compressed, or UTF-16?",
          path.string());
   return Reader(text, path.string(), dtypes).run();

@@ -44,7 +44,7 @@ bool Guards::holds(const Condition& condition) {
 }
 
 void Guards::assume(const Condition& guard) {
-  if (std::ranges::find(recorded_, guard) != recorded_.end() || facts_.proves(guard))
+  if (std::ranges::contains(recorded_, guard) || facts_.proves(guard))
     return;
   if (auto symbol = guard.value.withoutConstant().asSymbol(); symbol && guard.test == Condition::Test::NonNegative)
     facts_.setMinimum(*symbol, -guard.value.constant());

@@ -22,9 +22,7 @@ struct Layout {
   /// The strides of buffer number `buffer`, in terms of its shape and of `strideSymbol`s.
   Shape symbolicStrides(const Shape& shape, std::size_t buffer) const;
   static std::string strideSymbol(std::size_t buffer, std::size_t axis);
-  static bool isStrideSymbol(const std::string& name) {
-    return name.starts_with("stride") && name.find('.') != name.npos;
-  }
+  static bool isStrideSymbol(const std::string& name) { return name.starts_with("stride") && name.contains('.'); }
 
   friend bool operator==(const Layout&, const Layout&) = default;
 };

@@ -51,7 +51,7 @@ std::string floatLiteral(const Scalar& value) {
   std::string text = fmt::format("{}", static_cast<float>(real));
   if (value.dtype() == DType::F64 || Scalar::fromReal(value.dtype(), std::strtod(text.c_str(), nullptr)) != value)
     text = fmt::format("{}", real);
-  if (std::isfinite(real) && text.find('.') == std::string::npos)
+  if (std::isfinite(real) && !text.contains('.'))
     text.insert(std::min(text.find('e'), text.size()), ".0");
   return text;
 }

@@ -10,7 +10,7 @@ std::string toString(const Parameter& parameter) {
 
 std::vector<Parameter> Signature::buffers() const {
   std::vector<Parameter> all = arguments;
-  all.insert(all.end(), results.begin(), results.end());
+  all.append_range(results);
   return all;
 }
 

@@ -277,9 +277,7 @@ Size mod(const Size& a, const Size& b) {
 Size min(const Size& a, const Size& b) { return extreme(Size::Kind::Min, a, b); }
 Size max(const Size& a, const Size& b) { return extreme(Size::Kind::Max, a, b); }
 
-Size product(std::span<const Size> sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), Size(1), std::multiplies());
-}
+Size product(std::span<const Size> sizes) { return std::ranges::fold_left(sizes, Size(1), std::multiplies()); }
 
 Shape substitute(const Shape& shape, const Size::Substitution& values) {
   Shape result;

@@ -155,7 +155,7 @@ Tensor alongAxis(Trace& trace, const Tensor& line, int axis, int rank) {
 
 std::vector<int> allAxes(int rank) {
   std::vector<int> axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::iota(axes, 0);
   return axes;
 }
 

@@ -103,7 +103,7 @@ Tensor elementwise(ScalarOp op, const std::vector<Operand>& given) {
   if (row.operands == Operands::Stored || std::ssize(given) != row.arity)
     fail("elementwise: {} does not take {} operands of one dtype", op, given.size());
   Scope trace(row.name, given[0]);
-  std::vector<Tensor> operands(given.begin(), given.end());
+  std::vector<Tensor> operands(std::from_range, given);
   DType dtype = promoteAll(*trace, operands, false);
   bool onlyScalars = llvm::all_of(operands, [](const Tensor& t) { return t.state().weak; });
   if (rankOf(dtype) < rankOf(DType::F32) && (row.operands == Operands::Floats || row.operands == Operands::Inexact))

@@ -118,7 +118,7 @@ Tensor reshape(const Operand& x, const Shape& shape) {
   };
   if (Shape from = x.shape(); unknown != to.end() && from.size() > 1) {
     auto firstChanged = std::ranges::mismatch(from, to, keeps).in1;
-    std::mismatch(from.rbegin(), std::make_reverse_iterator(firstChanged), to.rbegin(), to.rend(), keeps);
+    std::ignore = std::mismatch(from.rbegin(), std::make_reverse_iterator(firstChanged), to.rbegin(), to.rend(), keeps);
     count = trace->resolve(count);
   }
   if (unknown != to.end()) {

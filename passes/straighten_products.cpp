@@ -103,7 +103,7 @@ Shape permuted(const Shape& sizes, const std::vector<int>& order) {
 
 std::vector<int> inOrder(const Shape& shape) {
   std::vector<int> order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   return order;
 }
 

@@ -19,7 +19,7 @@ using cu::driver;
 constexpr std::size_t faultFlagCount = 4096;
 
 bool reportsFaults(const Launch& launch) {
-  return std::ranges::count(launch.arguments, KernelArgument::Kind::FaultFlag, &KernelArgument::kind) > 0;
+  return std::ranges::contains(launch.arguments, KernelArgument::Kind::FaultFlag, &KernelArgument::kind);
 }
 
 class Gpu final : public CudaEngine {

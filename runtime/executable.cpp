@@ -178,7 +178,7 @@ int Executable::run(const Call& call, const Slots& slots, std::span<const std::u
 }
 
 Replays::Key Executable::keyOf(const Call& call, std::span<const std::uint32_t> faultCodes, void* workspace) const {
-  Replays::Key key(call.symbolValues().begin(), call.symbolValues().end());
+  Replays::Key key(std::from_range, call.symbolValues());
   for (std::size_t buffer = 0; buffer < call.layouts().size(); ++buffer)
     key.push_back(reinterpret_cast<std::uintptr_t>(call.data(buffer)));
   for (const HostScalar& line : variant_.scalars)
@@ -186,7 +186,7 @@ Replays::Key Executable::keyOf(const Call& call, std::span<const std::uint32_t> 
       Scalar value = call.scalar(line.operands[0]).cast(line.dtype);
       key.insert(key.end(), {value.bits(0), value.bits(1)});
     }
-  key.insert(key.end(), faultCodes.begin(), faultCodes.end());
+  key.append_range(faultCodes);
   key.insert(key.end(),
              {reinterpret_cast<std::uintptr_t>(workspace), reinterpret_cast<std::uintptr_t>(engine_->faultFlag())});
   return key;

@@ -144,7 +144,7 @@ Outcome obey(int count, char** words) {
   options = own;
   app.parse(count, words);
   for (auto settings : {&Options::scalars, &Options::sizes, &Options::layouts})
-    (options.*settings).insert((options.*settings).begin(), (own.*settings).begin(), (own.*settings).end());
+    (options.*settings).insert_range((options.*settings).begin(), own.*settings);
   options.text = std::move(text);
   return chosen(options);
 }

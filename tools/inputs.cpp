@@ -144,7 +144,7 @@ Inputs::Inputs(const Callable& function, const Options& options, bool withData)
                         .integer());
   sizes.insert(signature.exampleSizes.begin(), signature.exampleSizes.end());
   for (const std::string& symbol : symbols)
-    sizes.emplace(symbol, std::ranges::count(scalarNames, symbol) ? 1 : Signature::defaultSize);
+    sizes.emplace(symbol, std::ranges::contains(scalarNames, symbol) ? 1 : Signature::defaultSize);
 
   std::mt19937_64 random(options.seed);
   auto valueOf = [&](const Size& size) { return size.substitute(sizes).constant(); };

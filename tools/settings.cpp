@@ -27,7 +27,7 @@ std::map<std::string, std::string> parseSettings(const std::vector<std::string>&
   std::map<std::string, std::string> settings;
   for (const std::string& setting : given) {
     std::string name = setting.substr(0, setting.find('='));
-    if (name == setting || std::ranges::count(names, name) == 0)
+    if (name == setting || !std::ranges::contains(names, name))
       fail("{} {}: expected NAME=VALUE, where the program's names are: {}", flag, setting,
            names.empty() ? "(none)" : fmt::format("{}", fmt::join(names, ", ")));
     settings[name] = setting.substr(name.size() + 1);
@@ -61,8 +61,7 @@ matchFiles(const std::vector<std::string>& given, const std::vector<std::string>
   for (const std::string& entry : given) {
     std::string name = entry.substr(0, entry.find('='));
     auto found = std::ranges::find(names, name);
-    bool isPath =
-        name == entry || (found == names.end() && (name.find('/') != name.npos || std::filesystem::exists(entry)));
+    bool isPath = name == entry || (found == names.end() && (name.contains('/') || std::filesystem::exists(entry)));
     if (isPath)
       unnamed.push_back(entry);
     else if (found == names.end())

@@ -6,7 +6,7 @@ namespace weft::codegen::cpu {
 namespace {
 
 bool has(const Target& target, std::string_view feature) {
-  return (target.features + ",").find(fmt::format("+{},", feature)) != std::string::npos;
+  return (target.features + ",").contains(fmt::format("+{},", feature));
 }
 
 } // namespace

@@ -88,7 +88,7 @@ Prefix Board::lookBack(Indices indices, const Size& row, Val step, const Combine
       return llvm::map_to_vector<4>(sources, [&](mlir::Value source) { return k_.loadRelaxed(DType::U64, source); });
     };
     auto missing = [&](const Vals& seen) {
-      return std::accumulate(seen.begin() + 1, seen.end(), seen[0], [](Val a, Val b) { return a & b; }) < mark;
+      return *std::ranges::fold_left_first(seen, [](Val a, Val b) { return a & b; }) < mark;
     };
     Vals seen = k_.repeatWhile(Vals(words, select(lane < duty.count, k_.constant(0UL), mark)), missing, poll);
     State scanned = scanLanes(

@@ -157,7 +157,7 @@ private:
       tiles_.push_back(stagedOf(factor, given, space_.products->tf32));
     if (p.second)
       s_.seconds.tiles = {stagedOf(p.second->factor, p.second->dtype, p.second->tf32)};
-    auto has = [&](Way way) { return std::ranges::count(tiles_, way, &Staged::way) || s_.seconds.has(way); };
+    auto has = [&](Way way) { return std::ranges::contains(tiles_, way, &Staged::way) || s_.seconds.has(way); };
     loaderRegisters_ = has(Way::Computed) ? 104 : has(Way::Copied) ? 56 : 24;
   }
 
@@ -399,7 +399,7 @@ private:
 
 } // namespace
 
-bool RingPlan::has(Way way) const { return std::ranges::count(tiles, way, &Staged::way) > 0; }
+bool RingPlan::has(Way way) const { return std::ranges::contains(tiles, way, &Staged::way); }
 
 bool ProductSchedule::loadsByThreads() const {
   return std::ranges::any_of(std::array{&held, &steps, &seconds},

@@ -73,8 +73,7 @@ private:
   }
 
   char takeOneOf(std::string_view wanted) {
-    return wanted.find(static_cast<char>((text_ >> std::ws).peek())) == wanted.npos ? '\0'
-                                                                                    : static_cast<char>(text_.get());
+    return !wanted.contains(static_cast<char>((text_ >> std::ws).peek())) ? '\0' : static_cast<char>(text_.get());
   }
 
   [[noreturn]] void refuse(const std::string& expected) {
@@ -112,7 +111,7 @@ int main(int count, char** words) try {
   }
   weft::Function function(builder.finish({Parser(words[1], columns).whole()}));
 
-  std::vector<weft::Argument> arguments(data.begin(), data.end());
+  std::vector<weft::Argument> arguments(std::from_range, data);
   weft::Array result = weft::copyTo(function(arguments, {.device = device})[0], weft::Device::cpu());
   for (std::int64_t i = 0; i < result.count(); ++i)
     std::cout << result.at(i).real() << ' ';

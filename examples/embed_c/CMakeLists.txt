@@ -1,5 +1,6 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(embed_c C)
+set(CMAKE_C_STANDARD 23)
 
 find_package(weft 0.1 REQUIRED)
 

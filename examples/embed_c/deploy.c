@@ -15,7 +15,7 @@ static void check(weft_status status) {
 }
 
 int main(int count, char** words) {
-  weft_function* plan = NULL;
+  weft_function* plan = nullptr;
   check(weft_plan_load(count > 1 ? words[1] : "smooth.plan", &plan));
   weft_options options = {.size = sizeof options};
   check(weft_plan_largest_workspace(plan, &options.workspace_bytes));
@@ -26,8 +26,8 @@ int main(int count, char** words) {
   weft_device cpu = {WEFT_CPU, 0};
   weft_dtype f32 = {WEFT_FLOAT, 32, 1};
   weft_tensor arguments[] = {{x, cpu, 1, f32, &length, &backwards, 4 * sizeof(float)},
-                             {&rate, cpu, 0, f32, NULL, NULL, 0}};
-  weft_tensor result = {y, cpu, 1, f32, &length, NULL, 0};
+                             {&rate, cpu, 0, f32, nullptr, nullptr, 0}};
+  weft_tensor result = {y, cpu, 1, f32, &length, nullptr, 0};
   check(weft_run(plan, &(weft_call){arguments, 2, &result, 1}, &options));
   printf("%g %g %g\n", y[0], y[1], y[2]);
   free(options.workspace);

@@ -270,7 +270,7 @@ void bindDispatcher(nb::module_& module) {
       .def("stage_for", [](Dispatcher& self, const std::string& name, const std::string& target,
                            const nb::args& positional, const nb::kwargs& named) {
         auto stage = static_cast<Stage>(std::ranges::find(stageNames, name) - stageNames.begin());
-        if (std::ranges::count(stageNames, name) == 0)
+        if (!std::ranges::contains(stageNames, name))
           fail("unknown stage '{}'; use one of {}", name, fmt::join(stageNames, ", "));
         return self.inspect(positional, named, target, [&](const Function& f, Arguments arguments, const Target& t) {
           return f.dump(arguments, t, {stage})[stage];

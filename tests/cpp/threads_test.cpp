@@ -43,7 +43,7 @@ std::int64_t bytesOfLoadedCode() {
   std::ifstream maps("/proc/self/maps");
   std::int64_t bytes = 0;
   for (std::string line; std::getline(maps, line);)
-    if (line.find(" r-xp 00000000 00:00 0") != line.npos && line.find('[') == line.npos)
+    if (line.contains(" r-xp 00000000 00:00 0") && !line.contains('['))
       bytes += std::stoll(line.substr(line.find('-') + 1), nullptr, 16) - std::stoll(line, nullptr, 16);
   return bytes;
 }

@@ -54,7 +54,7 @@ std::vector<int> run(const std::string& body, unsigned blocks, unsigned threads)
 
 std::vector<int> tabulate(int count, const std::function<int(int)>& value) {
   std::vector<int> values(count);
-  std::iota(values.begin(), values.end(), 0);
+  std::ranges::iota(values, 0);
   std::ranges::transform(values, values.begin(), value);
   return values;
 }

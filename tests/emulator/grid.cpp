@@ -60,7 +60,7 @@ std::mt19937& generator() {
 
 std::vector<unsigned> shuffled(unsigned count) {
   std::vector<unsigned> order(count);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::shuffle(order, generator());
   return order;
 }

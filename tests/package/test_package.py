@@ -12,13 +12,14 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 HERE = Path(__file__).parent
+PATH = os.pathsep.join([*(os.path.dirname(shutil.which(tool)) for tool in ("g++", "cmake")), "/usr/bin", "/bin"])
 
 
 @pytest.fixture
 def run(tmp_path):
     def run(*words, status=0, **settings):
         environment = {name: value for name, value in os.environ.items() if not name.startswith(("WEFT", "PYTHON"))}
-        environment |= {"WEFT_CACHE_DIR": str(tmp_path / "cache"), "CUDA_HOME": "/nowhere", "PATH": "/usr/bin:/bin"}
+        environment |= {"WEFT_CACHE_DIR": str(tmp_path / "cache"), "CUDA_HOME": "/nowhere", "PATH": PATH}
         done = subprocess.run(
             list(map(str, words)), cwd=tmp_path, env=environment | settings, capture_output=True, text=True, check=False
         )
@@ -70,10 +71,10 @@ def test_the_calculator(run, build_example, prefix):
 
 
 def test_pkg_config_strict_c_and_dlpack(run, flags):
-    strict = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+    strict = ["gcc", "-std=c23", "-Wall", "-Wextra", "-pedantic", "-Werror"]
     run(*strict, ROOT / "examples/embed_c/prepare.c", *flags("weft"), "-o", "prepare")
     run(*strict, ROOT / "examples/embed_c/deploy.c", *flags("weft-runtime"), "-o", "deploy")
-    run(*strict, HERE / "dlpack_user.c", *flags("weft"), "-o", "user")
+    run(*strict, "-std=c99", HERE / "dlpack_user.c", *flags("weft"), "-o", "user")  # The headers suit older hosts.
     assert [run("./prepare"), run("./deploy"), run("./user")] == ["4 6 3 1.5", "4 5 3.75", "4 9"]
 
 
@@ -82,7 +83,7 @@ def test_a_host_with_another_llvm(run, flags):
         pytest.skip("the system's default LLVM is Weft's own version")
     llvm = [f"-I{run('llvm-config', '--includedir')}", *run("llvm-config", "--ldflags", "--libs").split()]
     for libraries in (llvm + flags("weft"), flags("weft") + llvm):
-        run("g++", "-std=c++20", HERE / "other_llvm.cpp", *libraries, "-o", "host")
+        run("g++", "-std=c++23", HERE / "other_llvm.cpp", *libraries, "-o", "host")
         assert run("./host", WEFT_CACHE_DIR="/proc/none") == "42"
 
 

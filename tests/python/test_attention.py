@@ -225,6 +225,18 @@ def test_a_mask_whose_arithmetic_wraps(device):
     check_attention(device, f, q, k, v, offset, expected=reference(q, k, v, hide=np.arange(300) <= 200))
 
 
+@pytest.mark.parametrize("dtype", [BF16, np.float32], ids=name)
+@pytest.mark.parametrize("offset", [-1, 1])
+def test_a_tile_is_not_skipped_if_only_its_corner_shows(device, dtype, offset):
+    def f(q, k, v):
+        i, j = positions(weft, q, k)
+        return weft.attention(q, k, v, hide=j != i + offset)
+
+    q, k, v = inputs(300, 300, 16, dtype)
+    i, j = positions(np, q, k)
+    check_attention(device, f, q, k, v, expected=reference(q, k, v, hide=j != i + offset))
+
+
 def divided_last(q, k, v):
     s = weft.einsum("bhqd,bhkd->bhqk", q, k) * 0.25
     p = weft.exp(s - s.max(-1, keepdims=True))

@@ -99,6 +99,13 @@ def test_an_entry_under_another_key_is_not_used(run, cache):
     assert run(3) == COMPILED
 
 
+@pytest.mark.gpu
+@pytest.mark.skipif("emulator" not in os.environ.get("WEFT_CUDA_DRIVER", ""), reason="needs the emulator")
+def test_each_architecture_has_its_own_entry(run):
+    counts = [run(device="cuda", env={"WEFT_EMULATOR_SM": sm}) for sm in ("80", "90", "80", "90")]
+    assert counts == [COMPILED, COMPILED, FROM_DISK, FROM_DISK]
+
+
 def test_sixteen_processes_on_an_empty_cache(run, cache):
     with ThreadPoolExecutor(16) as pool:
         assert set(pool.map(run, [2, 3, 4, 5] * 4)) <= {COMPILED, FROM_DISK}

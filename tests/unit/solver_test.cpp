@@ -13,7 +13,7 @@ const Size n = Size::symbol("n"), m = Size::symbol("m"); // NOLINT(bugprone-thro
 TEST_CASE("the solver agrees with trying every point") {
   std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   auto upTo = [&](int most) { return static_cast<int>(random() % (most + 1)); };
-  std::function<Size(int)> draw = [&](int depth) -> Size {
+  auto draw = [&](this const auto& draw, int depth) -> Size {
     if (depth == 0)
       return std::array<Size, 3>{n, m, upTo(16) - 4}[upTo(2)];
     Size a = draw(depth - 1), b = draw(upTo(depth - 1));
