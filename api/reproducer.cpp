@@ -45,7 +45,7 @@ std::string api::flagsLine(const Signature& signature, const codegen::Request& r
   for (const std::string& symbol : signature.symbols())
     line += fmt::format(" --size {}={}", symbol, request.example.at(symbol));
   std::vector<Parameter> buffers = signature.buffers();
-  for (auto [index, layout, buffer] : llvm::enumerate(request.layouts, buffers)) {
+  for (const auto& [index, layout, buffer] : llvm::enumerate(request.layouts, buffers)) {
     if (buffer.isScalar || layout == Layout::dense(buffer.shape.size(), isCuda))
       continue;
     std::vector<std::int64_t> strides;

@@ -18,11 +18,8 @@ FoldStates::FoldStates(const Space& space, const Nodes& folds, const Size& slots
         extents[axis] = 1;
     Size count = space.inProgramSymbols(space.most(slots * product(extents)));
     for (int member = 0; int operand : graph[fold].operands)
-      members_.push_back({graph[fold].id,
-                          member++,
-                          addScratch(count * bytesOf(graph[operand].dtype)),
-                          {graph[operand].dtype, {count}, {1}, true},
-                          extents});
+      members_.push_back({graph[fold].id, member++, addScratch(count * bytesOf(graph[operand].dtype)),
+                          BufferInfo{graph[operand].dtype, {count}, {1}, true}, extents});
   }
 }
 

@@ -14,7 +14,7 @@ Storage::Storage(ProgramOp program, const Guards& guards, std::span<const Layout
     lines_[value] = static_cast<int>(scalars_.size());
     scalars_.push_back(std::move(line));
   };
-  for (auto [index, value, extra] :
+  for (const auto& [index, value, extra] :
        llvm::enumerate(program.body().getArguments(), program.getHeader().getValue().arguments))
     if (!isTensor(value)) {
       add(value, {.source = Source::Argument, .operands = {static_cast<int>(index)}});

@@ -143,7 +143,8 @@ ParseResult ReturnOp::parse(Parser& parser, State& state) {
 }
 
 void ReturnOp::print(Printer& printer) {
-  for (auto [index, value, name] : llvm::enumerate(getValues(), getNames().getAsValueRange<mlir::StringAttr>())) {
+  for (const auto& [index, value, name] :
+       llvm::enumerate(getValues(), getNames().getAsValueRange<mlir::StringAttr>())) {
     printer << (index ? ", " : " ") << typed(printer, value) << " as ";
     printer.printKeywordOrString(name);
   }

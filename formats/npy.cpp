@@ -35,7 +35,7 @@ public:
     std::string_view order = valueOf(text, "fortran_order");
     fortran = order.starts_with("True");
     std::string_view sizes = valueOf(text, "shape");
-    if ((!fortran && !order.starts_with("False")) || !sizes.starts_with('(') || sizes.find(')') == sizes.npos)
+    if ((!fortran && !order.starts_with("False")) || !sizes.starts_with('(') || !sizes.contains(')'))
       damaged();
     for (sizes = skip(sizes.substr(1), " "); sizes[0] != ')'; sizes = skip(sizes, "L, ")) {
       auto [end, error] = std::from_chars(sizes.begin(), sizes.end(), shape.emplace_back());
@@ -107,7 +107,7 @@ Array readNpy(const std::filesystem::path& path, std::optional<DType> wanted) {
   DType dtype = header.dtype(wanted);
   if (header.fortran)
     std::ranges::reverse(header.shape);
-  Array array{{}, bytes};
+  Array array{Buffer(), bytes};
   try {
     static_cast<Buffer&>(array) = Buffer::dense(bytes->data() + start, dtype, header.shape);
   } catch (const Error& error) {

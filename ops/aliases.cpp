@@ -121,7 +121,7 @@ Tensor alias(Trace& trace, const Tensor& source, Step step) {
 }
 
 Tensor alias(Trace& trace, const Tensor& source, Shape shape, Shape coordinates) {
-  return alias(trace, source, {std::move(shape), {std::move(coordinates), Boundary::Unchecked}});
+  return alias(trace, source, {std::move(shape), IndexMap{std::move(coordinates), Boundary::Unchecked}});
 }
 
 Tensor aliasWithFill(Trace& trace, const Tensor& source, Step step, const Tensor& fill) {

@@ -237,7 +237,7 @@ Tensor gather(const Operand& x, const Tensor& indices, int axis, const GatherOpt
     Tensor result = gather(x, safe, axis, {options.boundary, options.fill});
     return where(trace->wrap(spread(*trace, keep, result.shape(), axis)), result, astype(options.fill, x.dtype()));
   }
-  Step step{indices.shape(), {{}, options.boundary}};
+  Step step{indices.shape(), IndexMap{{}, options.boundary}};
   step.shape.insert(step.shape.begin(), from.begin(), from.begin() + axis);
   step.shape.insert(step.shape.end(), from.begin() + axis + 1, from.end());
   checkShape(*trace, step.shape);
@@ -265,7 +265,7 @@ Tensor take_along_axis(const Operand& x, const Tensor& indices, int axis) {
   Shape shape = broadcastShape(*trace, std::array{indices, full(others, false)}), wide = shape;
   wide[axis] = from[axis];
   Step step{shape,
-            {IndexMap::axes(shape.size())},
+            IndexMap{IndexMap::axes(shape.size())},
             {read(*trace, broadcast_to(wrapNegative(*trace, indices, from[axis]), shape))}};
   step.map.coordinates[axis] = IndexMap::operand(0);
   return detach(*trace, alias(*trace, broadcast_to(x, wide), step));

@@ -68,8 +68,9 @@ std::pair<Pattern, Sorted> transposeWith(Trace& trace, const Pattern& pattern, S
   DType indices = indexType(trace, pattern.columns.dtype(), max(pattern.nnz(), max(pattern.height(), pattern.width)));
   values.push_back(astype(pattern.rows(), indices));
   Sorted sorted = sortEntries(trace, astype(pattern.columns, indices), pattern.width, values);
-  return {{offsetsOfRows(sorted.keys, pattern.width, indices), sorted.values.back(), pattern.height(), pattern.tidy},
-          sorted};
+  return {
+      Pattern{offsetsOfRows(sorted.keys, pattern.width, indices), sorted.values.back(), pattern.height(), pattern.tidy},
+      sorted};
 }
 
 /// Where each column would go in its row of a tidy pattern, and whether it is there.
@@ -91,11 +92,11 @@ AddPlan mergeTidy(Trace& trace, const Pattern& left, const Pattern& right) {
          rights = astype(iota({right.nnz()}) + inLeft - take(pairs, inLeft), indices);
   Size count = trace.addCount(read(trace, astype(subtract(most, index(pairs, {Tensor(-1)})), DType::I64)), most);
   Tensor offsets = astype(left.offsets, indices) + astype(right.offsets, indices) - take(pairs, left.offsets);
-  return {
-      {offsets, place(place(empty({count}, indices), rights, right.columns), lefts, left.columns), left.width, true},
-      lefts,
-      rights,
-      {found}};
+  return {Pattern{offsets, place(place(empty({count}, indices), rights, right.columns), lefts, left.columns),
+                  left.width, true},
+          lefts,
+          rights,
+          {found}};
 }
 
 } // namespace
@@ -120,11 +121,8 @@ Merged merge(Trace& trace, const Tensor& rows, const Tensor& columns, const Size
          keys = select(sorted.keys, heads);
   Tensor offsets = search(keys, arange(0, height + 1, 1, wide) * width);
   Tensor places = place(empty({count}, indices), sorted.order, cumsum(heads, 0) - 1);
-  return {{astype(offsets, indices), astype(keys % width, indices), width, true},
-          sorted.order,
-          pad(select(iota({count}, 0, counter), heads), {{0, 1}}, Boundary::Constant, count),
-          places,
-          sorted.values};
+  return {Pattern{astype(offsets, indices), astype(keys % width, indices), width, true}, sorted.order,
+          pad(select(iota({count}, 0, counter), heads), {{0, 1}}, Boundary::Constant, count), places, sorted.values};
 }
 
 Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, const Size& height, const Size& width,
@@ -149,7 +147,7 @@ Csr from_coo(const Operand& rows, const Tensor& columns, const Tensor& values, c
   }
   DType indices = indexType(*trace, columns.dtype(), max(count, max(width, height)));
   Sorted sorted = sortEntries(*trace, astype(row, indices), height, {astype(column, indices), values});
-  return {{offsetsOfRows(sorted.keys, height, indices), sorted.values[0], width}, sorted.values[1]};
+  return {Pattern{offsetsOfRows(sorted.keys, height, indices), sorted.values[0], width}, sorted.values[1]};
 }
 
 Csr from_dense(const Operand& dense) {
@@ -160,7 +158,7 @@ Csr from_dense(const Operand& dense) {
   DType indices = counterFor(*trace, (shape[0] + 1) * (shape[1] + 1));
   Tensor kept = astype(dense, DType::Bool), rows = select(iota(shape, 0, indices), kept),
          columns = select(iota(shape, 1, indices), kept), values = select(dense, kept);
-  return {{offsetsOfRows(rows, shape[0], indices), columns, shape[1], true}, values};
+  return {Pattern{offsetsOfRows(rows, shape[0], indices), columns, shape[1], true}, values};
 }
 
 Transposition transpose_with_permutation(const Pattern& pattern) {

@@ -14,7 +14,7 @@ Tensor narrow(Trace& trace, const Tensor& x, int axis, const Size& first, const 
   Shape shape = x.shape(), coordinates = IndexMap::axes(shape.size());
   shape[axis] = count;
   coordinates[axis] = coordinates[axis] + first;
-  return alias(trace, x, {shape, {coordinates, boundary}});
+  return alias(trace, x, {shape, IndexMap{coordinates, boundary}});
 }
 
 /// Whether writes through a handle land on evenly spaced elements of its storage, as they must for NumPy to give a
@@ -54,7 +54,7 @@ Tensor view(const Operand& x, const Shape& shape, const Shape& coordinates, Boun
   Scope trace("view", x);
   if (std::ssize(coordinates) != x.rank())
     trace->refuse("needs {} coordinates for {}, not {}", x.rank(), trace->describe(x), coordinates.size());
-  return aliasWithFill(*trace, x, {shape, {coordinates, boundary}}, value);
+  return aliasWithFill(*trace, x, {shape, IndexMap{coordinates, boundary}}, value);
 }
 
 Tensor window(const Operand& x, const Window& options) {
@@ -65,7 +65,7 @@ Tensor window(const Operand& x, const Window& options) {
     trace->refuse("{} needs {} offsets, sizes and strides, not {}, {} and {}", trace->describe(x), rank,
                   options.offsets.size(), options.sizes.size(),
                   options.strides.empty() ? rank : options.strides.size());
-  Step step{options.sizes, {{}, options.boundary}};
+  Step step{options.sizes, IndexMap{{}, options.boundary}};
   for (auto [k, offset] : llvm::enumerate(options.offsets)) {
     std::optional<Size> start = offset.asSize();
     if (!start && (!isInteger(offset.dtype()) || offset.rank() != 0))
@@ -287,7 +287,7 @@ Tensor concat(const std::vector<Tensor>& tensors, int axis) {
   }
   DType dtype = result_type(tensors);
   Tensor result = zeros(shape, dtype);
-  for (auto [k, tensor, start] : llvm::enumerate(tensors, starts)) {
+  for (const auto& [k, tensor, start] : llvm::enumerate(tensors, starts)) {
     Tensor part = tensor.dtype() == dtype ? tensor : astype(tensor, dtype);
     if (tensors.size() > maxFusedParts) {
       write(*trace, narrow(*trace, result, axis, start, part.shape()[axis], Boundary::Unchecked), read(*trace, part));

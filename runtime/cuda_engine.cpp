@@ -24,7 +24,7 @@ bool reportsFaults(const Launch& launch) {
 
 class Gpu final : public CudaEngine {
 public:
-  explicit Gpu(int ordinal) : facts_{ordinal, {}, 0} {
+  explicit Gpu(int ordinal) : facts_{ordinal, Target(), 0} {
     facts_.target = {10 * attribute(cu::capabilityMajor) + attribute(cu::capabilityMinor), driver().cudaVersion};
     facts_.multiprocessors = attribute(cu::multiprocessorCount);
     check(driver().deviceMemory(&memoryBytes_, ordinal), "reading the memory size");

@@ -46,6 +46,7 @@ add_subdirectory(fuzz)
 # tests/package builds these against the installed package. This only gives clang-tidy their flags.
 add_library(weft_linted OBJECT EXCLUDE_FROM_ALL package/other_llvm.cpp package/dlpack_user.c
             ../examples/calculator/calculator.cpp ../examples/embed_c/deploy.c ../examples/embed_c/prepare.c)
+set_source_files_properties(package/dlpack_user.c PROPERTIES COMPILE_OPTIONS -std=c99)
 target_link_libraries(weft_linted PRIVATE weft weft_llvm_headers)
 
 add_executable(weft-example-saxpy ${PROJECT_SOURCE_DIR}/examples/saxpy.cpp)

@@ -38,8 +38,7 @@ public:
     cpu::MapSchedule schedule = cpu::scheduleMap(space, cpu::vectorBytesOf(target_));
     cpu::CpuKernel kernel(module, name, target_);
     cpu::emitMapKernel(kernel, space, schedule);
-    return {{name, product(schedule.blocks), 1, workOf(space), kernel.finish()},
-            schedule.description,
+    return {Launch{name, product(schedule.blocks), 1, workOf(space), kernel.finish()}, schedule.description,
             schedule.wideIndices};
   }
 
@@ -54,7 +53,7 @@ public:
     bool wide = space.needsWideIndices(0);
     cpu::CpuKernel kernel(module, name, target_);
     Size tasks = cpu::emitFoldKernel(kernel, space, schedule, wide);
-    return {{name, tasks, 1, workOf(space), kernel.finish()}, schedule.description, wide};
+    return {Launch{name, tasks, 1, workOf(space), kernel.finish()}, schedule.description, wide};
   }
 
   std::variant<Emitted, std::vector<Pass>> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name,
@@ -67,7 +66,7 @@ public:
     Size tasks = cpu::emitProductKernel(kernel, space, schedule, wide);
     ProductGraph products(space);
     Size work = product(products.batch) * products.rows * products.columns * (products.depthLength + products.values);
-    return Emitted{{name, tasks, 1, work, kernel.finish()}, schedule.description, wide};
+    return Emitted{Launch{name, tasks, 1, work, kernel.finish()}, schedule.description, wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

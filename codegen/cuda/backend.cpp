@@ -104,7 +104,8 @@ public:
     cuda::MapSchedule schedule = cuda::scheduleMap(space);
     cuda::GpuKernel kernel(module, name, target_, schedule.threads);
     cuda::emitMapKernel(kernel, space, schedule);
-    return {{name, schedule.blocks, schedule.threads, 0, finish(kernel)}, schedule.description, schedule.wideIndices};
+    return {Launch{name, schedule.blocks, schedule.threads, 0, finish(kernel)}, schedule.description,
+            schedule.wideIndices};
   }
 
   SortLimits sortLimits(Space& space) override { return cuda::sortLimits(space, target_); }
@@ -118,7 +119,8 @@ public:
     bool wide = space.needsWideIndices(grid.blocks * grid.teamsPerBlock);
     cuda::GpuKernel kernel(module, name, target_, grid.maxThreads);
     cuda::emitFoldKernel(kernel, space, schedule, grid, board, wide);
-    return {{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes()}, schedule.description, wide};
+    return {Launch{name, grid.blocks, grid.threads, 0, finish(kernel), kernel.largeBytes()}, schedule.description,
+            wide};
   }
 
   std::variant<Emitted, std::vector<Pass>> emitProducts(Space& space, mlir::ModuleOp module, const std::string& name,
@@ -131,10 +133,9 @@ public:
     bool wide = space.needsWideIndices(schedule.items * 2);
     cuda::GpuKernel kernel(module, name, target_, schedule.threads());
     cuda::emitProductKernel(kernel, space, schedule, wide);
-    return Emitted{{name, schedule.items * schedule.cluster, schedule.threads(), 0, finish(kernel), kernel.largeBytes(),
-                    schedule.tensorMaps, schedule.cluster},
-                   schedule.description,
-                   wide};
+    return Emitted{Launch{name, schedule.items * schedule.cluster, schedule.threads(), 0, finish(kernel),
+                          kernel.largeBytes(), schedule.tensorMaps, schedule.cluster},
+                   schedule.description, wide};
   }
 
   llvm::TargetMachine& machine() override { return *machine_; }

@@ -50,7 +50,7 @@ Multiplier::Multiplier(GpuKernel& kernel, const ProductSchedule& schedule, DType
                        mlir::Value scratch)
     : k_(kernel), schedule_(schedule), sums_(sums), warp_(warp), lane_(kernel.threadIndex() % warpSize),
       base_(chunkNumber(kernel, memory)), scratch_(scratch),
-      spilled_{.factor = {}, .span = warpRows, .depth = schedule.columns, .dtype = sums} {}
+      spilled_{.factor = Factor(), .span = warpRows, .depth = schedule.columns, .dtype = sums} {}
 
 Vals Multiplier::zeros(int columns) const {
   return Vals(columns / (isComplex(sums_) ? 1 : 2), k_.constant(Scalar::fromBits(realType(sums_), 0)));

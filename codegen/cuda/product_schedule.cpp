@@ -192,7 +192,7 @@ private:
       if (bytesOf(node.dtype) != 2 || ElementGraph::usesBound(node.index) || !node.index.uses(toString(p.row)) ||
           !node.index.uses(toString(p.column)))
         continue;
-      Staged tile{.factor = {load, p.row, p.column}, .dtype = node.dtype};
+      Staged tile{.factor = Factor{load, p.row, p.column}, .dtype = node.dtype};
       findWay(tile, load);
       if (tile.way == Way::Bulk && s_.terms.tiles.empty())
         s_.terms.tiles = {tile};

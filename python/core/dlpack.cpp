@@ -26,7 +26,7 @@ struct Versioned {
 
 template <class Wrapper> nb::object wrap(const Array& source) {
   auto* array = new Array(source);
-  auto* wrapper = new Wrapper{};
+  auto* wrapper = new Wrapper();
   wrapper->tensor = toDlpack(*array);
   wrapper->context = array;
   wrapper->release = [](Wrapper* self) {

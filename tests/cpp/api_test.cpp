@@ -86,8 +86,8 @@ TEST_CASE("what would end the process in LLVM is thrown") {
 TEST_CASE("messages give the C++ source line") {
   Builder builder("bad");
   Tensor x = builder.input("x", DType::F32, {2}), y = builder.input("y", DType::F32, {3});
-  CHECK_THROWS_WITH(x + y, WEFT_CONTAINS("add: cannot broadcast f32[2] with f32[3]") &&
-                               WEFT_CONTAINS(std::to_string(__LINE__) + ")"));
+  CHECK_THROWS_WITH(x + y, WEFT_CONTAINS("add: cannot broadcast f32[2] with f32[3]"));
+  CHECK_THROWS_WITH(x + y, WEFT_CONTAINS("api_test.cpp:" + std::to_string(__LINE__) + ")"));
 }
 
 TEST_CASE("comparing tells NaN, infinity and the sign of zero apart") {

@@ -17,7 +17,7 @@ void fuzzing::fuzz(std::string_view bytes) {
             Sharing::OwnerOnly);
   try {
     std::size_t variants = runtime::loadCached(key).variants.size();
-    runtime::addToCache(key, {});
+    runtime::addToCache(key, Variant());
     require(runtime::loadCached(key).variants.size() >= std::min<std::size_t>(variants + 1, 64),
             "an entry takes another variant, whatever it held");
   } catch (const Error& error) {

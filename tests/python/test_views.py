@@ -150,6 +150,11 @@ def test_take(device):
     check(device, weft.take, x, indices, expected=np.take)
 
 
+def test_float_indices_are_refused():
+    with pytest.raises(weft.Error, match="take_along_axis: .*integer"):
+        weft.take_along_axis(random((2, 3)), random((2, 1)), 1)
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.int64, np.uint64], ids=name)
 def test_gather_modes(device, dtype):
     limits = np.iinfo(dtype)
