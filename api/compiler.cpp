@@ -5,6 +5,8 @@
 #include "api/reproducer.h"
 #include "ir/fail.h"
 
+#include <algorithm>
+
 namespace weft::api {
 namespace {
 

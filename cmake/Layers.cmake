@@ -43,14 +43,18 @@ function(weft_library name)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)
 endfunction()
 
-# One precompiled header serves every file that includes MLIR.
-add_library(weft_pch OBJECT ${CMAKE_CURRENT_LIST_DIR}/precompiled.cpp)
-target_link_libraries(weft_pch PUBLIC weft_llvm_headers weft_fmt)
-target_precompile_headers(weft_pch PRIVATE ${CMAKE_CURRENT_LIST_DIR}/precompiled.h)
-target_compile_options(weft_pch PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+# With clang, one precompiled header serves every file that includes MLIR. GCC's would save little, and no two build
+# folders could share their objects through ccache.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_library(weft_pch OBJECT ${CMAKE_CURRENT_LIST_DIR}/precompiled.cpp)
+  target_link_libraries(weft_pch PUBLIC weft_llvm_headers weft_fmt)
+  target_precompile_headers(weft_pch PRIVATE ${CMAKE_CURRENT_LIST_DIR}/precompiled.h)
+  target_compile_options(weft_pch PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+endif()
 
 function(weft_use_mlir target)
   target_link_libraries(${target} PUBLIC weft_llvm_headers)
-  target_precompile_headers(${target} REUSE_FROM weft_pch)
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>) # For ccache.
+  if(TARGET weft_pch)
+    target_precompile_headers(${target} REUSE_FROM weft_pch)
+  endif()
 endfunction()

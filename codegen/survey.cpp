@@ -4,6 +4,7 @@
 #include "ir/fail.h"
 #include "passes/fuse.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <mlir/Transforms/RegionUtils.h>
 
 namespace weft::codegen {

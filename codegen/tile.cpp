@@ -4,6 +4,8 @@
 #include "codegen/search.h"
 #include "ir/fail.h"
 
+#include <list>
+
 namespace weft::codegen {
 namespace {
 

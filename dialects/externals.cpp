@@ -5,6 +5,7 @@
 #include "dialects/module.h"
 #include "dialects/syntax.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Regex.h>
 
 namespace weft::dialect {

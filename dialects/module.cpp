@@ -5,6 +5,7 @@
 #include "dialects/syntax.h"
 #include "ir/fork_safe_mutex.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/PrettyStackTrace.h>
 #include <llvm/Support/SourceMgr.h>
 #include <mlir/AsmParser/AsmParser.h>

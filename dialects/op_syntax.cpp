@@ -2,6 +2,8 @@
 
 #include "dialects/op_syntax.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 namespace weft::dialect {
 namespace {
 

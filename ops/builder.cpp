@@ -1,5 +1,6 @@
 #include "ops/aliases.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <mlir/IR/Verifier.h>
 
 namespace weft {

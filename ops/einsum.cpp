@@ -8,6 +8,8 @@
 
 #include "ops/folds.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 namespace weft {
 namespace {
 

@@ -4,6 +4,8 @@
 #include "codegen/cpu/packing.h"
 #include "codegen/tile_folds.h"
 
+#include <fmt/format.h>
+
 namespace weft::codegen::cpu {
 namespace {
 

@@ -7,6 +7,8 @@
 #include "codegen/cuda/gpu_memory.h"
 #include "codegen/segment_part.h"
 
+#include <fmt/format.h>
+
 namespace weft::codegen::cuda {
 namespace {
 

@@ -3,9 +3,13 @@
 #include "codegen/cuda/nvrtc.h"
 #include "ir/fail.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/Support/Regex.h>
+
+#include <map>
+#include <set>
 
 namespace weft::codegen {
 namespace {

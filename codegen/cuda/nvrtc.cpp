@@ -4,6 +4,11 @@
 
 #include <dlfcn.h>
 
+#include <llvm/ADT/StringRef.h>
+
+#include <array>
+#include <vector>
+
 namespace weft::codegen::cuda {
 namespace {
 

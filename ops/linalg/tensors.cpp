@@ -7,6 +7,7 @@
 
 #include "ops/linalg/importer.h"
 
+#include <llvm/ADT/TypeSwitch.h>
 #include <mlir/Dialect/Tensor/IR/Tensor.h>
 #include <mlir/IR/Matchers.h>
 
