@@ -6,9 +6,8 @@
 
 #include "dialects/module.h"
 #include "ir/fail.h"
-#include "passes/cone.h"
-#include "passes/kernel_axes.h"
 #include "passes/streams.h"
+#include "passes/weigher.h"
 
 #include <mlir/IR/IRMapping.h>
 
@@ -24,47 +23,10 @@ constexpr llvm::StringLiteral refusalAttribute = "weft.refusal";
 // These bound a kernel's parameters and the time it takes to compile.
 constexpr std::size_t maxTensors = 64;
 constexpr std::int64_t maxOps = 1024;
-constexpr std::size_t maxCopies = 256;
-constexpr std::int64_t maxRepeatedCost = 600;
 constexpr int maxNesting = 4;
 
-constexpr int fewestSharing = 8, mostSharing = 128;
-
-// The model that weighs recomputing against storing, in instructions.
-constexpr std::int64_t costOfByte = 8;
-constexpr std::int64_t costOfLaunch = 32'000'000;
-constexpr std::int64_t costHiddenByMemory = 24;
 /// An operand is made again for each tile of a product, by a third of the threads.
 constexpr std::int64_t tileSide = 128, costOfStaging = 3;
-
-struct Group {
-  Shape shape;
-  int order; ///< Groups made earlier run later.
-  KernelAxes axes{shape};
-  std::vector<mlir::Operation*> ops = {};
-  std::vector<mlir::Value> stored = {};
-  llvm::DenseSet<mlir::Value> inputs = {};
-  std::int64_t size = 0;
-  /// It combines into places that other threads may too, which a CPU does on one thread.
-  bool collides = false;
-  /// The expands that it reads at other entries than its own, and must search for.
-  llvm::DenseSet<mlir::Operation*> searching = {};
-};
-
-/// One way in which a kernel reads an op's result.
-struct Demand {
-  Group* group;
-  /// The element, in terms of the kernel's axes. Past a gather or a boundary rule, it is one symbol for the way there.
-  Shape position = KernelAxes::origin(group->shape);
-  /// How many index maps on the way divide or fold their coordinates, each of which multiplies the size of the
-  /// expressions.
-  int nesting = 0;
-  /// On the way to an operand of a contract, which a few threads make for each tile: what an instruction there costs.
-  std::optional<Size> staging = {};
-  bool sameElement(const Demand& other) const {
-    return group == other.group && position == other.position && staging.has_value() == other.staging.has_value();
-  }
-};
 
 class Fuser {
 public:
@@ -222,14 +184,6 @@ private:
     return map ? std::max<std::int64_t>(llvm::count_if(map.body(), computes), 1) : 1;
   }
 
-  static bool broadcasts(mlir::Operation* op) {
-    auto view = llvm::dyn_cast<ViewOp>(op);
-    return view && llvm::any_of(KernelAxes::origin(shapeOf(view)), [&](const Size& axis) {
-             return axis != 0 && llvm::none_of(view.getMap().getValue().coordinates,
-                                               [&](const Size& size) { return size.uses(toString(axis)); });
-           });
-  }
-
   static bool nests(const IndexMap& map) {
     bool compound =
         map.boundary == Boundary::Mirror || map.boundary == Boundary::Repeat || map.boundary == Boundary::Edge;
@@ -270,166 +224,7 @@ private:
           (cones_[op].cost > 0 || cones_[op].leaves.size() > 1 || group->size > 2 * maxOps))
         return fmt::format("its consumer's kernel is full: the limits are {} tensors and {} ops", maxTensors, maxOps);
     }
-    if (combines(op))
-      return whyNotFold(op, demands);
-    // The tensors inside a stream are too large to store.
-    if (streamWidth(op))
-      return {};
-    const Cone& cone = cones_[op];
-    if (cone.multiplies && !llvm::all_of(demands, [&](const Demand& demand) { return takesEpilogue(op, demand); }))
-      return isBetterCutBefore(op, demands) || (hasGrown(op, demands) && whyNotCheap(op, demands).empty())
-                 ? ""
-                 : "it ends the epilogue of a product that its consumer's kernel cannot hold";
-    if (llvm::any_of(demands, [](const Demand& demand) { return demand.staging.has_value(); })) {
-      if (movesOrMasks(op) && demands.size() <= maxCopies && (copies.size() == 1 || !joins(op)))
-        return {};
-      return cone.folds ? "it follows a reduction, and is an operand of a product" : whyNotCheap(op, demands);
-    }
-    if (!cone.folds && llvm::all_of(demands, [&](const Demand& demand) { return isScoreSized(demand, cone); }))
-      return {};
-    // If anything is to be stored, it is the smaller tensor.
-    if (broadcasts(op) && demands.size() <= maxCopies)
-      return {};
-    // What follows a reduction is computed once for its row, not for each element that it is broadcast to.
-    if (cone.folds && demands.size() == 1)
-      return {};
-    std::int64_t repeatedCost = cone.cost * std::ssize(demands);
-    if (demands.size() > maxCopies || (demands.size() > 1 && repeatedCost > maxRepeatedCost))
-      return fmt::format("it would be recomputed in {} places", demands.size());
-    if (cone.cost == 0 || (copies.size() == 1 && (cone.streams || repeatedCost <= costHiddenByMemory)))
-      return {};
-    return whyNotCheap(op, demands);
-  }
-
-  /// Whether a stream reads a mask or a bias. Stored, that would be as large as the scores, and hide its ranges.
-  static bool isScoreSized(const Demand& demand, const Cone& cone) {
-    const KernelAxes& axes = demand.group->axes;
-    bool isMatrix = axes.streamed() && llvm::is_contained(demand.position, axes.entry()) &&
-                    std::ssize(demand.position) - llvm::count(demand.position, 0) > 1;
-    return axes.streamed() && (isMatrix || cone.cost <= 4 * costHiddenByMemory);
-  }
-
-  /// A view that leaves the elements in their order can pass the question on to what it reads.
-  static bool takesEpilogue(mlir::Operation* op, const Demand& demand) {
-    const Shape& shape = shapeOf(op->getResult(0));
-    if (auto view = llvm::dyn_cast<ViewOp>(op))
-      return demand.staging || view.getMap().getValue().coordinates.size() != shape.size() ||
-             demand.group->axes.axesLeftBy(demand.position, shape);
-    return !demand.staging && !demand.group->collides && demand.group->axes.hasPlaceForProduct(demand.position, shape);
-  }
-
-  /// Whether an op takes a step or two from one tensor, which is narrower or has other readers, and so is the one to
-  /// store.
-  static bool isBetterCutBefore(mlir::Operation* op, const std::vector<Demand>& demands) {
-    auto map = llvm::dyn_cast<MapOp>(op);
-    if (!map || map.getNumResults() != 1 || map.getNumOperands() == 0 || !llvm::all_equal(map.getOperands()) ||
-        ownCost(op) > 2 || demands.size() > maxCopies ||
-        llvm::any_of(demands, [](const Demand& demand) { return demand.staging.has_value(); }))
-      return false;
-    int growth = bytesOf(dtypeOf(map.getResult(0))) - bytesOf(dtypeOf(map.getOperand(0)));
-    return growth > 0 || (growth == 0 && !llvm::all_equal(map.getOperand(0).getUsers()));
-  }
-
-  /// Whether a product's epilogue was narrower at some point, as it is in a normalisation's gradient.
-  bool hasGrown(mlir::Operation* op, const std::vector<Demand>& demands) {
-    const Cone& cone = cones_[op];
-    return cone.narrowest < bytesOf(dtypeOf(op->getResult(0))) && cone.cost * std::ssize(demands) <= maxRepeatedCost &&
-           llvm::none_of(demands, [](const Demand& demand) { return demand.staging.has_value(); });
-  }
-
-  /// Whether an op chooses between tensors, as a concatenation does. Each product that reads it must then compute it.
-  static bool joins(mlir::Operation* op) {
-    return llvm::isa<MapOp>(op) &&
-           llvm::count_if(op->getOperands(), [](mlir::Value operand) { return isFloat(dtypeOf(operand)); }) > 1;
-  }
-
-  /// Whether an op leaves an operand of a product something that can be copied from memory as it is.
-  bool movesOrMasks(mlir::Operation* op) {
-    auto map = llvm::dyn_cast<MapOp>(op);
-    if (!map)
-      return Indexing::of(op) || llvm::isa<IotaOp, CheckOp>(op);
-    DType dtype = dtypeOf(op->getResult(0));
-    if (dtype == DType::Bool || dtype == DType::I64 || dtype == DType::I32)
-      return cones_[op].cost <= 2 * costHiddenByMemory && !cones_[op].folds;
-    return llvm::all_of(map.body(), [](mlir::Operation& inner) {
-      return !llvm::isa<CudaOp>(inner) && scalarOpOf(&inner).value_or(ScalarOp::Where) == ScalarOp::Where;
-    });
-  }
-
-  std::string whyNotCheap(mlir::Operation* op, const std::vector<Demand>& demands) {
-    const Cone& cone = cones_[op];
-    llvm::SmallPtrSet<Group*, 4> copies(llvm::from_range,
-                                        llvm::map_range(demands, [](const Demand& d) { return d.group; }));
-    Size recomputing = -product(shapeOf(op->getResult(0))) * cone.cost, storing = costOfLaunch;
-    for (const Demand& demand : demands)
-      recomputing = recomputing + costAt(cone, demand);
-    for (mlir::Value leaf : cone.leaves)
-      recomputing = recomputing + bytesOf(leaf) * (costOfByte * (std::ssize(copies) - 1));
-    for (mlir::Value result : op->getResults())
-      storing = storing + bytesOf(result) * (costOfByte * (std::ssize(copies) + 1));
-    if (guards_.holds(atLeast(guards_.most(storing), guards_.most(recomputing))))
-      return {};
-    return "recomputing it for every reader would cost more than storing it";
-  }
-
-  static bool uses(const Demand& demand, const Size& axis) {
-    return llvm::any_of(demand.position, [&](const Size& coordinate) {
-      return coordinate.anySymbol([&](const std::string& name) { return name == toString(axis) || name[0] == '~'; });
-    });
-  }
-
-  static Size costAt(const Cone& cone, const Demand& demand) {
-    const KernelAxes& axes = demand.group->axes;
-    if (demand.staging)
-      return *demand.staging * (cone.cost + 2);
-    if (!axes.offsets())
-      return product(axes.extents()) * cone.cost;
-    if (!uses(demand, axes.entry()))
-      return product(demand.group->shape) * cone.cost;
-    // An entry belongs to one segment, and a thread shares its values between a few columns.
-    Size places = 1, columns = 1;
-    for (auto [axis, extent] : llvm::zip(IndexMap::axes(axes.extents().size()), axes.extents()))
-      if (Size& part = uses(demand, axis) ? places : columns; axis != axes.segment())
-        part = part * extent;
-    return places * ceilDiv(columns, 4) * (cone.cost - cone.expandCost);
-  }
-
-  /// The lanes that lie across a segment's columns can share a nested reduce, if they are neither too few to cover it
-  /// nor spread over many teams, each of which would repeat it.
-  bool hasLanesToShare(const Demand& demand) {
-    const Shape& shape = demand.group->shape;
-    Size last = IndexMap::axis(static_cast<int>(shape.size()) - 1), columns = guards_.most(shape.back());
-    return last != demand.group->axes.segment() && !uses(demand, last) &&
-           guards_.holds(atLeast(columns, fewestSharing)) && guards_.holds(atLeast(mostSharing, columns));
-  }
-
-  std::string whyNotFold(mlir::Operation* op, const std::vector<Demand>& demands) {
-    llvm::SmallPtrSet<Group*, 4> readers;
-    for (const Demand& demand : demands)
-      if (!readers.insert(demand.group).second || (readers.size() > 1 && (!streamWidth(op) || endsStream(op))))
-        return "it would be recomputed for each of its readers";
-    for (const Demand& demand : demands)
-      if (std::string reason = whyNotFold(op, demand); !reason.empty())
-        return reason;
-    return {};
-  }
-
-  std::string whyNotFold(mlir::Operation* op, const Demand& demand) {
-    KernelAxes axes = demand.group->axes;
-    if (demand.staging)
-      return "it is an operand of a product";
-    if (llvm::isa<GroupOp>(demand.group->ops.front()))
-      return "its consumer is a group";
-    // Segments are walked again for each position along a further axis, which pays only if they are anyway.
-    bool repeats = offsetsOf(op) && !axes.folds() &&
-                   axes.axesLeftBy(demand.position, shapeOf(op->getResult(0))) != std::vector<int>();
-    if (repeats || !axes.enter(op, demand.position))
-      return llvm::isa<ContractOp>(op) ? "its consumer's kernel does not take it tile by tile"
-                                       : "its consumer's kernel does not run along the same rows";
-    if (axes.nests(op) && !hasLanesToShare(demand))
-      return fmt::format("a reduce over segments holds another only if it has from {} to {} columns that share it",
-                         fewestSharing, mostSharing);
-    return demand.group->collides ? "its consumer is a scatter whose elements may collide" : "";
+    return weigher_.whyNotRecompute(op, demands);
   }
 
   /// Whether large tensors would have to be kept through several kernels, only to save a launch.
@@ -467,7 +262,8 @@ private:
                                 : demand.group->order > group->order)
         return nullptr;
     }
-    return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) && (!combines(op) || whyNotFold(op, own).empty())
+    return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) &&
+                   (!combines(op) || weigher_.whyNotFold(op, own).empty())
                ? group
                : nullptr;
   }
@@ -495,6 +291,7 @@ private:
   ProgramOp program_;
   Guards& guards_;
   llvm::DenseMap<mlir::Operation*, Cone> cones_;
+  Weigher weigher_{cones_, guards_};
   std::deque<Group> groups_;
   std::map<std::string, Group*> latestOfShape_;
   llvm::DenseMap<mlir::Operation*, std::vector<Demand>> demands_;
