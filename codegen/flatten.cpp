@@ -170,7 +170,7 @@ int Flattener::check(CheckOp op, const Site& site) {
 
 Space flatten(KernelOp kernel, const Storage& storage, Guards& guards) {
   Space space(iterationShape(kernel.yielded()[0].getDefiningOp()), guards, storage.scalarSymbols());
-  for (CountOp count : kernel->getBlock()->getOps<CountOp>())
+  for (CountOp count : storage.counts())
     if (usesSymbol(kernel, count.getSymbol()))
       space.counts[count.getSymbol().str()] = storage.bufferOf(count.getTotal());
   Flattener(kernel, storage, space).run();

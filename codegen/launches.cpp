@@ -50,7 +50,11 @@ std::string Launches::share(const std::string& name) {
   using Equivalence = mlir::OperationEquivalence;
   auto function = llvm::cast<mlir::LLVM::LLVMFuncOp>(module_.getBody()->back());
   std::size_t hash = 0;
-  function.getBody().walk([&](mlir::Operation* op) { hash = llvm::hash_combine(hash, op->getName()); });
+  function.getBody().walk([&](mlir::Operation* op) {
+    hash =
+        llvm::hash_combine(hash, Equivalence::computeHash(op, Equivalence::ignoreHashValue,
+                                                          Equivalence::ignoreHashValue, Equivalence::IgnoreLocations));
+  });
   for (auto [key, earlier] : llvm::make_range(functions_.equal_range(hash)))
     if (llvm::equal(earlier->getDiscardableAttrs(), function->getDiscardableAttrs()) &&
         Equivalence::isRegionEquivalentTo(&earlier.getBody(), &function.getBody(), Equivalence::IgnoreLocations)) {

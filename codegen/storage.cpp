@@ -7,7 +7,7 @@ using namespace dialect;
 Storage::Storage(ProgramOp program, const Guards& guards, std::span<const Layout> layouts, bool anyStrides,
                  bool alignedScratch)
     : guards_(guards), layouts_(layouts), argumentCount_(static_cast<int>(program.body().getNumArguments())),
-      alignedScratch_(alignedScratch) {
+      alignedScratch_(alignedScratch), counts_(program.body().getOps<CountOp>()) {
   using Source = HostScalar::Source;
   auto add = [&](mlir::Value value, HostScalar line) {
     line.dtype = dtypeOf(value);

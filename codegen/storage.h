@@ -21,12 +21,14 @@ public:
   int lineOf(mlir::Value scalar) const { return lines_.at(scalar); }
   const std::vector<HostScalar>& scalars() const { return scalars_; }
   const std::set<std::string>& scalarSymbols() const { return scalarSymbols_; }
+  llvm::ArrayRef<dialect::CountOp> counts() const { return counts_; }
 
 private:
   const Guards& guards_;
   std::span<const Layout> layouts_;
   int argumentCount_;
   bool alignedScratch_;
+  llvm::SmallVector<dialect::CountOp> counts_;
   llvm::DenseMap<mlir::Value, int> lines_;
   std::vector<HostScalar> scalars_;
   std::set<std::string> scalarSymbols_;
