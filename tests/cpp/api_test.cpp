@@ -1,5 +1,9 @@
 #include "tests/cpp/support.h"
 
+#if __has_feature(address_sanitizer)
+#include <sanitizer/lsan_interface.h>
+#endif
+
 using namespace weft;
 using test::place;
 using test::random;
@@ -78,8 +82,14 @@ TEST_CASE("running out of memory leaves the device usable", "[device]") {
 TEST_CASE("what would end the process in LLVM is thrown") {
   Array x = random(DType::F32, {3}), y = random(DType::F32, {4});
   std::array<Argument, 3> arguments{x, y, 1.0};
-  CHECK_THROWS_WITH(scaledSum().explain(arguments, {.processor = "i386"}),
-                    WEFT_CONTAINS("internal error: LLVM: 64-bit code"));
+  {
+#if __has_feature(address_sanitizer)
+    // LLVM is built without exceptions, so it cannot free what it was working on.
+    __lsan::ScopedDisabler leaks;
+#endif
+    CHECK_THROWS_WITH(scaledSum().explain(arguments, {.processor = "i386"}),
+                      WEFT_CONTAINS("internal error: LLVM: 64-bit code"));
+  }
   CHECK(scaledSum().explain(arguments, parseTarget("cpu")).kernels.size() == 1);
 }
 
