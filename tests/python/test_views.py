@@ -151,7 +151,7 @@ def test_take(device):
 
 
 def test_float_indices_are_refused():
-    with pytest.raises(weft.Error, match="take_along_axis: .*integer"):
+    with pytest.raises(weft.Error, match="an index must be an integer"):
         weft.take_along_axis(random((2, 3)), random((2, 1)), 1)
 
 
