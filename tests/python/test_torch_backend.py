@@ -197,6 +197,17 @@ def test_a_mask_made_of_positions_is_not_saved(device):
     assert all(saved.shape[-2:] != (40, 40) for saved in out.grad_fn.saved_tensors)
 
 
+def test_shared_key_heads_are_saved_once(device):
+    def f(q, k):
+        shared = k.sin()[:, :, None].expand(2, 2, 3, 50, 16).reshape(2, 6, 50, 16)
+        return F.scaled_dot_product_attention(q, shared, shared)
+
+    args = [torch.randn(2, *shape, 16, device=device, requires_grad=True) for shape in [(6, 20), (2, 50)]]
+    same(f, *args)
+    out = compiled(f)(*args)
+    assert max(saved.numel() for saved in out.grad_fn.saved_tensors) == out.numel()
+
+
 def test_a_loss_saves_no_copy_of_its_logits(device):
     def f(logits, labels):
         return F.cross_entropy(logits.float(), labels)
@@ -232,6 +243,31 @@ def test_the_backward_pass_frees_what_was_saved_as_it_goes(device, monkeypatch):
     saved += [StorageWeakRef(x.untyped_storage()) for x in loss.grad_fn.saved_tensors if not x.requires_grad]
     loss.backward()
     assert 3 <= len(alive) <= 6 and alive[1:] == sorted(set(alive[1:]), reverse=True)
+
+
+def test_an_embeddings_gradient_waits_until_the_layers_have_freed_theirs(device, monkeypatch):
+    monkeypatch.setattr("weft.torch._memory._LEAST_GAIN", 1)
+    pieces = []
+
+    def f(ids, table, weight):
+        x = F.embedding(ids, table)
+        for _ in range(12):
+            x = (x @ weight).tanh()
+        return x.sum()
+
+    ids = torch.arange(64, device=device) * 3
+    args = ids, *(torch.randn(n, 32, device=device).div(6).requires_grad_() for n in (256, 32))
+    same(f, *args)
+    torch.compile(f, backend=lambda graph, inputs: _compile(graph, inputs, {}, pieces.append))(*args).backward()
+    assert len(pieces[-1].regions[-1].inputs) <= 3
+
+
+def test_the_cpus_own_attention_op_keeps_its_second_result():
+    def f(q):
+        return torch.ops.aten._scaled_dot_product_flash_attention_for_cpu(q, q, q)[1]
+
+    q = torch.randn(1, 2, 5, 8)
+    torch.testing.assert_close(torch.compile(f, backend="weft")(q), f(q))
 
 
 def test_random_integers_fill_their_range(device):

@@ -212,7 +212,8 @@ def test_a_new_pattern_neither_traces_nor_compiles_again(device):
         return dense(pattern, softmax_by_rows(pattern, x[rows, 0] * x[columns, 1])) @ x
 
     function = compiled(layer, fullgraph=True, dynamic=True)
-    for step, (nodes, edges) in enumerate([(20, 70), (20, 90), (23, 101)]):
+    # A GPU's schedule goes by the mean length of a row, so these are all between 4 and 8.
+    for step, (nodes, edges) in enumerate([(20, 90), (20, 110), (23, 121)]):
         pattern, compiles = jumbled(nodes, nodes, edges, device), weft.stats().compiles
         with torch.compiler.set_stance("fail_on_recompile" if step else "default"):
             assert_matches(partial(function, pattern), partial(reference, pattern), leaves([(nodes, 8)], device, F64))

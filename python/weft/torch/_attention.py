@@ -139,6 +139,21 @@ def mask_makers(graph: Graph) -> set[Node]:
     return makers
 
 
+def head_repeaters(graph: Graph) -> set[Node]:
+    """The ops by which a model copies each key head for the query heads that share it, as `transformers` does."""
+    repeaters: set[Node] = set()
+    for attention in graph.find_nodes(op="call_function", target=_forward):
+        for node in arguments_of(attention)[1:3]:
+            chain = []
+            while node.target is aten.clone.default or is_view(node):
+                chain.append(node)
+                node = node.args[0]
+            # An input may be written to before the backward pass.
+            if node.op != "placeholder" and {aten.clone.default, aten.expand.default} <= {x.target for x in chain}:
+                repeaters.update(chain)
+    return repeaters
+
+
 def _choose(
     q: Any, k: Any, v: Any, attn_mask: Any = None, dropout_p: float = 0.0, is_causal: bool = False, *,
     scale: float | None = None, enable_gqa: bool = False,

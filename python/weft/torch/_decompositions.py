@@ -33,4 +33,6 @@ def decompositions() -> dict[Any, Any]:
     table = dict(core_aten_decompositions()) | get_decompositions([getattr(aten, name) for name in _MORE.split()])
     for overload in overloads(aten.linspace) + overloads(aten.logspace):
         table[overload] = _for_floats(table[overload])
+    # Its second result would be the weights, where the op's own is their log-sum-exp.
+    table.pop(aten._scaled_dot_product_flash_attention_for_cpu.default, None)
     return {op: function for op, function in table.items() if op not in TABLE}

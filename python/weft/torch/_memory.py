@@ -10,7 +10,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
-from ._attention import mask_makers
+from ._attention import head_repeaters, mask_makers
 from ._table import aten, fake, size_hint
 
 _LEAST_GAIN = 32 << 20
@@ -20,7 +20,7 @@ def split_passes(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
     """PyTorch's own split, which saves whatever an op reads unless it knows that Inductor fuses that op."""
     for node in joint.graph.find_nodes(op="call_function", target=aten.detach.default):
         node.target = aten.alias.default
-    for node in mask_makers(joint.graph):
+    for node in mask_makers(joint.graph) | head_repeaters(joint.graph):
         node.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
     return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
@@ -63,11 +63,15 @@ def backward_pieces(members: list[Node], readers: Callable[[Node], list[Node]]) 
         gains = [cut for cut in range(cuts[-1], len(members)) if freed[cut] - crossing[cut] >= freed[cuts[-1]] + gain]
         if not gains:
             break
-        cuts.append(
-            max(
-                (cut for cut in gains if made[cut] <= room),
-                key=lambda cut: freed[cut] - 4 * crossing[cut],
-                default=gains[0],
-            )
-        )
+        # Scratch grows with a piece's largest tensor and lasts to its end, so a huge one gets a short piece.
+        is_huge = freed[gains[0]] - freed[gains[0] - 1] >= 2 * gain
+        fitting = [] if is_huge else [cut for cut in gains if made[cut] <= room]
+        cuts.append(max(fitting, key=lambda cut: freed[cut] - 4 * crossing[cut], default=gains[0]))
+    # The last piece is cut before a huge tensor too, such as an embedding's gradient, if it has freed as much by then.
+    largest: float = _LEAST_GAIN
+    for cut, node in enumerate(members[cuts[-1] :], cuts[-1]):
+        if (size := _bytes(node)) < math.inf:
+            if freed[cut] - crossing[cut] - freed[cuts[-1]] >= size >= 2 * largest:
+                cuts.append(cut)
+            largest = max(largest, size)
     return [members[start:end] for start, end in itertools.pairwise([*cuts, len(members)])]

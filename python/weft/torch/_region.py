@@ -1,5 +1,6 @@
 """A part of an ATen graph, traced into one Weft program."""
 
+import functools
 import operator
 import re
 from collections.abc import Callable
@@ -35,9 +36,10 @@ def _laid_out(value: Any, order: list[int] | None) -> tuple[Any, Any]:
     return stored, view
 
 
-def _place_of(node: Node) -> tuple[str, int]:
+@functools.lru_cache(1024)
+def _place_of(stack_trace: str) -> tuple[str, int]:
     """The innermost line of the model's source, from the stack trace that Dynamo keeps."""
-    frames = re.findall(r'^\s*File "(.+)", line (\d+), in ', node.meta.get("stack_trace") or "", re.MULTILINE)
+    frames = re.findall(r'^ *File "(.+?)", line (\d+), in ', stack_trace, re.MULTILINE)
     return next(((file, int(line)) for file, line in reversed(frames) if not is_own_file(file)), ("", 0))
 
 
@@ -87,7 +89,7 @@ class Region:
             nonlocal place
             if node not in values:
                 given = torch.fx.node.map_arg(arguments_of(node), value_of)
-                place = _place_of(node)
+                place = _place_of(node.meta.get("stack_trace") or "")
                 values[node] = translated(node, given)
             return values[node]
 
