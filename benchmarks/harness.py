@@ -81,8 +81,13 @@ def inductor(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
     }
 
 
+def _dense(tensor: Any) -> Any:
+    """XLA takes only dense and aligned arrays, so it is given a copy of any other, made ahead."""
+    return tensor.contiguous() if tensor.data_ptr() % 16 == 0 else tensor.clone(memory_format=torch.contiguous_format)
+
+
 def xla(function: Callable[..., Any], *inputs: Any) -> dict[str, Call]:
-    return {"xla": partial(jax.jit(function), *(jnp.from_dlpack(tensor.contiguous()) for tensor in inputs))}
+    return {"xla": partial(jax.jit(function), *(jnp.from_dlpack(_dense(tensor)) for tensor in inputs))}
 
 
 @cache
@@ -163,6 +168,8 @@ def check(case: Workload) -> None:
 
 
 def seconds_per_call(call: Call, repeats: int) -> float:
+    if DEVICE == "cpu":
+        time.sleep(0.02)  # The last library's idle threads spin for a while, on the cores that this one needs.
     start = time.perf_counter()
     for _ in range(repeats):
         result = call()

@@ -20,6 +20,8 @@ WAYS: dict[str, dict[str, Any] | None] = {
     "weft": {"backend": "weft", "options": {"fallback": False}},
     "inductor": {},
     "reduce-overhead": {"mode": "reduce-overhead"},
+    # PyTorch's own tracing with no compiler behind it, which no back end's first result can beat.
+    "tracing": {"backend": "aot_eager"},
 }
 # The batch and the tokens in a sequence.
 CASES = {"batch-1": (1, 128), "large": (32, 512), "train": (8, 512)}
@@ -94,9 +96,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=["gpt2", "bert", "llama"])
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
-    parser.add_argument("--ways", nargs="+", default=list(WAYS)[1:], choices=WAYS)
+    parser.add_argument("--ways", nargs="+", default=list(WAYS)[1:4], choices=WAYS)
     parser.add_argument("--layers", type=int, default=12)
     options = parser.parse_args()
+    # Keeps each compiler's one-time start-up out of the first figure.
+    for way in options.ways:
+        torch.compile(lambda x: x.sin().sum(), **(WAYS[way] or {}))(
+            torch.ones(9, device=DEVICE, requires_grad=True)
+        ).backward()
     for name in options.models:
         with torch.device(DEVICE):
             model = build(name, options.layers)
