@@ -47,7 +47,7 @@ Variant JitState::supply(const runtime::Call& call) const {
   }
   Variant variant = codegen::compile(request).variant;
   if (request.target.isCuda() && !variant.launches.empty())
-    variant.image.bytes = runtime::assemble(variant.image.bytes, request.target).value_or(variant.image.bytes);
+    variant.image = runtime::assembleApart(variant, request.target).value_or(variant.image);
   ++runtime::counters().compiles;
   runtime::addToCache(key, variant);
   return known.emplace_back(std::move(variant));

@@ -9,7 +9,8 @@
 #include "ir/fail.h"
 #include "ir/solver.h"
 #include "runtime/cache.h"
-#include "runtime/executable.h"
+#include "runtime/call.h"
+#include "runtime/engine.h"
 #include "runtime/ptx_compiler.h"
 #include "runtime/thread_pool.h"
 

@@ -10,13 +10,14 @@ weft_layer(codegen MLIR USES passes schedules
                    flatten_products.cpp group_emitter.cpp indices.cpp kernel.cpp launches.cpp llvm_lowering.cpp
                    nested_fold.cpp pipeline.cpp reduce_emitter.cpp row_walker.cpp scan_emitter.cpp search.cpp
                    segment_emitter.cpp segment_part.cpp storage.cpp survey.cpp team.cpp tile.cpp tile_folds.cpp
-                   transcendentals.cpp val.cpp
+                   tile_verdict.cpp transcendentals.cpp val.cpp
                    cpu/backend.cpp cpu/cpu_kernel.cpp cpu/fold_team.cpp cpu/image.cpp cpu/map_emitter.cpp
                    cpu/packing.cpp cpu/product_emitter.cpp cpu/vector_memory.cpp
                    cuda/backend.cpp cuda/entry_emitter.cpp cuda/externals.cpp cuda/fold_team.cpp cuda/gpu_async.cpp
                    cuda/gpu_kernel.cpp cuda/gpu_memory.cpp cuda/look_back.cpp cuda/map_emitter.cpp cuda/multiplier.cpp
-                   cuda/nvrtc.cpp cuda/product_emitter.cpp cuda/product_items.cpp cuda/product_loader.cpp cuda/ring.cpp
-                   cuda/sort_emitter.cpp)
+                   cuda/nvrtc.cpp cuda/product_emitter.cpp cuda/product_epilogue.cpp cuda/product_items.cpp
+                   cuda/product_loader.cpp cuda/ptx_mends.cpp cuda/ring.cpp cuda/sort_emitter.cpp
+                   cuda/sort_network.cpp cuda/warp_sums.cpp)
 if(WEFT_LIBDEVICE)
   set_source_files_properties(cuda/backend.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_LIBDEVICE="${WEFT_LIBDEVICE}"
                                                           OBJECT_DEPENDS ${WEFT_LIBDEVICE})

@@ -114,4 +114,12 @@ Element emitOp(ScalarOp op, llvm::ArrayRef<Element> operands, DType result) {
   }
 }
 
+Element multiplyAdd(const Element& a, const Element& b, const Element& sum) {
+  if (!isFloat(a.re.dtype()))
+    return {sum.re + a.re * b.re};
+  if (!a.im)
+    return {fma(a.re, b.re, sum.re)};
+  return {fma(-a.im, b.im, fma(a.re, b.re, sum.re)), fma(a.im, b.re, fma(a.re, b.im, sum.im))};
+}
+
 } // namespace weft::codegen

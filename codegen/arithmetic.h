@@ -19,6 +19,9 @@ Element emitOp(ScalarOp op, llvm::ArrayRef<Element> operands, DType result);
 /// An op on real operands that all have one dtype.
 Val emitReal(ScalarOp op, Val a, Val b = {});
 
+/// `sum + a * b`
+Element multiplyAdd(const Element& a, const Element& b, const Element& sum);
+
 // The parts of `emitOp`, a file each.
 Val emitCast(Val value, DType to);
 Val emitTranscendental(ScalarOp op, Val a, Val b);

@@ -69,7 +69,10 @@ Element sqrt(Element z) {
 
 Element pow(Element a, Element b) {
   Val one = isZero(b).to(a.re.dtype());
-  return choose(isZero(b) | (isZero(a) & (b.re > 0)), {one, one * 0}, exp(multiply(b, log(a))));
+  Element exponent = multiply(b, log(a));
+  // A power too small to hold is 0 even if its angle overflows.
+  exponent.re = select(equal(real(ScalarOp::Exp, exponent.re), 0), -HUGE_VAL, exponent.re);
+  return choose(isZero(b) | (isZero(a) & (b.re > 0)), {one, one * 0}, exp(exponent));
 }
 
 } // namespace

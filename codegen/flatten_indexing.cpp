@@ -63,7 +63,7 @@ std::optional<Size> Flattener::checkedExtent(const Indexing& indexing, const Siz
       llvm::count_if(coordinates, [&](const Size& c) { return c.uses(toString(index)); }) > 1)
     return std::nullopt;
   const Size& n = shapeOf(indexing.target)[found - coordinates.begin()];
-  return space_.usesCount(n) ? std::nullopt : std::optional(n);
+  return space_.usesCount(n) || !space_.holds(atLeast(n, 1), true) ? std::nullopt : std::optional(n);
 }
 
 int Flattener::clamp(int index, const Size& n, const Site& site, mlir::Operation* op) {
@@ -104,7 +104,8 @@ Size Flattener::applyBoundary(Boundary boundary, const Size& c, const Size& n) {
   std::optional<Facts::Range> range = space_.facts().range(c);
   bool near =
       range && space_.holds(atLeast(range->low, -period), false) && space_.holds(atLeast(period, range->high), false);
-  Size folded = near ? max(c, -c) : mod(c, period);
+  // One element has a period of 0, and rewriting takes a divisor not to be that.
+  Size folded = near ? max(c, -c) : mod(c, space_.facts().simplify(max(period, 1)));
   return min(folded, period - folded);
 }
 

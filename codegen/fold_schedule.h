@@ -48,7 +48,7 @@ struct FoldSchedule {
   int shortLanes = 1;
   /// Set if a part is taken entry by entry instead: how many entries a team's table of their segments has room for.
   int tableEntries = 0;
-  /// For a group, the size of each team's hash table. With either table, how many teams share a block.
+  /// For a group, the size of each team's hash table. With any table or a sorting network, the teams in a block.
   int slots = 0, teams = 0;
   /// A position past the end of a segment repeats its last one, so that no load needs a mask.
   bool repeatsLast = false;

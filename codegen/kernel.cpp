@@ -233,6 +233,19 @@ void Kernel::loop(Val begin, Val end, const Operand& step, llvm::function_ref<vo
   builder_.setInsertionPointAfter(op);
 }
 
+Vals Kernel::accumulate(Val begin, Val end, const Operand& step, Vals state, llvm::function_ref<Vals(Val, Vals)> body) {
+  state.push_back(begin);
+  state = repeatWhile(
+      state, [&](const Vals& now) { return now.back() < end; },
+      [&](const Vals& now) {
+        Vals next = body(now.back(), {now.begin(), now.end() - 1});
+        next.push_back(now.back() + step);
+        return next;
+      });
+  state.pop_back();
+  return state;
+}
+
 Vals Kernel::repeatWhile(const Vals& initial, llvm::function_ref<Val(const Vals&)> test,
                          llvm::function_ref<Vals(const Vals&)> step) {
   auto values = unwrap(initial);

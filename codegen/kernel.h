@@ -140,6 +140,8 @@ public:
   void when(Val condition, llvm::function_ref<void()> then, llvm::function_ref<void()> otherwise = nullptr);
   Vals choose(Val condition, llvm::function_ref<Vals()> then, llvm::function_ref<Vals()> otherwise);
   void loop(Val begin, Val end, const Operand& step, llvm::function_ref<void(Val)> body);
+  /// A loop whose body takes and returns some values.
+  Vals accumulate(Val begin, Val end, const Operand& step, Vals state, llvm::function_ref<Vals(Val, Vals)> body);
   Vals repeatWhile(const Vals& initial, llvm::function_ref<Val(const Vals&)> test,
                    llvm::function_ref<Vals(const Vals&)> step);
 

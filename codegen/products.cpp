@@ -112,6 +112,13 @@ void arrangeProducts(Space& space, const Shape& plane, const std::optional<Size>
   orderBatch(space);
 }
 
+std::vector<bool> productMarks(const ElementGraph& graph) {
+  std::vector<bool> marks(graph.nodes().size());
+  for (int product : graph.find(Node::Kind::Product))
+    marks[product] = true;
+  return marks;
+}
+
 ProductGraph::ProductGraph(const Space& space)
     : space(space), row(axis(space.rank() - 3)), value(axis(space.rank() - 2)), column(axis(space.rank() - 1)),
       batch(space.extents().begin(), space.extents().end() - 3), rows(extentOf(row)), values(extentOf(value)),

@@ -13,6 +13,9 @@ namespace weft::codegen {
 /// are 0 where there is no such axis.
 void arrangeProducts(Space& space, const Shape& plane, const std::optional<Size>& folded, const Size& value);
 
+/// For each node, whether it is a product.
+std::vector<bool> productMarks(const ElementGraph& graph);
+
 /// An operand of a product, which a schedule brings onto the chip tile by tile.
 struct Factor {
   int node;
@@ -34,6 +37,8 @@ struct ProductGraph {
   /// A position with these coordinates along the leading axes, and 0 along the others.
   static Shape at(Shape leading);
   Shape with(Shape position, const Size& axis, const Size& coordinate) const;
+
+  static Size along(const Shape& position, const Size& axis) { return axis.substitute(IndexMap::at(position)); }
 
   const Space& space;
   Size row, value, column;

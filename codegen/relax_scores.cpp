@@ -57,12 +57,7 @@ std::optional<std::pair<int, int>> asScaling(const ElementGraph& graph, const No
 
 /// x / a * b -> x * (b / a), and a rough tanh. Written op by op, each of those would round to 16 bits.
 void approximate(Space& space) {
-  std::vector<bool> before = space.graph.needs(space.graph.find(Kind::Fold), false, [&] {
-    std::vector<bool> done(space.graph.nodes().size());
-    for (int product : space.graph.find(Kind::Product))
-      done[product] = true;
-    return done;
-  }());
+  std::vector<bool> before = space.graph.needs(space.graph.find(Kind::Fold), false, productMarks(space.graph));
   std::vector<bool> ofProduct;
   for (const Node& node : space.graph.nodes())
     ofProduct.push_back(node.kind == Kind::Product ||

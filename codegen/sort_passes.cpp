@@ -163,7 +163,6 @@ private:
     Space space = blank_;
     space.fold->kind = kind;
     space.fold->firstBit = space.parameter("first bit", digit * Folding::digitBits);
-    space.fold->bitCount = Folding::digitBits;
     return space;
   }
 

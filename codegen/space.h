@@ -59,7 +59,7 @@ struct Folding {
   Size mostKeys = 0;
 
   static constexpr int digitBits = 8, digits = 1 << digitBits;
-  /// The bits of that integer that a sort or a partition looks at.
+  /// Where in that integer a partition's digit starts, and how many of its bits a sort looks at.
   Size firstBit = 0;
   int bitCount = 0;
 

@@ -1,6 +1,7 @@
 #include "codegen/split_fold.h"
 
 #include "codegen/merge_reductions.h"
+#include "ir/evaluate.h"
 
 namespace weft::codegen {
 namespace {
@@ -23,7 +24,7 @@ public:
   std::vector<Pass> run() {
     std::vector<Pass> passes{{"_parts", parts()}, {"_total", total()}};
     if (hasRest())
-      passes.push_back({"_rest", rest()});
+      passes.push_back({"_rest", isScan() ? restOfScan() : rest()});
     return passes;
   }
 
@@ -32,7 +33,8 @@ private:
   /// The buffer of each member of each combiner.
   using States = std::map<std::pair<int, int>, int>;
 
-  bool hasRest() const { return hasLaterFolds_ || hasEpilogueSweep(space_); }
+  bool isScan() const { return space_.is(Folding::Kind::Scan); }
+  bool hasRest() const { return isScan() || hasLaterFolds_ || hasEpilogueSweep(space_); }
 
   /// A copy of the space with only the effects of one stage. The others become constants.
   Space withEffectsOf(Stage stage) const {
@@ -40,8 +42,8 @@ private:
     copy.graph = space_.graph.edited([&, number = -1](Node& node, ElementGraph&) mutable {
       if (++number; !node.hasEffect())
         return;
-      Stage own = hasLaterFolds_ || movesAlong(space_, number, inner_) ? Stage::Rest : Stage::Total;
-      if (node.kind == Kind::Fault && !waitsForFold(space_.graph, number))
+      Stage own = isScan() || hasLaterFolds_ || movesAlong(space_, number, inner_) ? Stage::Rest : Stage::Total;
+      if (!isScan() && node.kind == Kind::Fault && !waitsForFold(space_.graph, number))
         own = Stage::Parts;
       if (own != stage)
         node = {.kind = Kind::Constant};
@@ -54,7 +56,7 @@ private:
     return schedule_.sideAxis ? part * product(kept_) + linearise(row, kept_) : linearise(row, kept_) * parts_ + part;
   }
 
-  void storeStates(Space& space, States& states, const Size& count, const Size& place) {
+  void storeStates(Space& space, States& states, const Size& count, const Size& place, const Shape& provided) {
     Size most = space_.inProgramSymbols(space_.most(count));
     ElementGraph& graph = space.graph;
     for (int fold :
@@ -65,12 +67,8 @@ private:
         scratch_[id] = {dtype, {most}, {1}, true};
         (space.buffers[id] = scratch_[id]).written = true;
         int value = graph.add({.kind = Kind::Member, .dtype = dtype, .operands = {fold}, .id = member});
-        graph.add({.kind = Kind::Store,
-                   .dtype = dtype,
-                   .operands = {value},
-                   .id = id,
-                   .index = place,
-                   .provided = {-IndexMap::axis(space.rank() - 1)}});
+        graph.add(
+            {.kind = Kind::Store, .dtype = dtype, .operands = {value}, .id = id, .index = place, .provided = provided});
       }
   }
 
@@ -78,12 +76,28 @@ private:
     return {.kind = Kind::Load, .dtype = (space.buffers[id] = scratch_.at(id)).dtype, .id = id, .index = place};
   }
 
+  /// Only a scan's last state is wanted of a part, and a reduction gets there sooner, if the combiner has an identity.
+  static bool turnIntoReduction(Space& space) {
+    Combiner& combiner = space.fold->combiners[0];
+    std::optional<ScalarOp> op = combiner.plainOp();
+    DType dtype = space.graph[space.graph[space.graph.find(Kind::Fold)[0]].operands[0]].dtype;
+    std::optional<Scalar> identity = op ? identityOf(*op, dtype) : std::nullopt;
+    if (!identity)
+      return false;
+    combiner = Combiner::plain(*op, op == ScalarOp::Add ? Scalar::fromComplex(dtype, {-0.0, -0.0}) : *identity);
+    space.fold->kind = Folding::Kind::Reduce;
+    return true;
+  }
+
   Space parts() {
     Space space = withEffectsOf(Stage::Parts);
     space.cutIntoParts(*schedule_.partLength, 0);
     Shape row = IndexMap::axes(inner_ + 1);
     row.erase(row.begin());
-    storeStates(space, ofParts_, product(kept_) * parts_, placeOfPart(row, IndexMap::axis(0)));
+    Size along = IndexMap::axis(inner_ + 1);
+    bool isLast = isScan() && !turnIntoReduction(space);
+    storeStates(space, ofParts_, product(kept_) * parts_, placeOfPart(row, IndexMap::axis(0)),
+                {isLast ? along + 1 - *schedule_.partLength : -along});
     space.graph = space.graph.pruned();
     return space;
   }
@@ -103,8 +117,11 @@ private:
         node.operands[0] = rescaled(into, node.operands[0], into[fold].operands[0], whole);
       }
     });
-    if (hasRest())
-      storeStates(space, ofRows_, product(kept_), linearise(row, kept_));
+    Size along = IndexMap::axis(inner_);
+    if (isScan())
+      storeStates(space, ofRows_, product(kept_) * parts_, placeOfPart(row, along), {});
+    else if (hasRest())
+      storeStates(space, ofRows_, product(kept_), linearise(row, kept_), {-along});
     space.graph = space.graph.pruned();
     extents.push_back(parts_);
     space.addAxes(extents);
@@ -124,6 +141,35 @@ private:
         combiner.follows.reset();
     if (!hasLaterFolds_)
       space.fold.reset();
+    return space;
+  }
+
+  /// Each part is scanned on its own, and only then joined with what came before, which keeps a sum accurate.
+  Space restOfScan() const {
+    Space space = space_;
+    space.cutIntoParts(*schedule_.partLength, 0);
+    Shape row = IndexMap::axes(inner_ + 1);
+    row.erase(row.begin());
+    Size part = IndexMap::axis(0), place = placeOfPart(row, max(part - 1, 0));
+    space.graph = space.graph.edited([&](Node& node, ElementGraph& into) {
+      if (node.kind != Kind::Member)
+        return;
+      Node fold = into[node.operands[0]];
+      std::vector<int> arguments;
+      for (int member = 0; member < std::ssize(fold.operands); ++member) {
+        Node before = loadState(space, ofRows_.at({fold.id, member}), place);
+        arguments.push_back(into.add(before));
+        arguments.push_back(
+            into.add({.kind = Kind::Member, .dtype = before.dtype, .operands = node.operands, .id = member}));
+      }
+      int joined = into.call(space.fold->combiners[fold.id].graph, arguments)[node.id];
+      int isLater = into.add({.kind = Kind::Holds, .provided = {part - 1}});
+      node = {.kind = Kind::Apply,
+              .dtype = node.dtype,
+              .op = ScalarOp::Where,
+              .operands = {isLater, joined, arguments[2 * node.id + 1]}};
+    });
+    space.graph = space.graph.pruned();
     return space;
   }
 

@@ -6,8 +6,6 @@
 #include "codegen/arithmetic.h"
 #include "codegen/indices.h"
 
-#include <set>
-
 namespace weft::codegen {
 
 /// Where a tile's rows lie side by side along an axis. The lanes along it share the work of a nested fold.

@@ -4,78 +4,8 @@
 #include <numbers>
 
 namespace weft::codegen {
-namespace {
 
 using Kind = Node::Kind;
-
-/// The least and the most of each line along an axis, one after another.
-Vals rangesOfLines(const ProductGraph& products, llvm::ArrayRef<TileRanges::Line> lines, const Indices& outer,
-                   TileMemory& memory, const Shape& corner, int count) {
-  constexpr int batch = 16;
-  Kernel& k = outer.kernel();
-  const Size& axis = lines[0].axis;
-  Size start = axis.substitute(IndexMap::at(corner)), last = products.extentOf(axis) - 1;
-  auto look = [&](Val offset, int points, Vals ends) {
-    Indices indices = outer;
-    Size first = start + indices.bind("(line)", offset, Facts::Range{0, (count - 1) / batch}) * batch;
-    Tile tile{{}, {last - axis}};
-    for (int point = 0; point < points; ++point)
-      tile.positions.push_back(products.with(corner, axis, first + point));
-    TileValues values(products.space.graph, tile, indices, memory);
-    for (const TileRanges::Line& line : lines)
-      values.compute({line.node});
-    for (auto [number, line] : llvm::enumerate(lines))
-      for (int point = 0; point < points; ++point)
-        for (auto [end, op] : llvm::enumerate(std::array{ScalarOp::Minimum, ScalarOp::Maximum})) {
-          Val &known = ends[2 * number + end], own = values.at(line.node, point).re;
-          known = known ? select(indices.holds(values.maskAlong(axis, point)), emitReal(op, known, own), known) : own;
-        }
-    return ends;
-  };
-  Val zero = Indices(outer)(0);
-  Vals ends = look(zero, 1, Vals(2 * lines.size()));
-  ends.push_back(zero);
-  return k.repeatWhile(
-      ends, [&](const Vals& now) { return now.back() * batch < count; },
-      [&](const Vals& now) {
-        Vals next = look(now.back(), batch, now);
-        next.back() = now.back() + 1;
-        return next;
-      });
-}
-
-} // namespace
-
-Element multiplyAdd(const Element& a, const Element& b, const Element& sum) {
-  if (!isFloat(a.re.dtype()))
-    return {sum.re + a.re * b.re};
-  if (!a.im)
-    return {fma(a.re, b.re, sum.re)};
-  return {fma(-a.im, b.im, fma(a.re, b.re, sum.re)), fma(a.im, b.re, fma(a.re, b.im, sum.im))};
-}
-
-Verdict judgeTile(const ProductGraph& products, const TileRanges& ranges, const Indices& indices, TileMemory& memory,
-                  const Shape& corner, int rows, int columns) {
-  TileValues tile(products.space.graph, {{corner}}, indices, memory);
-  for (auto [axis, count] : {std::pair(products.row, rows), {products.column, columns}}) {
-    auto lines = llvm::filter_to_vector<0>(ranges.lines, [&](const auto& line) { return line.axis == axis; });
-    if (lines.empty())
-      continue;
-    Vals ends = rangesOfLines(products, lines, indices, memory, corner, count);
-    for (auto [number, line] : llvm::enumerate(lines)) {
-      tile.set(line.low, {{ends[2 * number]}});
-      tile.set(line.high, {{ends[2 * number + 1]}});
-    }
-  }
-  auto valueOf = [&](std::optional<int> node, bool otherwise) {
-    if (!node)
-      return indices.kernel().constant(otherwise);
-    tile.compute({*node});
-    return tile.at(*node, 0).re;
-  };
-  Size end = products.column.substitute(IndexMap::at(corner)) + columns;
-  return {valueOf(ranges.hidden, false), valueOf(ranges.open, true) & Indices(indices).holds({products.columns - end})};
-}
 
 TileFolds::TileFolds(const ProductGraph& products, const TileRanges& ranges, Indices indices, int rows, Lanes lanes,
                      std::function<int(std::size_t)> rowOf)
@@ -215,9 +145,7 @@ void TileFolds::load(TileValues& tile, int sweep, bool isOpen, llvm::ArrayRef<in
   for (auto [fold, when] : products_.sweeps)
     if (when == sweep)
       roots.push_back(llvm::is_contained(folds_, fold) ? fold : products_.second->weights);
-  std::vector<bool> done(graph_.nodes().size());
-  for (int product : products_.products)
-    done[product] = true;
+  std::vector<bool> done = productMarks(graph_);
   for (auto [condition, value] : ranges_.settled)
     done[condition] = isOpen;
   std::vector<bool> needed = graph_.needs(roots, false, done);

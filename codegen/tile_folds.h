@@ -1,21 +1,11 @@
 #pragma once
 
-// What every target does with a tile of products before its folds: asks whether it is hidden, and takes it in.
+// How every target takes a tile of products into its folds.
 
 #include "codegen/tile.h"
 #include "codegen/tile_ranges.h"
 
 namespace weft::codegen {
-
-/// `sum + a * b`
-Element multiplyAdd(const Element& a, const Element& b, const Element& sum);
-
-struct Verdict {
-  Val hidden, open;
-};
-/// `corner` is the tile's first position. An open tile also lies wholly within the columns.
-Verdict judgeTile(const ProductGraph& products, const TileRanges& ranges, const Indices& indices, TileMemory& memory,
-                  const Shape& corner, int rows, int columns);
 
 /// The folds of some rows, other than a second product. Their states are real scalars, one after another.
 class TileFolds {

@@ -48,10 +48,7 @@ public:
       std::vector<int> inputs = isSecond ? std::vector{term} : graph_[fold].operands;
       roots.append_range(inputs);
     }
-    std::vector<bool> done(graph_.nodes().size());
-    for (int product : products_.products)
-      done[product] = true;
-    std::vector<bool> needed = graph_.needs(roots, false, done);
+    std::vector<bool> needed = graph_.needs(roots, false, productMarks(graph_));
     for (int number = 0; number < std::ssize(isLate_); ++number)
       if (std::optional<bool> shows = needed[number] ? visibleSide(graph_[number]) : std::nullopt) {
         int condition = graph_[number].operands[0],

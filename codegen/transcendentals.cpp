@@ -33,23 +33,36 @@ Val atLeast(Val x, double limit) { return select(x < limit, limit, x); }
 
 Val powerOfTwo(Val exponent) { return ((exponent + 127) << 23).as(DType::F32); }
 
+/// 2^f on [-1/2, 1/2]
+Val exp2Small(Val f) {
+  return polynomial(f, {1, 0.6931472, 0.24022648, 0.0555036, 0.009618506, 0.0013390806, 0.00015326461});
+}
+
+/// (e^r - 1 - r) / r^2 on [-ln(2)/2, ln(2)/2]
+Val expTail(Val r) { return polynomial(r, {0.49999997, 0.16666546, 0.041667435, 0.008366273, 0.0013870707}); }
+
+/// With this in place of `roundingShift`, the low bits hold the sum of two biased exponents.
+constexpr double doubleBiasShift = roundingShift + 2 * 127;
+
+/// x * 2^n, in two steps so that the result may be subnormal or overflow. `shifted` is n + `doubleBiasShift`.
+Val scaled(Val x, Val shifted) {
+  Val both = shifted.as(DType::I32), half = both >> 1;
+  return x * (half << 23).as(DType::F32) * ((both - half) << 23).as(DType::F32);
+}
+
 /// For an x whose power of two is a normal number; on some targets, others flush to zero.
 Val exp2Normal(Val x) {
   if (Val result = x.kernel().fast(Fast::Exp2Flushing, x))
     return result;
-  Val shifted = x + roundingShift, fraction = x - (shifted - roundingShift);
-  // 2^f on [-1/2, 1/2]
-  return polynomial(fraction, {1, 0.6931472, 0.24022648, 0.0555036, 0.009618506, 0.0013390806, 0.00015326461}) *
-         powerOfTwo(shifted.as(DType::I32));
+  Val shifted = x + roundingShift;
+  return exp2Small(x - (shifted - roundingShift)) * powerOfTwo(shifted.as(DType::I32));
 }
 
 Val exp2(Val x) {
   if (Val result = x.kernel().fast(Fast::Exp2, x))
     return result;
-  x = atMost(atLeast(x, -152), 129);
-  Val up = x > 64, down = x < -64;
-  Val one = x.kernel().constant(Scalar::fromReal(DType::F32, 1));
-  return exp2Normal(select(up, x - 64, select(down, x + 64, x))) * select(up, 0x1p64, select(down, 0x1p-64, one));
+  Val limited = atMost(atLeast(x, -152), 129), shifted = limited + doubleBiasShift;
+  return scaled(exp2Small(limited - (shifted - doubleBiasShift)), shifted);
 }
 
 Val reciprocal(Val x) {
@@ -57,19 +70,26 @@ Val reciprocal(Val x) {
   return result ? result : 1 / x;
 }
 
-/// e^x = 2^t * e^d, where d is what rounding t = x log2(e) lost.
+/// x - n ln(2)
+Val lessOctaves(Val x, Val n) { return fma(n, -ln2Low, fma(n, -ln2High, x)); }
+
+/// e^x = 2^t * e^(x - t ln(2)), where t is x log2(e) rounded: to a float if the target has 2^t, and else to an integer.
 Val exp(Val x) {
-  Val t = x * log2e, correction = fma(t, -ln2Low, fma(t, -ln2High, x)) + 1;
-  // For a huge or infinite x the correction is meaningless, and any positive number will do.
-  return exp2(t) * select(correction > 0.5, correction, 0.5);
+  Val t = x * log2e;
+  if (Val power = x.kernel().fast(Fast::Exp2, t)) {
+    Val correction = lessOctaves(x, t) + 1;
+    // For a huge or infinite x the correction is meaningless, and any positive number will do.
+    return power * select(correction > 0.5, correction, 0.5);
+  }
+  Val limited = atMost(atLeast(x, -105), 89), shifted = fma(limited, log2e, doubleBiasShift);
+  Val r = lessOctaves(limited, shifted - doubleBiasShift);
+  return scaled(fma(fma(expTail(r), r, 1), r, 1), shifted);
 }
 
 Val expm1(Val x) {
   Val limited = atMost(atLeast(x, -20), 89);
   Val shifted = fma(limited, log2e, roundingShift), n = shifted - roundingShift;
-  Val r = fma(n, -ln2Low, fma(n, -ln2High, limited));
-  // (e^r - 1 - r) / r^2 on [-ln(2)/2, ln(2)/2]
-  Val small = fma(r * r, polynomial(r, {0.49999997, 0.16666546, 0.041667435, 0.008366273, 0.0013870707}), r);
+  Val r = lessOctaves(limited, n), small = fma(r * r, expTail(r), r);
   Val half = powerOfTwo(shifted.as(DType::I32) - 1);
   return select(equal(n, 0), copysign(small, x), fma(half, small, half - 0.5) * 2);
 }

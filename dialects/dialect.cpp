@@ -178,7 +178,7 @@ const Shape& iterationShape(mlir::Operation* op) {
 
 bool ContractOp::canGive(DType operands, DType result) {
   return !(isFloat(operands) && bytesOf(operands) == 1) && promote(operands, result) == result &&
-         info(operands).category == info(result).category;
+         (info(operands).category == info(result).category || (isInteger(operands) && isInteger(result)));
 }
 
 Shape ContractOp::positionIn(unsigned operand, Shape position) {

@@ -86,7 +86,8 @@ std::string readFile(const fs::path& path, std::size_t limit, Sharing sharing) {
     if (std::max<std::size_t>(used, status.st_size) > limit)
       fail("{} is larger than the limit of {} bytes", path.string(), limit);
     if (used == bytes.size())
-      bytes.resize(std::max<std::size_t>({2 * used, static_cast<std::size_t>(status.st_size) + 1, 4096}));
+      bytes.resize_and_overwrite(std::max<std::size_t>({2 * used, static_cast<std::size_t>(status.st_size) + 1, 4096}),
+                                 [](char*, std::size_t size) { return size; });
     got = ::read(file, bytes.data() + used, bytes.size() - used);
     if (got < 0 && errno != EINTR)
       fail("cannot read {}: {}", path.string(), std::strerror(errno));

@@ -155,10 +155,12 @@ Scalar evaluateComplex(ScalarOp op, Complex a, Complex b) {
   case ScalarOp::Sqrt: return std::sqrt(a);
   case ScalarOp::Exp: return std::exp(a);
   case ScalarOp::Log: return std::log(a);
-  case ScalarOp::Pow:
+  case ScalarOp::Pow: {
     if (b == 0.0 || (a == 0.0 && b.real() > 0))
       return Complex(b == 0.0 ? 1 : 0);
-    return std::exp(multiply(b, std::log(a)));
+    Complex exponent = multiply(b, std::log(a));
+    return std::exp(std::exp(exponent.real()) == 0 ? Complex(-HUGE_VAL, exponent.imag()) : exponent);
+  }
   default: bug("{} is not defined on complex numbers", op);
   }
 }

@@ -133,7 +133,9 @@ Size Facts::simplifyDivision(Kind kind, const Size& a, const Size& b) const {
   if (factor > 1 && !b.isConstant()) {
     auto [scaled, low] = rest.divide(factor);
     Size inner = simplifyDivision(kind, scaled, b.divide(factor).first);
-    return quotient ? whole + inner : inner * factor + low;
+    // What is left of dividing by zero is zero, low part and all.
+    if (quotient || low == 0 || nonNegative(b - 1))
+      return quotient ? whole + inner : inner * factor + low;
   }
   AtomRef inner = rest.asAtom();
   if (quotient && inner && inner->kind == Kind::FloorDiv)

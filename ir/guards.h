@@ -28,7 +28,7 @@ public:
   Size most(const Size& size) const { return overCounts(size).high; }
   Shape most(Shape shape) const;
 
-  /// Adds no guard, so it may only feed reports and messages.
+  /// Adds no guard, so what is built from it must be right for any value.
   std::int64_t example(const Size& size) const { return evaluate(size, example_); }
   const Facts& facts() const { return facts_; }
   const std::vector<Condition>& recorded() const { return recorded_; }

@@ -76,10 +76,11 @@ struct Launch {
 
 /// Machine code that can be placed at any address.
 struct Image {
-  /// A cubin or PTX for a GPU. For a CPU, code and constants, then one 8-byte slot for each import.
+  /// PTX or cubins for a GPU. For a CPU, code and constants, then one 8-byte slot for each import.
   std::string bytes;
-  /// For a CPU: each kernel's offset, and the C library functions whose addresses fill the slots.
+  /// Each kernel's offset; on a GPU that of its cubin, which is 0 if it is not listed.
   std::map<std::string, std::uint64_t> entries = {};
+  /// For a CPU: the C library functions whose addresses fill the slots.
   std::vector<std::string> imports = {};
   /// For a cubin that may meet an older driver: the PTX that it was made from.
   std::string source = {};

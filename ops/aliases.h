@@ -2,6 +2,8 @@
 
 // Handles alias storage as NumPy's arrays do, while the dialect has only values. These turn one into the other.
 
+#include <weft/elementwise.h>
+
 #include "ops/trace.h"
 
 namespace weft::ops {
@@ -24,6 +26,11 @@ inline Tensor detach(Trace& trace, const Tensor& source) { return trace.wrap(rea
 /// A literal, size or scalar as a scalar of this dtype, emitted where the builder stands.
 mlir::Value scalarValue(Trace& trace, const Tensor& scalar, DType dtype);
 mlir::Value convert(Trace& trace, mlir::Value scalar, DType dtype);
+
+/// As `astype`, but with no rounding if that is the dtype already.
+inline Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : astype(x, dtype); }
+/// bool < integer < float < complex
+inline int rankOf(DType dtype) { return std::array{0, 1, 1, 2, 3}[static_cast<int>(info(dtype).category)]; }
 
 /// A tensor of one axis, laid along an axis of this many so that it broadcasts over the others.
 Tensor alongAxis(Trace& trace, const Tensor& line, int axis, int rank);

@@ -82,7 +82,8 @@ Tensor Builder::input(std::string_view name, DType dtype, const Shape& shape) {
   if (shape.size() > maxRank)
     fail("{} has {} axes; the limit is {}", name, shape.size(), maxRank);
   for (const Size& size : shape)
-    if (auto symbol = size.asSymbol(); symbol && trace.names_.insert(*symbol).second) {
+    if (auto symbol = size.asSymbol(); symbol && trace.symbols_.insert(*symbol).second) {
+      trace.names_.insert(*symbol);
       trace.dimensions_.emplace(*symbol, trace.dimensions_.size());
       trace.withoutExample_.insert(*symbol);
       trace.guards_.addSymbol(*symbol, 0, 0);
@@ -107,6 +108,7 @@ Tensor Builder::input(std::string_view name, const Argument& example) {
   Shape shape;
   for (std::int64_t size : buffer.shape()) {
     std::string symbol = trace.freshName(fmt::format("n{}", trace.dimensions_.size()));
+    trace.symbols_.insert(symbol);
     trace.dimensions_.emplace(symbol, trace.dimensions_.size());
     trace.guards_.addSymbol(symbol, size, 0);
     shape.push_back(Size::symbol(symbol));
@@ -119,6 +121,7 @@ Tensor Builder::scalar(std::string_view name, DType dtype) {
   std::string unique = trace.freshName(name);
   mlir::Value value = trace.addArgument(unique, scalarType(trace.context(), dtype));
   if (dtype == DType::I64) {
+    trace.symbols_.insert(unique);
     trace.withoutExample_.insert(unique);
     return Size::symbol(unique);
   }

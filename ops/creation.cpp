@@ -13,8 +13,6 @@ Tensor positions(Trace& trace, const Shape& shape, const Size& value) {
                                             dialect::SizeAttr::get(trace.context(), value)));
 }
 
-Tensor inType(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : astype(x, dtype); }
-
 /// The column less the row, over the last two axes.
 Tensor diagonals(Trace& trace, const Shape& shape) {
   if (shape.size() < 2)
@@ -42,7 +40,7 @@ Tensor full_like(const Operand& x, const Tensor& value, std::optional<DType> dty
 
 Tensor iota(const Shape& shape, int axis, DType dtype) {
   Scope trace("iota");
-  return inType(
+  return ops::converted(
       positions(*trace, shape, IndexMap::axis(ops::normaliseAxis(*trace, axis, static_cast<int>(shape.size())))),
       dtype);
 }
@@ -53,7 +51,7 @@ Tensor arange(const Size& start, const Size& stop, std::int64_t step, DType dtyp
     trace->refuse("the step cannot be zero");
   Size distance = step > 0 ? stop - start : start - stop;
   Size count = trace->decide(atLeast(distance, 0)) ? ceilDiv(distance, std::abs(step)) : 0;
-  return inType(positions(*trace, {count}, start + IndexMap::axis(0) * step), dtype);
+  return ops::converted(positions(*trace, {count}, start + IndexMap::axis(0) * step), dtype);
 }
 
 Tensor linspace(const Operand& start, const Tensor& stop, const Size& count, bool endpoint, DType dtype) {

@@ -101,6 +101,14 @@ Tensor einsum(std::string_view subscripts, const Operand& a, const Tensor& b, co
                       trace->describe(a), trace->describe(b));
       thin = thin.arranged(*trace, those(thin.labels, [&](char other) { return other != label; }));
     }
+  // A sum that only one operand has a part in must be as wide as the result too.
+  auto sumsAlone = [&](const Labelled& x, const Labelled& other) {
+    return llvm::any_of(x.labels, [&](char label) { return !other.has(label) && !isKept(label); });
+  };
+  if (options.dtype && dialect::ContractOp::canGive(dtype, *options.dtype) &&
+      bytesOf(*options.dtype) > bytesOf(dtype) && (sumsAlone(left, right) || sumsAlone(right, left)))
+    for (Labelled* x : {&left, &right})
+      x->tensor = converted(x->tensor, *options.dtype);
   left = reduced(*trace, left, right.labels + result);
   right = reduced(*trace, right, left.labels + result);
 

@@ -9,12 +9,6 @@ namespace {
 using namespace dialect;
 using namespace ops;
 
-/// bool < integer < float < complex
-int rankOf(DType dtype) {
-  static constexpr std::array ranks{0, 1, 1, 2, 3};
-  return ranks[static_cast<int>(info(dtype).category)];
-}
-
 /// Scalars among themselves keep their full width; beside a tensor, a scalar only raises its category.
 DType promoteAll(const Trace& trace, std::span<const Tensor> operands, bool besideTensor) {
   const Tensor* giver = nullptr;

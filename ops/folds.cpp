@@ -62,10 +62,9 @@ Combiner segmented(Trace& trace, const Combiner& combine, const State& values) {
 State conform(Trace& trace, const State& given, const State& like, std::string_view what) {
   if (given.size() != like.size())
     trace.refuse("{} has {} values, but the state has {}", what, given.size(), like.size());
-  auto level = [](DType dtype) { return std::array{0, 1, 1, 2, 3}[static_cast<int>(info(dtype).category)]; };
   State state;
   for (auto [value, model] : llvm::zip(given, like)) {
-    if (level(value.dtype()) > level(model.dtype()))
+    if (rankOf(value.dtype()) > rankOf(model.dtype()))
       trace.refuse("{} is {} where the state is {}; convert the input with astype", what, value.dtype(), model.dtype());
     state.push_back(value.dtype() == model.dtype() && !value.state().weak ? value : astype(value, model.dtype()));
   }
@@ -147,8 +146,6 @@ Tensor widened(const Tensor& x) {
     return x;
   return astype(x, isUnsigned(x.dtype()) ? DType::U64 : DType::I64);
 }
-
-Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : astype(x, dtype); }
 
 Tensor inexact(const Tensor& x) { return isFloat(x.dtype()) || isComplex(x.dtype()) ? x : x * 1.0; }
 

@@ -38,8 +38,6 @@ Tensor widened(const Tensor& x);
 inline DType counterFor(Trace& trace, const Size& size) {
   return trace.isCertain(below(size, INT32_MAX)) ? DType::I32 : DType::I64;
 }
-/// As `astype`, but with no rounding if that is the dtype already.
-Tensor converted(const Tensor& x, DType dtype);
 /// Bools and integers become f32.
 Tensor inexact(const Tensor& x);
 /// So do f16 and bf16, so that a state that has to be stored between kernels is not rounded.

@@ -1,6 +1,5 @@
 // Elementwise functions that are compositions of the ops in the table.
 
-#include <weft/creation.h>
 #include <weft/elementwise.h>
 
 #include "ops/folds.h"

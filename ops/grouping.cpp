@@ -5,7 +5,6 @@
 #include <weft/segments.h>
 #include <weft/views.h>
 
-#include "ops/scatters.h"
 #include "ops/sparse.h"
 
 namespace weft {
@@ -77,13 +76,14 @@ Grouped group(const Operand& keys, const State& values, const Combiner& combine,
   checkShape(*trace, {total});
   if (starts.rank() != 1 || !trace->decide(same(starts.shape()[0], offsets.shape()[0])))
     trace->refuse("the results' offsets {} do not fit {}", trace->describe(starts), trace->describe(offsets));
+  // Sizes that are equal may be spelled apart, and the op needs one spelling.
   llvm::SmallVector<mlir::Value> operands{read(*trace, astype(checked, DType::I32))};
   llvm::SmallVector<mlir::Type> types{trace->type(DType::I32, {total})};
   for (const Tensor& x : values) {
-    operands.push_back(read(*trace, x));
+    operands.push_back(read(*trace, broadcast_to(x, {entries})));
     types.push_back(trace->type(x.dtype(), {total}));
   }
-  llvm::append_values(operands, read(*trace, starts), ends);
+  llvm::append_values(operands, read(*trace, broadcast_to(starts, offsets.shape())), ends);
   // The function may catch a refusal and go on, so a half-built op must not stay.
   mlir::OwningOpRef unfinished(addGroup(*trace, types, operands, most));
   if (!values.empty())

@@ -211,7 +211,7 @@ void assign(const Operand& target, const std::vector<Index>& indices, const Tens
     Shape shape = target.shape();
     Tensor wide = alias(*trace, broadcast_to(*mask, {shape.begin(), shape.begin() + mask->rank()}), shape,
                         IndexMap::axes(mask->rank()));
-    return assign(target, where(wide, astype(value, target.dtype()), target));
+    return assign(target, where(wide, fitted(*trace, value, target.dtype(), {}), target));
   }
   Subscript subscript(*trace, target, indices);
   if (subscript.isView())

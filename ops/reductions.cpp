@@ -4,6 +4,7 @@
 #include <weft/segments.h>
 #include <weft/views.h>
 
+#include "ir/evaluate.h"
 #include "ops/folds.h"
 
 #include <cmath>
@@ -77,12 +78,10 @@ public:
     return results;
   }
 
-  Tensor fold(const Tensor& x, ScalarOp op, const Scalar& identity) const {
-    return fold({x}, memberwise(op), {identity})[0];
-  }
-  Tensor sum(const Tensor& x) const { return fold(x, ScalarOp::Add, 0); }
+  Tensor fold(const Tensor& x, ScalarOp op) const { return fold({x}, memberwise(op), {neutral(x, op)})[0]; }
+  Tensor sum(const Tensor& x) const { return fold(x, ScalarOp::Add); }
   Tensor mean(const Tensor& x) const { return sum(x) / lengths(); }
-  Tensor max(const Tensor& x) const { return fold(x, ScalarOp::Maximum, bound(x, -1)); }
+  Tensor max(const Tensor& x) const { return fold(x, ScalarOp::Maximum); }
   Tensor variance(const Tensor& x, const Tensor& correction) const {
     Tensor centred = x - back(mean(x));
     return sum(square(isComplex(x.dtype()) ? abs(centred) : centred)) / maximum(subtract(lengths(), correction), 0);
@@ -92,10 +91,7 @@ public:
     return keepdims || offsets_ ? result : squeeze(result, axes_);
   }
 
-  /// The lowest or the highest value of a tensor's dtype.
-  static Scalar bound(const Tensor& x, int sign) {
-    return x.dtype() == DType::Bool ? Scalar(sign > 0) : Scalar::fromReal(computeType(x.dtype()), sign * HUGE_VAL);
-  }
+  static Scalar neutral(const Tensor& x, ScalarOp op) { return *identityOf(op, computeType(x.dtype())); }
 
 private:
   Trace& trace_;
@@ -106,9 +102,7 @@ private:
 
 Tensor extreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
   Over over(trace, x, axes);
-  return over.finish(
-      over.needingElements(over.fold(x, sign > 0 ? ScalarOp::Maximum : ScalarOp::Minimum, Over::bound(x, -sign))),
-      keepdims);
+  return over.finish(over.needingElements(over.fold(x, sign > 0 ? ScalarOp::Maximum : ScalarOp::Minimum)), keepdims);
 }
 
 Tensor positionOfExtreme(Trace& trace, const Tensor& x, const Axes& axes, bool keepdims, int sign) {
@@ -122,7 +116,9 @@ Tensor positionOfExtreme(Trace& trace, const Tensor& x, const Axes& axes, bool k
   };
   DType counter = counterFor(trace, over.count());
   Tensor positions = astype(over.positions(), counter);
-  Tensor best = over.fold({x, positions}, better, {Over::bound(x, -sign), Over::bound(positions, 1)})[1];
+  Tensor best = over.fold({x, positions}, better,
+                          {Over::neutral(x, sign > 0 ? ScalarOp::Maximum : ScalarOp::Minimum),
+                           Over::neutral(positions, ScalarOp::Minimum)})[1];
   return over.finish(
       over.needingElements(astype(axes.offsets ? where(over.lengths() > 0, best, -1) : best, DType::I64)), keepdims);
 }
@@ -175,7 +171,7 @@ Tensor sum(const Operand& x, const Axes& axes, bool keepdims) {
 Tensor prod(const Operand& x, const Axes& axes, bool keepdims) {
   Scope trace("prod", x);
   Over over(*trace, x, axes);
-  return over.finish(over.fold(widened(x), ScalarOp::Multiply, 1), keepdims);
+  return over.finish(over.fold(widened(x), ScalarOp::Multiply), keepdims);
 }
 
 Tensor min(const Located& x, const Axes& axes, bool keepdims) {
@@ -194,7 +190,7 @@ Tensor argmax(const Operand& x, const Axes& axes, bool keepdims) {
 Tensor any(const Operand& x, const Axes& axes, bool keepdims) {
   Scope trace("any", x);
   Over over(*trace, x, axes);
-  return over.finish(over.fold(astype(x, DType::Bool), ScalarOp::Or, false), keepdims);
+  return over.finish(over.fold(astype(x, DType::Bool), ScalarOp::Or), keepdims);
 }
 
 Tensor all(const Operand& x, const Axes& axes, bool keepdims) {

@@ -56,6 +56,8 @@ Tensor search(const Operand& sorted, const Tensor& keys, bool right, const std::
   // An integer key that the sorted dtype cannot hold must not wrap into it.
   if (keys.isScalar() && isInteger(dtype) && dtype != DType::U64)
     dtype = result_type({sorted, full({}, keys)});
+  if (dtype == DType::U64 && keys.asSize() && !trace->decide(atLeast(*keys.asSize(), 0)))
+    trace->refuse("the scalar {} is out of range for {}", describe(*keys.asSize()), dtype);
   if (isComplex(dtype))
     trace->refuse("{} has no order", dtype);
   given[0] = astype(keys, dtype);
@@ -66,7 +68,7 @@ Tensor search(const Operand& sorted, const Tensor& keys, bool right, const std::
       trace->refuse("the keys {} must start with the leading axes of {}", trace->describe(wanted),
                     trace->describe(sorted));
   auto operands = llvm::map_to_vector(given, [&](const Tensor& tensor) { return read(*trace, tensor); });
-  mlir::Value source = read(*trace, sorted.dtype() == dtype ? Tensor(sorted) : astype(sorted, dtype));
+  mlir::Value source = read(*trace, converted(sorted, dtype));
   return trace->wrap(dialect::SearchOp::create(trace->builder(), trace->location(), trace->type(DType::I64, wanted),
                                                source, operands[0], llvm::ArrayRef(operands).drop_front(), right));
 }

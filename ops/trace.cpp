@@ -52,8 +52,8 @@ void Trace::checkOwner(const Tensor& tensor) const {
     refuse("an operand belongs to another trace; pass it as an argument instead");
 }
 
-Tensor Trace::wrap(mlir::Value tensor, bool writable) const {
-  auto cell = std::make_shared<ops::Cell>(tensor, std::nullopt, writable);
+Tensor Trace::wrap(mlir::Value tensor) const {
+  auto cell = std::make_shared<ops::Cell>(tensor);
   return Tensor(std::make_shared<Tensor::State>(dialect::dtypeOf(tensor), false, cell, std::vector<ops::Step>(), id_));
 }
 
@@ -91,6 +91,7 @@ bool Trace::solve(const Size& zero) {
 Size Trace::addCount(mlir::Value total, const Size& bound) {
   std::string name = freshName(fmt::format("k{}", counts_.size()));
   dialect::CountOp::create(builder_, location_, total, name, dialect::SizeAttr::get(context(), bound));
+  symbols_.insert(name);
   withoutExample_.insert(name);
   guards_.addCount(name, bound);
   counts_.emplace_back(name, total);

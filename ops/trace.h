@@ -104,7 +104,7 @@ public:
   std::string unusedName(std::string_view wanted) const;
 
   /// A handle on a fresh cell.
-  Tensor wrap(mlir::Value tensor, bool writable = true) const;
+  Tensor wrap(mlir::Value tensor) const;
   Tensor wrapScalar(mlir::Value scalar, DType dtype, bool weak) const {
     return Tensor(std::make_shared<Tensor::State>(dtype, weak, scalar, std::vector<ops::Step>(), id_));
   }
@@ -131,7 +131,7 @@ private:
   std::function<std::pair<std::string, unsigned>()> locator_;
 
   Guards guards_{{}};
-  std::set<std::string> names_, withoutExample_;
+  std::set<std::string> names_, symbols_, withoutExample_;
   /// Each with its position in the order of their making.
   std::map<std::string, std::size_t> dimensions_;
   Size::Substitution solved_;

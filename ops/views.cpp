@@ -227,7 +227,8 @@ Tensor roll(const Operand& x, const Tensor& shift, std::optional<int> axis) {
     return reshape(roll(reshape(x, {-1}), shift, 0), x.shape());
   Window options{std::vector<Tensor>(x.rank(), 0), x.shape(), Boundary::Repeat};
   options.offsets[normaliseAxis(*trace, *axis, x.rank())] =
-      shift.asSize() ? Tensor(-*shift.asSize()) : -astype(shift, result_type({shift, 0}));
+      shift.asSize() ? Tensor(-*shift.asSize())
+                     : -astype(shift, isInteger(shift.dtype()) ? DType::I64 : result_type({shift, 0}));
   return detach(*trace, window(x, options));
 }
 
@@ -288,7 +289,7 @@ Tensor concat(const std::vector<Tensor>& tensors, int axis) {
   DType dtype = result_type(tensors);
   Tensor result = zeros(shape, dtype);
   for (const auto& [k, tensor, start] : llvm::enumerate(tensors, starts)) {
-    Tensor part = tensor.dtype() == dtype ? tensor : astype(tensor, dtype);
+    Tensor part = converted(tensor, dtype);
     if (tensors.size() > maxFusedParts) {
       write(*trace, narrow(*trace, result, axis, start, part.shape()[axis], Boundary::Unchecked), read(*trace, part));
       continue;

@@ -13,13 +13,6 @@ using namespace dialect;
 constexpr std::size_t maxLeaves = 16;
 constexpr std::int64_t maxCost = 10000, searchCost = 150;
 
-mlir::Operation* overwriterOf(mlir::Value value) {
-  for (mlir::OpOperand& use : value.getUses())
-    if (isWrite(use.getOwner()) && use.getOperandNumber() == 0)
-      return use.getOwner();
-  return nullptr;
-}
-
 bool readsWhatIsWritten(mlir::Operation* reader, mlir::Operation* update) {
   if (!llvm::isa<ViewOp>(reader) || !llvm::isa<UpdateOp>(update))
     return false;
@@ -39,6 +32,13 @@ bool permutes(mlir::Operation* op) {
 }
 
 } // namespace
+
+mlir::Operation* overwriterOf(mlir::Value value) {
+  for (mlir::OpOperand& use : value.getUses())
+    if (isWrite(use.getOwner()) && use.getOperandNumber() == 0)
+      return use.getOwner();
+  return nullptr;
+}
 
 std::int64_t ownCost(mlir::Operation* op) {
   std::int64_t cost = llvm::isa<SearchOp>(op) ? searchCost : 0;
@@ -105,11 +105,11 @@ llvm::DenseMap<mlir::Operation*, Cone> computeCones(mlir::Block& body) {
     }
     if (llvm::isa<ExpandOp>(op))
       cone.cost = cone.expandCost = searchCost;
-    if (combines(&op))
+    if (combines(&op)) {
       std::tie(cone.folds, cone.multiplies, cone.cost, cone.expandCost) =
           std::tuple(foldOf(&op) != nullptr, llvm::isa<ContractOp>(op), 1, 0);
-    if (combines(&op))
       cone.streams = cone.folds && streamWidth(&op);
+    }
     if (llvm::isa<ContractOp>(op))
       cone.leaves = {op.getResult(0)};
     cone.multiplies &= !cone.folds;

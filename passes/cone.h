@@ -30,6 +30,9 @@ struct Cone {
 /// Whether an operand is searched or is offsets, and so is read at places that depend on data.
 bool isLookedUp(mlir::OpOperand& use);
 
+/// The op that writes into a tensor, or null.
+mlir::Operation* overwriterOf(mlir::Value value);
+
 /// Whether an op combines many elements into each of its results.
 inline bool combines(mlir::Operation* op) { return dialect::foldOf(op) || llvm::isa<dialect::ContractOp>(op); }
 

@@ -103,10 +103,6 @@ private:
       op->setDiscardableAttr(refusalAttribute, mlir::StringAttr::get(op->getContext(), reason));
   }
 
-  static bool isWrittenTo(mlir::Value value) {
-    return llvm::any_of(value.getUsers(),
-                        [&](mlir::Operation* user) { return isWrite(user) && user->getOperand(0) == value; });
-  }
   static bool collides(mlir::Operation* op) { return llvm::isa<ScatterOp>(op) && !op->hasAttr("unique"); }
 
   bool onlyIn(mlir::Operation* op, Group* group) { return homes_[op].size() == 1 && homes_[op].front() == group; }
@@ -245,9 +241,9 @@ private:
       return nullptr;
     Group* group = found->second;
     // A stream's statistic belongs with its rows, which cannot follow it into a kernel that is not that stream's.
-    if (auto own = llvm::isa<ScatterOp>(op) ? streamsBehind(op) : decltype(streamsBehind(op))();
-        !own.empty() && own != streamsBehind(group->ops))
-      return nullptr;
+    if (llvm::isa<ScatterOp>(op))
+      if (auto own = streamsBehind(op); !own.empty() && own != streamsBehind(group->ops))
+        return nullptr;
     // In a reduction that reads it, every lane of a row would compute it after all.
     bool isRead = llvm::any_of(demands, [&](const Demand& demand) { return demand.group == group; });
     if (isRead && group->axes.extents() != group->shape && !mustStore(op) && !cones_[op].folds)
@@ -258,8 +254,9 @@ private:
     if (cones_[op].multiplies && !combines(op) && !takesEpilogue(op, own))
       return nullptr;
     for (const Demand& demand : demands) {
-      if (demand.group == group ? !demand.sameElement(own) || isWrite(op) || llvm::any_of(op->getResults(), isWrittenTo)
-                                : demand.group->order > group->order)
+      if (demand.group == group
+              ? !demand.sameElement(own) || isWrite(op) || llvm::any_of(op->getResults(), overwriterOf)
+              : demand.group->order > group->order)
         return nullptr;
     }
     return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) &&

@@ -1,6 +1,7 @@
 #include "passes/kernel_axes.h"
 
 #include "dialects/module.h"
+#include "passes/plain_views.h"
 #include "passes/streams.h"
 
 namespace weft::passes {
@@ -179,12 +180,8 @@ bool KernelAxes::isOwnSegment(mlir::Value index, const Shape& position) const {
     return index == expand.getSegment() && isOwnEntry(expand, position);
   if (auto kernel = llvm::dyn_cast_or_null<KernelOp>(op))
     return isOwnSegment(kernel.yielded()[result.getResultNumber()], position);
-  if (auto view = llvm::dyn_cast_or_null<ViewOp>(op)) {
-    const IndexMap& map = view.getMap().getValue();
-    return map.boundary == Boundary::Unchecked &&
-           isOwnSegment(view.getSource(),
-                        tidy(substitute(map.coordinates, IndexMap::at(position)), shapeOf(view.getSource())));
-  }
+  if (ViewOp view = plainView(index))
+    return isOwnSegment(view.getSource(), tidy(inSource(view, position), shapeOf(view.getSource())));
   mlir::Value source = castSource(index);
   return source && isInteger(dtypeOf(index)) && bytesOf(dtypeOf(index)) >= 4 && isOwnSegment(source, position);
 }

@@ -1,6 +1,7 @@
 #include "passes/padding.h"
 
 #include "passes/composer.h"
+#include "passes/plain_views.h"
 
 namespace weft::passes {
 
@@ -9,9 +10,8 @@ using namespace dialect;
 llvm::SmallVector<mlir::Type> padResults(ProgramOp program, const Guards& guards) {
   llvm::SmallVector<mlir::Type> types(program.yielded().getTypes());
   for (mlir::OpOperand& use : program.body().back().getOpOperands()) {
-    auto view = use.get().getDefiningOp<ViewOp>();
-    if (!view || view.getMap().getValue().boundary != Boundary::Unchecked ||
-        view.getMap().getValue().coordinates != IndexMap::axes(shapeOf(view).size()) ||
+    ViewOp view = plainView(use.get());
+    if (!view || view.getMap().getValue().coordinates != IndexMap::axes(shapeOf(view).size()) ||
         guards.most(shapeOf(view)) != guards.most(shapeOf(view.getSource())))
       continue;
     use.set(view.getSource());

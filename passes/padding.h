@@ -7,7 +7,7 @@
 
 namespace weft::passes {
 
-/// Returns whole tensors in place of such starts. Gives the types that the results had.
+/// Makes the program return whole tensors in place of such starts. Gives the types that the results had.
 llvm::SmallVector<mlir::Type> padResults(dialect::ProgramOp program, const Guards& guards);
 /// Gives the results those types again, with views that stand in no kernel.
 void trimResults(dialect::ProgramOp program, mlir::TypeRange types);

@@ -1,6 +1,7 @@
 #include "passes/resolve_indices.h"
 
 #include "passes/composer.h"
+#include "passes/plain_views.h"
 
 namespace weft::passes {
 namespace {
@@ -20,8 +21,8 @@ public:
       return iota.getValue().getValue().substitute(IndexMap::at(position));
     if (auto size = value.getDefiningOp<SizeOp>())
       return size.getValue().getValue();
-    if (auto view = value.getDefiningOp<ViewOp>(); view && view.getMap().getValue().boundary == Boundary::Unchecked)
-      return at(view.getSource(), substitute(view.getMap().getValue().coordinates, IndexMap::at(position)));
+    if (ViewOp view = plainView(value))
+      return at(view.getSource(), inSource(view, position));
     if (auto map = value.getDefiningOp<MapOp>())
       return at(map.body().getTerminator()->getOperand(llvm::cast<mlir::OpResult>(value).getResultNumber()), position);
     if (std::optional<Scalar> constant = constantOf(value))

@@ -95,10 +95,12 @@ void specialiseIndexing(const Indexing& indexing, Guards& guards) {
     return;
   if (writes && !indexing.op->hasAttr("unique"))
     requireDistinctTargets(indexing, facts, guards);
+  // Only the data tell whether a gather of a counted size reads anything.
+  bool isCheckedLater = map.boundary == Boundary::Checked && guards.usesCount(product(indexing.domain));
   if (map.boundary == Boundary::Checked && staysInside(indexing, facts, guards)) {
     map.boundary = Boundary::Unchecked;
     indexing.setMap(map);
-  } else if (needsElements && !writes && isEmpty(shapeOf(indexing.target))) {
+  } else if (needsElements && !writes && !isCheckedLater && isEmpty(shapeOf(indexing.target))) {
     refuse(indexing.op, "there is no element to read in an empty tensor");
   }
 }

@@ -2,6 +2,7 @@
 
 #include "passes/composer.h"
 #include "passes/cone.h"
+#include "passes/plain_views.h"
 
 #include <mlir/IR/IRMapping.h>
 
@@ -12,11 +13,6 @@ namespace {
 
 using namespace dialect;
 
-ViewOp plainView(mlir::Value value) {
-  auto view = value.getDefiningOp<ViewOp>();
-  return view && view.getMap().getValue().boundary == Boundary::Unchecked ? view : nullptr;
-}
-
 /// A tensor that is no view, and where in it each position of some view of it lies.
 struct Origin {
   mlir::Value source;
@@ -26,7 +22,7 @@ struct Origin {
 Origin originOf(mlir::Value value, Shape position, const Facts& facts) {
   constexpr int deepest = 8;
   for (int depth = 0; depth < deepest && plainView(value); ++depth) {
-    position = substitute(plainView(value).getMap().getValue().coordinates, IndexMap::at(position));
+    position = inSource(plainView(value), position);
     llvm::transform(position, position.begin(),
                     [&](const Size& size) { return cancelRemainders(facts.simplify(size)); });
     value = plainView(value).getSource();

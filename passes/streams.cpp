@@ -2,6 +2,7 @@
 
 #include "passes/composer.h"
 #include "passes/kernel_axes.h"
+#include "passes/plain_views.h"
 
 #include <mlir/IR/IRMapping.h>
 
@@ -121,8 +122,8 @@ private:
         llvm::isa<MapOp>(op) || (reduce && runsAlongRows(reduce) && llvm::equal(position, llvm::drop_end(origin_)))) {
       for (mlir::Value operand : op->getOperands())
         found |= reaches(operand, reduce ? origin_ : position);
-    } else if (view && view.getMap().getValue().boundary == Boundary::Unchecked) {
-      Shape inner = substitute(view.getMap().getValue().coordinates, IndexMap::at(position));
+    } else if (plainView(value)) {
+      Shape inner = inSource(view, position);
       found = llvm::all_of(inner, [&](const Size& c) { return c == 0 || llvm::is_contained(origin_, c); }) &&
               reaches(view.getSource(), KernelAxes::tidy(inner, shapeOf(view.getSource())));
     } else if (auto contract = llvm::dyn_cast<ContractOp>(op); contract && position.size() == origin_.size()) {

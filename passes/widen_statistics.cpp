@@ -31,7 +31,7 @@ llvm::DenseMap<mlir::Value, ReduceOp> latestReductions(mlir::Block& body) {
 
 mlir::Value widen(mlir::Value statistic, const Shape& rows, const std::vector<int>& folded) {
   // Any later, and it would come after kernels that read the rows, whose own kernel it could then not join.
-  if (auto view = statistic.getDefiningOp<ViewOp>(); view && view->getNumOperands() == 1)
+  if (auto view = statistic.getDefiningOp<ViewOp>())
     view->moveAfter(view->getOperand(0).getDefiningOp());
   Composer composer(statistic.getDefiningOp()->getNextNode());
   Shape position;

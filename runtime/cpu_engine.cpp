@@ -16,7 +16,7 @@ void* findImport(const std::string& name) {
   for (void* library : libraries)
     if (void* address = library ? dlsym(library, name.c_str()) : nullptr)
       return address;
-  failDevice("a CPU kernel calls {}, which this system's C library lacks; Weft needs glibc 2.35 or newer", name);
+  failDevice("a CPU kernel calls {}, which this system's C library lacks; Weft needs glibc 2.36 or newer", name);
 }
 
 class CpuCode final : public Code {

@@ -33,8 +33,8 @@ cu::TensorMap encode(const Code::Tiling& tiling) {
 
 class Library {
 public:
-  explicit Library(const std::string& bytes) {
-    check(driver().loadLibrary(&handle_, bytes.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0), "loading a kernel");
+  explicit Library(const char* bytes) {
+    check(driver().loadLibrary(&handle_, bytes, nullptr, nullptr, 0, nullptr, nullptr, 0), "loading a kernel");
   }
   Library(const Library&) = delete;
   Library& operator=(const Library&) = delete;
@@ -58,16 +58,18 @@ private:
 
 class CudaCode final : public Code {
 public:
-  CudaCode(const GpuFacts& gpu, const Variant& variant, const std::string& bytes)
-      : ordinal_(gpu.ordinal), overlaps_(overlapsLaunches(gpu.target)), library_(bytes) {
+  CudaCode(const GpuFacts& gpu, const Variant& variant, const Image& image)
+      : ordinal_(gpu.ordinal), overlaps_(overlapsLaunches(gpu.target)) {
     for (const Launch& launch : variant.launches) {
-      Entry& entry = entries_.emplace_back(nullptr, static_cast<int>(launch.sharedBytes));
+      std::uint64_t start = image.entries.contains(launch.kernel) ? image.entries.at(launch.kernel) : 0;
+      const Library& library = libraries_.try_emplace(start, &image.bytes.at(start)).first->second;
+      Entry& entry = entries_.emplace_back(&library, nullptr, static_cast<int>(launch.sharedBytes));
       if (int group = launch.persistentGroup)
         entry.mostBlocks = std::max(gpu.multiprocessors / group, 1) * group;
       for (std::size_t k = 0; k < launch.arguments.size(); ++k)
         if (launch.arguments[k].kind == KernelArgument::Kind::TensorMap)
           entry.tensorMaps.push_back(k);
-      check(driver().findKernel(&entry.kernel, library_.handle(), launch.kernel.c_str()), "finding a kernel");
+      check(driver().findKernel(&entry.kernel, library.handle(), launch.kernel.c_str()), "finding a kernel");
       // The driver would otherwise put off loading, and its errors, until the first launch.
       Handle function = nullptr;
       check(driver().loadKernel(&function, entry.kernel), "loading a kernel");
@@ -83,7 +85,7 @@ public:
     if (blocks > INT32_MAX)
       fail("a kernel would need {} blocks; a GPU takes {}", blocks, INT32_MAX);
     cu::Current current(ordinal_, queue.context);
-    library_.keepIfCaptured(queue.stream);
+    entry.library->keepIfCaptured(queue.stream);
     boost::container::small_vector<void*, 64> addresses;
     for (std::uint64_t& word : words)
       addresses.push_back(&word);
@@ -102,6 +104,7 @@ public:
 
 private:
   struct Entry {
+    const Library* library;
     Handle kernel;
     int sharedBytes;
     std::int64_t mostBlocks = INT64_MAX;
@@ -111,7 +114,7 @@ private:
 
   int ordinal_;
   bool overlaps_;
-  Library library_;
+  std::map<std::uint64_t, Library> libraries_;
   std::vector<Entry> entries_;
 };
 
@@ -121,12 +124,12 @@ std::unique_ptr<Code> loadCudaCode(const GpuFacts& gpu, const Variant& variant, 
   cu::Current current(gpu.ordinal, context);
   cu::OutsideCapture outside;
   try {
-    return std::make_unique<CudaCode>(gpu, variant, variant.image.bytes);
+    return std::make_unique<CudaCode>(gpu, variant, variant.image);
   } catch (const Error&) {
     if (variant.image.source.empty())
       throw;
   }
-  return std::make_unique<CudaCode>(gpu, variant, variant.image.source);
+  return std::make_unique<CudaCode>(gpu, variant, Image{variant.image.source});
 }
 
 } // namespace weft::runtime

@@ -1,9 +1,12 @@
 #include "runtime/ptx_compiler.h"
 
 #include "ir/fail.h"
+#include "runtime/thread_pool.h"
 
 #include <dlfcn.h>
+#include <future>
 #include <memory>
+#include <ranges>
 
 namespace weft::runtime {
 namespace {
@@ -29,7 +32,8 @@ struct Compiler {
 
 } // namespace
 
-std::optional<std::string> assemble(const std::string& ptx, const Target& target) {
+std::optional<std::string> assemble(const std::string& ptx, const Target& target,
+                                    const std::vector<std::string>& kernels) {
   static const Compiler api;
   // A stand-in for the driver takes the PTX itself.
   if (const char* standIn = std::getenv("WEFT_CUDA_DRIVER"); !api.isComplete || (standIn && *standIn))
@@ -39,8 +43,9 @@ std::optional<std::string> assemble(const std::string& ptx, const Target& target
     failDevice("cuda: starting the PTX compiler failed");
   std::unique_ptr<void*, int (*)(void**)> owner(&job, api.destroy);
   std::string architecture = "--gpu-name=" + architectureOf(target);
-  const char* option = architecture.c_str();
-  bool failed = api.compile(job, 1, &option) != 0;
+  std::string entries = fmt::format("--entry={}", fmt::join(kernels, ","));
+  std::array options{architecture.c_str(), entries.c_str()};
+  bool failed = api.compile(job, kernels.empty() ? 1 : 2, options.data()) != 0;
   std::size_t bytes = 0;
   (failed ? api.logSize : api.codeSize)(job, &bytes);
   std::string output(bytes + 1, '\0');
@@ -49,6 +54,31 @@ std::optional<std::string> assemble(const std::string& ptx, const Target& target
   if (failed)
     bug("the driver refused our PTX: {}", output);
   return output;
+}
+
+std::optional<Image> assembleApart(const Variant& variant, const Target& target) {
+  constexpr std::size_t alignment = 16;
+  Image image;
+  for (const Launch& launch : variant.launches)
+    image.entries[launch.kernel] = 0;
+  std::vector<std::vector<std::string>> shares(std::min<std::size_t>(image.entries.size(), threadCount()));
+  for (std::size_t number = 0; const std::string& kernel : std::views::keys(image.entries))
+    shares[number++ % shares.size()].push_back(kernel);
+  std::vector<std::future<std::optional<std::string>>> jobs;
+  jobs.reserve(shares.size());
+  for (const std::vector<std::string>& share : shares)
+    jobs.push_back(std::async(jobs.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred,
+                              [&] { return assemble(variant.image.bytes, target, share); }));
+  for (auto [share, job] : std::views::zip(shares, jobs)) {
+    std::optional<std::string> cubin = job.get();
+    if (!cubin)
+      return std::nullopt;
+    image.bytes.append(-image.bytes.size() % alignment, '\0');
+    for (const std::string& kernel : share)
+      image.entries[kernel] = image.bytes.size();
+    image.bytes += *cubin;
+  }
+  return image;
 }
 
 } // namespace weft::runtime

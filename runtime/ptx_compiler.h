@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/target.h>
+#include "ir/plan.h"
 
 #include <optional>
 
@@ -11,6 +11,10 @@ namespace weft::runtime {
 ///
 /// The driver's linker would give machine code too, but as if it could be called from other modules. In such code
 /// `wgmma` runs one at a time, and warps cannot hand registers to each other.
-std::optional<std::string> assemble(const std::string& ptx, const Target& target);
+/// If `kernels` names some, the code has only those.
+std::optional<std::string> assemble(const std::string& ptx, const Target& target,
+                                    const std::vector<std::string>& kernels = {});
+/// The same for a variant's kernels, on several threads that make a cubin each.
+std::optional<Image> assembleApart(const Variant& variant, const Target& target);
 
 } // namespace weft::runtime

@@ -50,7 +50,7 @@ void define(CLI::App& app, Options& options, Command& chosen) {
   app.footer("Exit status: 0 fine, 1 mismatch, 2 bad input, 3 device missing or failed, 4 a bug in Weft.");
   auto add = [&](const char* name, Command function, const char* help) {
     CLI::App* command = app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
-    command->add_flag("--json", options.json, "Print JSON, for failures too");
+    command->add_flag("--json")->description("Print JSON, for failures too");
     return command;
   };
   auto addProgram = [&](const char* name, Command function, const char* help, bool runs) {
@@ -142,6 +142,8 @@ Outcome obey(int count, char** words) {
   // The command line is read again over the program's own flags. Of two settings for one name, the later counts.
   const Options own = flagsIn(text, options.program);
   options = own;
+  options.inputs.swap(options.savedInputs);
+  options.expects.swap(options.savedExpects);
   app.parse(count, words);
   for (auto settings : {&Options::scalars, &Options::sizes, &Options::layouts})
     (options.*settings).insert_range((options.*settings).begin(), own.*settings);

@@ -106,9 +106,11 @@ Inputs::Inputs(const Callable& function, const Options& options, bool withData)
     auto symbol = size.withoutConstant().asSymbol();
     return !symbol || sizes.emplace(*symbol, value - size.constant()).first->second == value - size.constant();
   };
-  for (const auto& [index, file] : matchFiles(options.inputs, tensorNames, "--input", filled)) {
+  auto files = matchFiles(options.inputs, tensorNames, "--input", filled);
+  files.merge(matchFiles(options.savedInputs, tensorNames, "--input", filled));
+  for (const auto& [index, file] : files) {
     std::size_t position = tensors[index];
-    if (hasFile(position))
+    if (hasFile(position) && isMatrixFile(file))
       continue;
     std::vector<Array> arrays;
     if (isMatrixFile(file)) {

@@ -15,10 +15,12 @@ struct Options {
   std::string text;
   std::string device, target, stage = "fused", action = "info";
   std::vector<std::string> inputs, outputs, expects, scalars, sizes, layouts;
+  /// Those of the program's first line, which count for the tensors that the command line leaves out.
+  std::vector<std::string> savedInputs, savedExpects;
   std::uint64_t seed = 0;
   std::optional<double> rtol, atol;
   double seconds = 0.5;
-  bool check = false, json = false, dot = false;
+  bool check = false, dot = false;
 };
 
 /// What a command found, as text for people and as JSON.

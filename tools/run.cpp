@@ -49,6 +49,7 @@ Outcome run(const Options& options) {
   std::ranges::transform(parameters, std::back_inserter(names), &Parameter::name);
   auto files = matchFiles(options.outputs, names, "--output"),
        expectedFiles = matchFiles(options.expects, names, "--expect");
+  expectedFiles.merge(matchFiles(options.savedExpects, names, "--expect"));
   // Read before anything is written: an output may replace the very file that it is compared with.
   std::map<std::size_t, Array> expected;
   for (const auto& [index, file] : expectedFiles)

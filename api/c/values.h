@@ -27,8 +27,6 @@ template <class T> struct Tag {};
 // Each throws what was expected.
 Tensor from(const Value& value, Tag<Tensor>);
 inline Operand from(const Value& value, Tag<Operand>) { return from(value, Tag<Tensor>()); }
-inline Located from(const Value& value, Tag<Located>) { return from(value, Tag<Tensor>()); }
-inline Value from(const Value& value, Tag<Value>) { return value; }
 Size from(const Value& value, Tag<Size>);
 std::int64_t from(const Value& value, Tag<std::int64_t>);
 int from(const Value& value, Tag<int>);

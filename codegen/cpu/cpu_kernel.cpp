@@ -64,4 +64,10 @@ Val CpuKernel::library(std::string_view name, llvm::ArrayRef<Val> operands) {
   return lanes ? pieces[0] : pieces[0][0];
 }
 
+Shape coordinatesOfTask(Indices& indices, Val task, Shape counts) {
+  for (Size& count : counts)
+    count = indices.facts().simplify(max(count, 1));
+  return delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(counts) - 1}), counts);
+}
+
 } // namespace weft::codegen::cpu

@@ -34,4 +34,7 @@ private:
 /// `count` lanes of `source`, from `first` on in steps of `step`.
 Val slice(Val source, int first, int count, int step = 1);
 
+/// Binds a task's number, and returns its coordinates in a grid of these counts.
+Shape coordinatesOfTask(Indices& indices, Val task, Shape counts);
+
 } // namespace weft::codegen::cpu

@@ -73,6 +73,11 @@ FoldSchedule scheduleFold(Space& space, int vectorBytes) {
   if (canSplit(space) && isAtLeast(inner, 2 * partLength) &&
       (sweepsOnce(space, true) || needsSplit(space, schedule.sideAxis.has_value())))
     schedule.partLength = partLength;
+  // A scan's parts are read twice, so only a long one is cut.
+  constexpr int scanPart = 1024;
+  if (space.is(Folding::Kind::Scan) && !space.fold->remaining &&
+      isAtLeast(inner, (schedule.sideAxis ? 16 : 128) * scanPart))
+    schedule.partLength = scanPart;
   schedule.description = schedule.sideAxis ? fmt::format("{} x {} rows side by side", schedule.depth, lanes)
                                            : fmt::format("{} x {} lanes along a row", schedule.repeat, lanes);
   return schedule;

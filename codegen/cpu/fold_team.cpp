@@ -30,18 +30,15 @@ Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedu
   int lanes = schedule.lanes * schedule.width;
   Indices indices(k, space, wideIndices);
   Size lane = indices.bind(laneSymbol, k.laneNumbers(indices.dtype(), lanes), Facts::Range{0, lanes - 1});
-  Shape counts(space.extents().begin(), space.extents().end() - 1), radices;
+  Shape counts(space.extents().begin(), space.extents().end() - 1);
   if (schedule.sideAxis)
     counts[*schedule.sideAxis] = ceilDiv(counts[*schedule.sideAxis], lanes * schedule.depth);
-  for (const Size& count : counts)
-    radices.push_back(indices.facts().simplify(max(count, 1)));
 
   if (auto bins = space.buffers.find(Folding::binBuffer); bins != space.buffers.end())
     k.addLocal(bins->second.bytes().constant());
   VectorMemory memory(lanes, space.is(Folding::Kind::Tally));
   k.forEachTask(indices, product(counts), [&](Val task) {
-    Shape row =
-        delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(radices) - 1}), radices);
+    Shape row = coordinatesOfTask(indices, task, counts);
     for (auto [axis, coordinate] : llvm::enumerate(row))
       coordinate = indices.bind("row" + std::to_string(axis), indices(coordinate), Facts::Range{0, counts[axis] - 1});
     VectorTeam team(lanes);

@@ -5,7 +5,7 @@
 
 namespace weft::codegen::cpu {
 
-/// Emits a reduction or a scan whose team is the lanes of a vector. Returns the number of tasks.
+/// Emits a kernel along rows whose team is the lanes of a vector. Returns the number of tasks.
 Size emitFoldKernel(CpuKernel& kernel, const Space& space, const FoldSchedule& schedule, bool wideIndices);
 
 } // namespace weft::codegen::cpu

@@ -37,11 +37,7 @@ private:
   }
 
   void emitTask(Indices indices, Val task) {
-    Shape counts;
-    for (const Size& count : schedule_.blocks)
-      counts.push_back(indices.facts().simplify(max(count, 1)));
-    Shape corner =
-        delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(counts) - 1}), counts);
+    Shape corner = coordinatesOfTask(indices, task, schedule_.blocks);
     for (int axis = 0; axis <= inner_; ++axis) {
       Size scale = axis == schedule_.rowAxis ? schedule_.blockRows : 1;
       corner[axis] = enter(indices, axis, indices(corner[axis] * (axis == inner_ ? schedule_.blockColumns : scale)));

@@ -1,7 +1,7 @@
 #include "codegen/cpu/packing.h"
 
+#include "codegen/arithmetic.h"
 #include "codegen/cpu/map_schedule.h"
-#include "codegen/tile_folds.h"
 
 namespace weft::codegen::cpu {
 
@@ -41,7 +41,7 @@ void Packer::pack(const Indices& given, const Factor& factor, const Shape& corne
   Kernel& k = given.kernel();
   Indices outside = given;
   int lanes = schedule_.lanes;
-  auto startOf = [&](const Size& axis) { return axis.substitute(IndexMap::at(corner)); };
+  auto startOf = [&](const Size& axis) { return ProductGraph::along(corner, axis); };
   auto lengthOf = [&](const Size& axis) {
     return outside(min(products_.extentOf(axis) - startOf(axis), axis == factor.own ? block.height : block.width));
   };
@@ -105,22 +105,17 @@ void Packer::multiply(const Block& left, const Block& right, const Block& sums, 
     k.loop(zero, rows.to(DType::I64), schedule_.heldRows, [&](Val row) {
       Vals held(1L * schedule_.heldRows * schedule_.heldVectors * parts,
                 k.constant(Scalar::fromBits(realType(products_.sums), 0), lanes));
-      held.push_back(zero);
-      held = k.repeatWhile(
-          held, [&](const Vals& now) { return now.back() < depth.to(DType::I64); },
-          [&](const Vals& now) {
-            auto vectors = llvm::map_to_vector(llvm::seq(schedule_.heldVectors), [&](int v) {
-              return right.load(column + v * lanes, now.back(), lanes);
-            });
-            llvm::ArrayRef<Val> before = now;
-            Vals next;
-            for (int r = 0; r < schedule_.heldRows; ++r)
-              for (Element scalar = left.load(row + r, now.back(), 0); const Element& vector : vectors)
-                for (Element sum = multiplyAdd(scalar, vector, elementOf(before)); int part : llvm::seq(parts))
-                  next.push_back(sum.part(part));
-            next.push_back(now.back() + 1);
-            return next;
-          });
+      held = k.accumulate(zero, depth.to(DType::I64), 1, held, [&](Val summed, const Vals& now) {
+        auto vectors = llvm::map_to_vector(llvm::seq(schedule_.heldVectors),
+                                           [&](int v) { return right.load(column + v * lanes, summed, lanes); });
+        llvm::ArrayRef<Val> before = now;
+        Vals next;
+        for (int r = 0; r < schedule_.heldRows; ++r)
+          for (Element scalar = left.load(row + r, summed, 0); const Element& vector : vectors)
+            for (Element sum = multiplyAdd(scalar, vector, elementOf(before)); int part : llvm::seq(parts))
+              next.push_back(sum.part(part));
+        return next;
+      });
       llvm::ArrayRef<Val> rest = held;
       for (int r = 0; r < schedule_.heldRows; ++r)
         for (int v = 0; v < schedule_.heldVectors; ++v) {

@@ -3,6 +3,7 @@
 #include "codegen/cpu/map_schedule.h"
 #include "codegen/cpu/packing.h"
 #include "codegen/tile_folds.h"
+#include "codegen/tile_verdict.h"
 
 #include <fmt/format.h>
 
@@ -42,11 +43,7 @@ public:
     counts.push_back(ceilDiv(products_.rows, schedule_.rows));
     k_.forEachTask(indices_, product(counts), [&](Val task) {
       Indices indices = indices_;
-      Shape radices = counts;
-      for (Size& count : radices)
-        count = indices.facts().simplify(max(count, 1));
-      Shape numbers =
-          delinearise(indices.bind("task", task.to(indices.dtype()), Facts::Range{0, product(radices) - 1}), radices);
+      Shape numbers = coordinatesOfTask(indices, task, counts);
       for (auto [axis, number] : llvm::enumerate(numbers))
         number = indices.bind(fmt::format("block{}", axis), indices(number), Facts::Range{0, counts[axis] - 1});
       Shape corner = ProductGraph::at({numbers.begin(), numbers.end() - 2});
@@ -70,9 +67,8 @@ private:
     });
   }
 
-  static Size along(const Shape& position, const Size& axis) { return axis.substitute(IndexMap::at(position)); }
   Val lengthOf(Indices& indices, const Shape& corner, const Size& axis, int most) const {
-    return indices(min(products_.extentOf(axis) - along(corner, axis), most));
+    return indices(min(products_.extentOf(axis) - ProductGraph::along(corner, axis), most));
   }
 
   /// Runs `body` at the start of each stretch of an axis, or of this task's part of it.
@@ -111,7 +107,8 @@ private:
                   llvm::function_ref<void(Indices&, const Shape&, Val)> body) {
     Indices indices = outer;
     k_.loop(indices(0), height_, 1, [&](Val row) {
-      Size own = indices.bind("row", row + indices(along(corner, products_.row)), Facts::Range{0, products_.rows - 1});
+      Size own = indices.bind("row", row + indices(ProductGraph::along(corner, products_.row)),
+                              Facts::Range{0, products_.rows - 1});
       body(indices, products_.with(corner, products_.row, own), row);
     });
   }
@@ -173,7 +170,7 @@ private:
       Tile tile{{}, isOpen ? Shape() : Shape{products_.columns - 1 - products_.column}};
       for (int column = 0; column < schedule_.columns; column += schedule_.lanes)
         tile.positions.push_back(
-            products_.with(start, products_.column, along(start, products_.column) + column + lane_));
+            products_.with(start, products_.column, ProductGraph::along(start, products_.column) + column + lane_));
       TileValues values(space_.graph, tile, indices, memory_);
       for (auto [product, block] : llvm::zip(products_.products, sums_)) {
         std::vector<Element> sums;
@@ -200,7 +197,8 @@ private:
       k_.loop(number(0), length, schedule_.lanes, [&](Val offset) {
         auto emit = [&](const Shape& mask) {
           Indices indices = inRow;
-          Size place = along(start, axis) + indices.bind("offset", offset, Facts::Range{0, most - 1}) + lane_;
+          Size place =
+              ProductGraph::along(start, axis) + indices.bind("offset", offset, Facts::Range{0, most - 1}) + lane_;
           TileValues tile(space_.graph, {{products_.with(start, axis, most == 1 ? 0 : place)}, mask}, indices, memory_);
           folds_.supply(tile, statesOf(row), products_.sweepCount, [](std::size_t) { return 0; });
           for (auto [product, sums] : llvm::zip(products_.products, sums_))

@@ -4,6 +4,7 @@
 #include "codegen/cuda/fold_team.h"
 #include "codegen/cuda/map_emitter.h"
 #include "codegen/cuda/product_emitter.h"
+#include "codegen/cuda/ptx_mends.h"
 #include "codegen/llvm_lowering.h"
 #include "ir/fail.h"
 
@@ -12,7 +13,6 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/Linker/Linker.h>
-#include <llvm/Support/Regex.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Transforms/IPO/Internalize.h>
 
@@ -42,34 +42,6 @@ std::vector<KernelArgument> finish(Kernel& kernel) {
   if (arguments.size() > maxParameters)
     fail("a kernel needs {} parameters; a GPU takes {}", arguments.size(), maxParameters);
   return arguments;
-}
-
-/// LLVM stores the low part of a register by naming the whole register. If that was last written as a float, ptxas
-/// converts the number instead of taking its bits, so the low part is first masked out as an integer.
-std::string maskNarrowStores(llvm::StringRef ptx) {
-  static const llvm::Regex store(R"(^.(st\.[a-z0-9.:]+\.b(8|16|32)[[:space:]]+\[.*\]), (\{?%(rs|r|rd)[0-9].*);$)");
-  std::string result;
-  for (llvm::StringRef line : llvm::split(ptx, '\n')) {
-    llvm::SmallVector<llvm::StringRef> parts, sources;
-    int stored = 0, held = 0;
-    if (line.starts_with("\tst.") && store.match(line, &parts) && !parts[2].getAsInteger(10, stored))
-      held = parts[4] == "rd" ? 64 : parts[4] == "r" ? 32 : 16;
-    if (held <= stored) {
-      result += line.str() + "\n";
-      continue;
-    }
-    parts[3].trim("{}").split(sources, ", ");
-    std::vector<std::string> masked;
-    result += fmt::format("\t{{ .reg .b{} %low<4>;", held);
-    for (llvm::StringRef source : sources) {
-      masked.push_back(fmt::format("%low{}", masked.size()));
-      result +=
-          fmt::format(" and.b{} {}, {}, {};", held, masked.back(), source.str(), (std::uint64_t{1} << stored) - 1);
-    }
-    result += fmt::format(" {}, {}; }}\n", parts[1].str(),
-                          masked.size() == 1 ? masked[0] : fmt::format("{{{}}}", fmt::join(masked, ", ")));
-  }
-  return result;
 }
 
 /// `ptxas` crashes on a kernel whose warps hand over registers and also call a function. Such a kernel does without.
@@ -145,7 +117,7 @@ public:
     inlineExternals(module, externals, target_);
     llvm::for_each(module, keepRegistersAroundCalls);
     std::string ptx = emitFile(module, *machine_, llvm::CodeGenFileType::AssemblyFile);
-    return {maskNarrowStores(ptx)};
+    return {cuda::mendForAssembler(ptx)};
   }
 
 private:

@@ -79,17 +79,9 @@ private:
     return next;
   }
 
-  State takeStretch(State open, Val end) {
-    open.push_back(select(part_.begin < part_.end, origin_, end));
-    open = k_.repeatWhile(
-        open, [&](const Vals& now) { return now.back() < end; },
-        [&](const Vals& now) {
-          Vals next = step(now.back(), {now.begin(), now.end() - 1});
-          next.push_back(now.back() + schedule_.step().constant());
-          return next;
-        });
-    open.pop_back();
-    return open;
+  State takeStretch(const State& open, Val end) {
+    return k_.accumulate(select(part_.begin < part_.end, origin_, end), end, schedule_.step().constant(), open,
+                         [&](Val first, const Vals& now) { return step(first, now); });
   }
 
   State combine(const State& earlier, const State& later) {

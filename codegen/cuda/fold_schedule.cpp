@@ -1,5 +1,6 @@
 #include "codegen/cuda/fold_schedule.h"
 
+#include "codegen/cuda/limits.h"
 #include "ir/evaluate.h"
 #include "ir/fail.h"
 #include "ir/layout.h"
@@ -12,7 +13,7 @@ namespace {
 
 using Kind = Folding::Kind;
 
-constexpr int warp = 32, maxThreads = 1024;
+constexpr int warp = warpSize, maxThreads = 1024;
 constexpr int tileCostLimit = 4096;
 /// The elements that one block takes of a row that is cut into parts.
 constexpr int partElements = 32768;
@@ -130,7 +131,7 @@ private:
     schedule_.lanes = warp;
     if (!movesVectors(inner_))
       return false;
-    schedule_.vector = vector_ * 1;
+    schedule_.vector = vector_;
     schedule_.peelsTail = mod(space_.fold->remaining.value_or(length()), vector_) != 0;
     return true;
   }
@@ -431,7 +432,8 @@ private:
     for (setWarps(1); !isAtMost(length(), schedule_.step().constant());)
       setWarps(2 * schedule_.maxWarps);
     schedule_.residentBlocks = space_.is(Kind::Partition) ? 1 : 0;
-    schedule_.description = "a block a row";
+    schedule_.teams = space_.is(Kind::Sort) && schedule_.repeat < sortPoints ? 4 : 0;
+    schedule_.description = schedule_.teams ? "a warp a row, by a network" : "a block a row";
   }
 
   Space& space_;
@@ -441,12 +443,6 @@ private:
 };
 
 } // namespace
-
-int sharedBytesOf(const Target& target) {
-  if (target.sm >= 90 && target.sm < 120)
-    return 227 << 10;
-  return (target.sm == 80 || target.sm == 87 ? 163 : target.sm > 80 ? 99 : 64) << 10;
-}
 
 int stateWords(const Space& space) {
   int words = 0;

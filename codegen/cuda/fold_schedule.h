@@ -17,7 +17,4 @@ inline constexpr int lookBackRadix = 32;
 
 SortLimits sortLimits(Space& space, const Target& target);
 
-/// The most shared memory that a block can have, which is nearly all that a multiprocessor has.
-int sharedBytesOf(const Target& target);
-
 } // namespace weft::codegen::cuda

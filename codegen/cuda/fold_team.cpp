@@ -67,8 +67,7 @@ public:
 
   void barrier() override { schedule_.teams ? k_.warpBarrier() : k_.barrier(); }
 
-  /// The assembler moves nothing across a signal to the profiler.
-  void issueLoads() override { k_.instruction("pm.event.mask", k_.constant(Scalar::fromBits(DType::U16, 1)).value()); }
+  void issueLoads() override { k_.issueLoads(); }
 
   Votes vote(Val flag) override {
     Val all = k_.ballot(flag);
@@ -148,7 +147,7 @@ private:
 FoldGrid::FoldGrid(const Space& space, const FoldSchedule& schedule)
     : counts(space.extents().begin(), space.extents().end() - 1) {
   int sharedBlock = schedule.teams ? schedule.teams * warpSize : 128;
-  bool wholeBlock = schedule.maxWarps > 1 || space.is(Folding::Kind::Sort);
+  bool wholeBlock = schedule.maxWarps > 1 || (space.is(Folding::Kind::Sort) && !schedule.teams);
   teamsPerBlock = wholeBlock ? 1 : sharedBlock / (schedule.width * schedule.lanes);
   maxThreads = wholeBlock ? schedule.maxWarps / schedule.blocks * warpSize : sharedBlock;
   threads = wholeBlock ? floorDiv(schedule.warps, schedule.blocks) * warpSize : sharedBlock;

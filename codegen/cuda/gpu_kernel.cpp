@@ -118,6 +118,9 @@ Val GpuKernel::lanesWithSameByte(Val value) {
 
 Val GpuKernel::lanesBelow() { return (word(1U) << (threadIndex() & (warpSize - 1))) - 1; }
 
+// It moves nothing across a signal to the profiler.
+void GpuKernel::issueLoads() { instruction("pm.event.mask", constant(Scalar::fromBits(DType::U16, 1)).value()); }
+
 void GpuKernel::warpBarrier() { instruction("bar.warp.sync", word(~0U).value()); }
 
 Val GpuKernel::shuffle(Shuffle mode, Val word, Val operand) {

@@ -2,13 +2,11 @@
 
 // With gpu_memory.h and gpu_async.h, the one place where GPU instructions are emitted.
 
-#include <weft/target.h>
-
+#include "codegen/cuda/limits.h"
 #include "codegen/kernel.h"
 
 namespace weft::codegen::cuda {
 
-inline constexpr int warpSize = 32;
 /// The period of the pattern in which tiles lie on the chip. A large array starts on a multiple of it.
 inline constexpr int swizzledBytes = 1024;
 
@@ -51,6 +49,8 @@ public:
   /// The bits of the lanes below this one.
   Val lanesBelow();
   /// Orders the warp's accesses to memory.
+  /// Keeps the assembler from moving earlier loads past this point.
+  void issueLoads();
   void warpBarrier();
 
   /// Loads 16 bytes that nothing writes, and leaves the nearest cache to what is read again.

@@ -2,7 +2,8 @@
 
 #include "codegen/cuda/fold_schedule.h"
 
-#include <numeric>
+#include <algorithm>
+#include <bit>
 
 namespace weft::codegen::cuda {
 namespace {

@@ -1,5 +1,6 @@
 #include "codegen/cuda/map_schedule.h"
 
+#include "codegen/cuda/limits.h"
 #include "ir/fail.h"
 #include "ir/layout.h"
 
@@ -9,7 +10,7 @@
 namespace weft::codegen::cuda {
 namespace {
 
-constexpr int warp = 32;
+constexpr int warp = warpSize;
 /// A thread's whole tile is unrolled; this bounds its instructions, and so its registers and the time to compile.
 constexpr int tileCostLimit = 2048;
 /// Keeps room for several blocks on a multiprocessor.

@@ -1,7 +1,5 @@
 #include "codegen/cuda/multiplier.h"
 
-#include "codegen/tile_folds.h"
-
 #include <cmath>
 
 namespace weft::codegen::cuda {
@@ -108,7 +106,7 @@ Vals Multiplier::start(const Vals& sums, const Vals& held, const TileOnChip& rig
   TileOnChip left{spilled_, scratch_};
   k_.warpBarrier();
   for (auto [i, value] : llvm::enumerate(held))
-    k_.store(value, left.element(lane_ / 4 + i / 2 % 2 * 8, lane_ % 4 * 2 + (i / 4 * 8 + i % 2)));
+    k_.store(value, left.element(lane_ / 4 + rowOfSum(i) * 8, lane_ % 4 * 2 + columnOfSum(i)));
   k_.warpBarrier();
   return byThreads(own, left, k_.word(0), right);
 }
@@ -163,7 +161,7 @@ Vals Multiplier::byWarps(Vals sums, Left left, const TileOnChip& right) {
   return sums;
 }
 
-Vals Multiplier::byThreads(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right) {
+Vals Multiplier::byThreads(const Vals& sums, const TileOnChip& left, Val firstRow, const TileOnChip& right) {
   if (sums_ == DType::F64 && (k_.sm() == 80 || k_.sm() == 90))
     return byDoubles(sums, left, firstRow, right);
   int parts = isComplex(sums_) ? 2 : 1, unrolled = Staged::chunkBytes / bytesOf(sums_);
@@ -171,48 +169,36 @@ Vals Multiplier::byThreads(Vals sums, const TileOnChip& left, Val firstRow, cons
     Val both = k_.load(realType(sums_), tile.element(own, summed), parts == 2 ? 2 : 0);
     return Element{both[0], parts == 2 ? both[1] : Val()};
   };
-  sums.push_back(k_.word(0));
-  sums = k_.repeatWhile(
-      sums, [&](const Vals& now) { return now.back() < right.layout.depth / unrolled; },
-      [&](Vals now) {
-        for (int step = 0; step < unrolled; ++step) {
-          Val summed = now.back() * unrolled + step;
-          std::array rows{load(left, firstRow + lane_ / 4, summed), load(left, firstRow + lane_ / 4 + 8, summed)};
-          for (int i = 0; i < right.layout.span / 2; ++i) {
-            Val* own = &now[1L * i * parts];
-            Element column = load(right, lane_ % 4 * 2 + (i / 4 * 8 + i % 2), summed);
-            Element sum = multiplyAdd(rows[i / 2 % 2], column, {own[0], parts == 2 ? own[1] : Val()});
-            for (int part = 0; part < parts; ++part)
-              own[part] = sum.part(part);
-          }
-        }
-        now.back() = now.back() + 1;
-        return now;
-      });
-  sums.pop_back();
-  return sums;
+  return k_.accumulate(k_.word(0), k_.word(right.layout.depth / unrolled), 1, sums, [&](Val number, Vals now) {
+    for (int step = 0; step < unrolled; ++step) {
+      Val summed = number * unrolled + step;
+      std::array rows{load(left, firstRow + lane_ / 4, summed), load(left, firstRow + lane_ / 4 + 8, summed)};
+      for (int i = 0; i < right.layout.span / 2; ++i) {
+        Val* own = &now[1L * i * parts];
+        Element column = load(right, lane_ % 4 * 2 + columnOfSum(i), summed);
+        Element sum = multiplyAdd(rows[rowOfSum(i)], column, {own[0], parts == 2 ? own[1] : Val()});
+        for (int part = 0; part < parts; ++part)
+          own[part] = sum.part(part);
+      }
+    }
+    return now;
+  });
 }
 
-Vals Multiplier::byDoubles(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right) {
-  sums.push_back(k_.word(0));
-  sums = k_.repeatWhile(
-      sums, [&](const Vals& now) { return now.back() < right.layout.depth / stepDepth; },
-      [&](Vals now) {
-        for (int step = 0; step < stepDepth; step += 4) {
-          auto load = [&, summed = now.back() * stepDepth + step + lane_ % 4](const TileOnChip& tile, Val own) {
-            return k_.load(DType::F64, tile.element(own + lane_ / 4, summed));
-          };
-          Vals rows{load(left, firstRow), load(left, firstRow + 8)};
-          for (int column = 0; column < right.layout.span; column += 8) {
-            auto own = llvm::MutableArrayRef(now).slice(column / 2, 4);
-            llvm::copy(multiplyDoubles(k_, rows, load(right, k_.word(column)), own), own.begin());
-          }
-        }
-        now.back() = now.back() + 1;
-        return now;
-      });
-  sums.pop_back();
-  return sums;
+Vals Multiplier::byDoubles(const Vals& sums, const TileOnChip& left, Val firstRow, const TileOnChip& right) {
+  return k_.accumulate(k_.word(0), k_.word(right.layout.depth / stepDepth), 1, sums, [&](Val number, Vals now) {
+    for (int step = 0; step < stepDepth; step += 4) {
+      auto load = [&, summed = number * stepDepth + step + lane_ % 4](const TileOnChip& tile, Val own) {
+        return k_.load(DType::F64, tile.element(own + lane_ / 4, summed));
+      };
+      Vals rows{load(left, firstRow), load(left, firstRow + 8)};
+      for (int column = 0; column < right.layout.span; column += 8) {
+        auto own = llvm::MutableArrayRef(now).slice(column / 2, 4);
+        llvm::copy(multiplyDoubles(k_, rows, load(right, k_.word(column)), own), own.begin());
+      }
+    }
+    return now;
+  });
 }
 
 } // namespace weft::codegen::cuda

@@ -8,6 +8,10 @@ namespace weft::codegen::cuda {
 /// Two f32s as a word of two 16-bit floats, or as several such words that add up to them, the largest first.
 Vals splitPair(Val first, Val second, DType dtype, int planes, bool isFinite);
 
+/// Which of a thread's two rows one of its sums is in, and how far past the thread's first column.
+inline int rowOfSum(std::size_t sum) { return static_cast<int>(sum / 2 % 2); }
+inline int columnOfSum(std::size_t sum) { return static_cast<int>(sum / 4 * 8 + sum % 2); }
+
 /// Multiplies a warp's 16 rows by a tile, whatever does the arithmetic.
 ///
 /// Sums are real scalars, in the tensor cores' order: a thread's element `4 * c + 2 * h + e` is in row
@@ -37,8 +41,8 @@ private:
   using Left = llvm::function_ref<Vals(int depth, int plane)>;
   Vals byGroups(const Vals& sums, Left left, bool leftIsTransposed, const TileOnChip& right, int columns);
   Vals byWarps(Vals sums, Left left, const TileOnChip& right);
-  Vals byThreads(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right);
-  Vals byDoubles(Vals sums, const TileOnChip& left, Val firstRow, const TileOnChip& right);
+  Vals byThreads(const Vals& sums, const TileOnChip& left, Val firstRow, const TileOnChip& right);
+  Vals byDoubles(const Vals& sums, const TileOnChip& left, Val firstRow, const TileOnChip& right);
   Val describe(const TileOnChip& tile, Val own, int depth, int plane);
 
   GpuKernel& k_;

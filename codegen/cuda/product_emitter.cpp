@@ -4,9 +4,8 @@
 #include "codegen/cuda/product_emitter.h"
 
 #include "codegen/cuda/multiplier.h"
+#include "codegen/cuda/product_epilogue.h"
 #include "codegen/cuda/product_loader.h"
-#include "codegen/tile_folds.h"
-#include "ir/fail.h"
 
 namespace weft::codegen::cuda {
 namespace {
@@ -15,17 +14,13 @@ using Kind = Node::Kind;
 using Item = Pipeline::Item;
 using Engine = ProductSchedule::Engine;
 
-/// Which of a thread's two rows one of its sums is in, and how far past the thread's first column.
-int rowOfSum(std::size_t sum) { return static_cast<int>(sum / 2 % 2); }
-int columnOfSum(std::size_t sum) { return static_cast<int>(sum / 4 * 8 + sum % 2); }
-
 class ProductEmitter {
 public:
   explicit ProductEmitter(Pipeline& pipeline)
       : p_(pipeline), k_(p_.k), s_(p_.schedule), products_(p_.products), graph_(products_.space.graph),
         warp_(p_.warp - 4 * s_.loaderGroups),
         scratch_(k_.advance(p_.shared, DType::U8, warp_ * s_.scratchBytes + s_.scratch)),
-        multiplier_(k_, s_, products_.sums, warp_, p_.shared, scratch_), parts_(isComplex(products_.sums) ? 2 : 1),
+        multiplier_(k_, s_, products_.sums, warp_, p_.shared, scratch_), sums_(p_, warp_),
         folds_(products_, s_.ranges, p_.indices, 2,
                {4,
                 [this](const Vals& values, int distance) {
@@ -33,6 +28,7 @@ public:
                 },
                 [](Val value) { return value; }},
                rowOfSum),
+        epilogue_(p_, sums_, folds_, scratch_),
         takesTurns_(products_.space.fold && s_.held.slots && s_.groups > 1 && s_.engine == Engine::Groups) {}
 
   void run() {
@@ -40,9 +36,9 @@ public:
       k_.when(equal(warp_ / 4, s_.groups - 1), [&] { passTurn(); });
     p_.forEachItem([&](Item& item) {
       if (products_.space.fold)
-        stream(item);
-      else
-        finish(item, products_.column, s_.columns, multiplyDeep(item), {});
+        return stream(item);
+      Vals loaded = epilogue_.loadEarly(item, k_.word(0));
+      epilogue_.finish(item, multiplyDeep(item), {}, loaded);
     });
   }
 
@@ -89,58 +85,23 @@ private:
     auto [first, end] = p_.stretchesOf(item, ProductGraph::depth(), s_.depth());
     bool overlaps = s_.engine == Engine::Groups && !sumsApart(s_.steps) && s_.steps.slots > 1;
     Vals sums = multiplier_.zeros(s_.columns * static_cast<int>(products_.products.size()));
-    sums.push_back(first);
-    sums = k_.repeatWhile(
-        sums, [&](const Vals& now) { return now.back() < end; },
-        [&](Vals now) {
-          Val number = now.pop_back_val();
-          Vals next = startProducts(sumsApart(s_.steps) ? Vals() : now, take(p_.steps, s_.steps));
-          if (overlaps)
-            multiplier_.await(1);
-          else
-            next = multiplier_.await(0, next);
-          k_.when(overlaps ? number > first : k_.constant(true), [&] { p_.steps.release(); });
-          for (auto [sum, before] : llvm::zip(next, sumsApart(s_.steps) ? now : Vals()))
-            sum = sum + before;
-          next.push_back(number + 1);
-          return next;
-        });
-    sums.pop_back();
+    sums = k_.accumulate(first, end, 1, sums, [&](Val number, const Vals& now) {
+      Vals next = startProducts(sumsApart(s_.steps) ? Vals() : now, take(p_.steps, s_.steps));
+      if (overlaps)
+        multiplier_.await(1);
+      else
+        next = multiplier_.await(0, next);
+      k_.when(overlaps ? number > first : k_.constant(true), [&] { p_.steps.release(); });
+      for (auto [sum, before] : llvm::zip(next, sumsApart(s_.steps) ? now : Vals()))
+        sum = sum + before;
+      return next;
+    });
     if (!overlaps)
       return sums;
     sums = multiplier_.await(0, sums);
     k_.when(first < end, [&] { p_.steps.release(); });
     return sums;
   }
-
-  std::vector<Element> elementsOf(llvm::ArrayRef<Val> sums) const {
-    std::vector<Element> elements;
-    while (!sums.empty())
-      elements.push_back({sums.consume_front(), parts_ == 2 ? sums.consume_front() : Val()});
-    return elements;
-  }
-
-  /// A thread's two rows. If `clamps`, one past the end stands in for the last.
-  Shape rowsOf(Indices& scope, const Shape& corner, bool clamps) {
-    Val first = scope(products_.row.substitute(IndexMap::at(corner))) +
-                (warp_ * ProductSchedule::warpRows + p_.lane / 4).to(scope.dtype());
-    Size most = products_.rows - 1 + (clamps ? 0 : 2 * s_.rows());
-    auto row = [&](int half) {
-      return scope.bind(fmt::format("row{}", half), clamps ? minimum(first + 8 * half, scope(most)) : first + 8 * half,
-                        Facts::Range{0, most});
-    };
-    return {row(0), row(1)};
-  }
-
-  Shape rowsOfWarp(Indices& scope, const Shape& corner) {
-    Size warp = scope.bind("warp", warp_.to(scope.dtype()), Facts::Range{0, 4 * s_.groups - 1});
-    Shape rows;
-    for (int row = 0; row < ProductSchedule::warpRows; ++row)
-      rows.push_back(products_.row.substitute(IndexMap::at(corner)) + warp * ProductSchedule::warpRows + row);
-    return rows;
-  }
-
-  Size quarterOf(Indices& scope) { return scope.bind("quarter", (p_.lane % 4).to(scope.dtype()), Facts::Range{0, 3}); }
 
   std::vector<Element> takeTerms() {
     TileOnChip tile = p_.terms.tileIn(p_.terms.take(), s_.terms.tiles[0]);
@@ -158,8 +119,8 @@ private:
                        llvm::function_ref<Vals()> products) {
     Indices scope = item.indices;
     Shape corner = p_.movedTo(scope, item.corner, products_.column, s_.columns, number);
-    Shape rows = rowsOf(scope, corner, true);
-    Size first = products_.column.substitute(IndexMap::at(corner)) + quarterOf(scope) * 2;
+    Shape rows = sums_.rowsOf(scope, corner, true);
+    Size first = ProductGraph::along(corner, products_.column) + sums_.quarterOf(scope) * 2;
     Tile tile{{}, isOpen ? Shape() : Shape{products_.columns - 1 - products_.column}};
     if (isOpen)
       scope.bind("(along " + toString(products_.column) + ")", number,
@@ -178,7 +139,7 @@ private:
     Vals sums = products();
     std::size_t each = sums.size() / products_.products.size();
     for (auto [which, product] : llvm::enumerate(products_.products))
-      values.set(product, elementsOf(llvm::ArrayRef(sums).slice(which * each, each)));
+      values.set(product, sums_.elementsOf(llvm::ArrayRef(sums).slice(which * each, each)));
     if (s_.terms.slots)
       values.set(staged[0], takeTerms());
     return folds_.take(values, sweep, states, inside);
@@ -225,7 +186,7 @@ private:
       totals = scaled(totals, last.factors);
     }
     p_.endTiles();
-    finish(item, products_.value, s_.values, totals, states.get());
+    epilogue_.finish(item, totals, states.get(), {});
   }
 
   /// The rows' factor may make way for the next item's once the last sweep has no more scores to make.
@@ -296,83 +257,6 @@ private:
     return totals.get();
   }
 
-  /// Where one word of a piece's element lies in the warp's memory. The swizzle keeps both ways of access from
-  /// conflict.
-  mlir::Value inPiece(std::size_t plane, Val row, Val column) {
-    Val chunk = column / 4 ^ (row % 4 * 2 | row % 2);
-    return k_.advance(scratch_, DType::U32,
-                      (row + plane * ProductSchedule::warpRows) * ProductSchedule::pieceColumns + chunk * 4 +
-                          column % 4);
-  }
-
-  /// Gives each thread eight neighbours in each of its rows, or else its column, for one piece of each matrix of sums.
-  std::vector<Vals> exchange(const Vals& sums, std::size_t matrices, Val piece) {
-    constexpr int each = ProductSchedule::pieceColumns / 2;
-    std::size_t count = sums.size() / parts_ / matrices, words = wordCount(sums) / (count * matrices);
-    Vals all = toWords(sums);
-    k_.warpBarrier();
-    for (std::size_t first = 0; first < count; first += each)
-      k_.when(equal(piece, first / each), [&] {
-        for (std::size_t plane = 0; plane < matrices * words; ++plane)
-          for (std::size_t sum = first; sum < std::min(first + each, count); sum += 2) {
-            const Val* own = &all[(plane / words * count + sum) * words + plane % words];
-            k_.store(k_.pack({own[0], own[words]}),
-                     inPiece(plane, p_.lane / 4 + 8 * rowOfSum(sum), p_.lane % 4 * 2 + columnOfSum(sum - first)));
-          }
-      });
-    k_.warpBarrier();
-    std::vector<Vals> pieces;
-    for (std::size_t matrix = 0; matrix < matrices; ++matrix) {
-      Vals read(each * words);
-      for (std::size_t word = 0, plane = matrix * words; word < words; ++word, ++plane)
-        for (int first = 0; first < each;) {
-          if (s_.hasLanesAlongRows) {
-            read[first * words + word] = k_.load(DType::U32, inPiece(plane, k_.word(first), p_.lane));
-            ++first;
-            continue;
-          }
-          Val four = k_.load(DType::U32, inPiece(plane, p_.lane / 4 + first / 8 * 8, p_.lane % 4 * 8 + first % 8), 4);
-          for (int i = 0; i < 4; ++i)
-            read[first++ * words + word] = four[i];
-        }
-      pieces.push_back(fromWords(read, Vals(1L * each * parts_, sums[0])));
-    }
-    return pieces;
-  }
-
-  /// Runs the epilogue, a piece at a time.
-  void finish(Item& item, const Size& axis, int width, const Vals& sums, const Vals& states) {
-    constexpr int pieceColumns = ProductSchedule::pieceColumns;
-    int neighbours = width == 1 || s_.hasLanesAlongRows ? 1 : pieceColumns / 4;
-    k_.loop(k_.word(0), k_.word((width + pieceColumns - 1) / pieceColumns), 1, [&](Val piece) {
-      Indices scope = item.indices;
-      Size own = s_.hasLanesAlongRows
-                     ? scope.bind("column", p_.lane.to(scope.dtype()), Facts::Range{0, pieceColumns - 1})
-                     : quarterOf(scope) * neighbours;
-      Size first =
-          axis.substitute(IndexMap::at(item.corner)) + own +
-          scope.bind("piece", piece.to(scope.dtype()), Facts::Range{0, (width - 1) / pieceColumns}) * pieceColumns;
-      Tile tile{{}, {products_.rows - 1 - products_.row, products_.extentOf(axis) - 1 - axis}};
-      for (const Size& row : s_.hasLanesAlongRows ? rowsOfWarp(scope, item.corner) : rowsOf(scope, item.corner, false))
-        for (int next = 0; next < neighbours; ++next)
-          tile.positions.push_back(products_.with(products_.with(item.corner, products_.row, row), axis, first + next));
-      TileValues values(graph_, tile, scope, p_.memory);
-      folds_.supply(values, states, products_.sweepCount,
-                    [&](std::size_t position) { return static_cast<int>(position) / neighbours; });
-      std::vector<int> nodes = products_.products;
-      if (products_.space.fold)
-        nodes = graph_.find([&](const Node& node) {
-          return node.kind == Kind::Member && products_.second && node.operands[0] == products_.second->fold;
-        });
-      for (auto [node, part] :
-           llvm::zip(nodes, nodes.empty() ? std::vector<Vals>() : exchange(sums, nodes.size(), piece))) {
-        std::vector<Element> elements = elementsOf(part);
-        values.set(node, width == 1 ? std::vector{elements[0], elements[pieceColumns / 4]} : elements);
-      }
-      values.compute(products_.epilogue);
-    });
-  }
-
   Pipeline& p_;
   GpuKernel& k_;
   const ProductSchedule& s_;
@@ -382,8 +266,9 @@ private:
   Val warp_;
   mlir::Value scratch_;
   Multiplier multiplier_;
-  int parts_;
+  WarpSums sums_;
   TileFolds folds_;
+  ProductEpilogue epilogue_;
   bool takesTurns_;
   Val heldSlot_;
 };

@@ -1,6 +1,6 @@
 #include "codegen/cuda/product_items.h"
 
-#include "codegen/tile_folds.h"
+#include "codegen/tile_verdict.h"
 #include "ir/fail.h"
 
 namespace weft::codegen::cuda {
@@ -30,23 +30,50 @@ Pipeline::Pipeline(GpuKernel& kernel, const Space& space, const ProductSchedule&
   schedule.cluster > 1 ? k.clusterBarrier() : k.barrier();
 }
 
-/// Under a causal mask, a late tile of rows and an early one take as long as any other two. So where tiles may be
-/// hidden, items are ordered to pair those, and a block takes two at a time.
+/// Where tiles may be hidden, items differ in length. They are then put in order of it, and dealt to the blocks
+/// forwards and backwards in turn, so that each block gets about as much.
 void Pipeline::forEachItem(llvm::function_ref<void(Item&)> body) {
   DType dtype = indices.dtype();
   Val count = Indices(indices)(schedule.items), blocks = (k.blockCount() / schedule.cluster).to(dtype);
-  Val pairs = schedule.ranges.hidden ? (count > blocks * 2).to(dtype) : indices(0);
+  Val first = (k.blockIndex() / schedule.cluster).to(dtype), lastSeeFewest;
+  if (schedule.ranges.hidden)
+    lastSeeFewest = lastRowsSeeFewest();
   k.repeatWhile(
-      {(k.blockIndex() / schedule.cluster).to(dtype) << pairs}, [&](const Vals& now) { return now[0] < count; },
+      {first}, [&](const Vals& now) { return now[0] < count; },
       [&](const Vals& now) {
         Item item{indices, {}};
-        item.corner = cornerOf(item.indices, now[0]);
+        item.corner = cornerOf(item.indices, lastSeeFewest ? count - 1 - now[0] : now[0], lastSeeFewest);
         body(item);
-        return Vals{now[0] + select((now[0] & pairs) < pairs, 1, (blocks << pairs) - pairs)};
+        return Vals{now[0] + (lastSeeFewest ? (blocks - now[0] % blocks) * 2 - 1 : blocks)};
       });
 }
 
-Shape Pipeline::cornerOf(Indices& scope, Val number) {
+/// Whether the last rows' first tile is hidden. This only orders the work, so ranges that would need loads count as 0.
+Val Pipeline::lastRowsSeeFewest() {
+  Shape corner = products.with(ProductGraph::at(Shape(products.batch.size(), 0)), products.row,
+                               floorDiv(max(products.rows, 1) - 1, schedule.rows()) * schedule.rows());
+  TileValues tile(products.space.graph, {{corner}}, indices, memory);
+  for (const TileRanges::Line& line : schedule.ranges.lines)
+    for (int end : {line.low, line.high})
+      tile.set(end, {{k.constant(Scalar::fromBits(products.space.graph[end].dtype, 0))}});
+  tile.compute({*schedule.ranges.hidden});
+  return tile.at(*schedule.ranges.hidden, 0).re;
+}
+
+/// Takes a number that counts from the end, and gives a matrix and a place in it, where 0 is the shortest item.
+/// Matrices go in bands that the cache can hold. From one band to the next the order turns round, so that lengths never
+/// jump.
+std::pair<Val, Val> Pipeline::inOrderOfLength(Indices& scope, Val number, const Size& each) {
+  // Fewer than two rounds of items would not even out.
+  constexpr int fewestItems = 2 * multiprocessors, mostItems = 800, cachedElements = 8 << 20;
+  Size cached = floorDiv(cachedElements, max(products.columns * (products.depthLength + products.values), 1));
+  Size most = max(ceilDiv(fewestItems, each), min(cached, ceilDiv(mostItems, each)));
+  Val band = number / scope(most * each), rest = number % scope(most * each), first = band * scope(most);
+  Val height = minimum(scope(product(products.batch)) - first, scope(most)), place = rest / height;
+  return {first + rest % height, select(equal(band & 1, 0), place, scope(each - 1) - place)};
+}
+
+Shape Pipeline::cornerOf(Indices& scope, Val number, Val lastSeeFewest) {
   bool folds = products.space.fold.has_value();
   const Size& across = folds ? products.value : products.column;
   int width = folds ? schedule.values : schedule.columns;
@@ -64,6 +91,10 @@ Shape Pipeline::cornerOf(Indices& scope, Val number) {
   llvm::append_values(counts, down * along);
   for (Size& count : counts)
     count = scope.facts().simplify(max(count, 1));
+  if (lastSeeFewest) {
+    auto [matrix, place] = inOrderOfLength(scope, number, counts.back());
+    number = matrix * scope(counts.back()) + select(lastSeeFewest, scope(counts.back() - 1) - place, place);
+  }
   Shape numbers = delinearise(scope.bind("item", number, Facts::Range{0, product(counts) - 1}), counts);
   Val inMatrix = scope(numbers.back()), row, column;
   Shape batch = products.batch;
@@ -71,8 +102,6 @@ Shape Pipeline::cornerOf(Indices& scope, Val number) {
     batch[axis] = scope.bind(fmt::format("batch{}", axis), scope(own), Facts::Range{0, products.batch[axis] - 1});
   if (folds) {
     std::tie(row, column) = std::pair(inMatrix / scope(along), inMatrix % scope(along));
-    if (schedule.ranges.hidden)
-      row = select(equal(row & 1, 0), scope(down - 1) - (row >> 1), row >> 1);
   } else {
     // Blocks that run together take a squarish patch of the result, so that they share more of what the cache holds.
     int band = 16 / schedule.cluster;
@@ -108,20 +137,24 @@ void Pipeline::listTiles(Item& item) {
   auto [first, end] = stretchesOf(item, products.column, schedule.columns);
   Ring::Slot slot = lists.claim();
   mlir::Value list = lists.addressOf(slot.start);
+  int sharing = schedule.judges;
+  Judges judges{sharing, lane % sharing, [this](const Vals& values, int distance) {
+                  return k.shuffle(GpuKernel::Shuffle::Partner, values, k.word(distance));
+                }};
   Val count = k.repeatWhile(
       {k.word(0), first}, [&](const Vals& now) { return now[1] < end; },
       [&](const Vals& now) {
         Indices scope = item.indices;
-        Val own = now[1] + lane.to(end.dtype());
+        Val own = now[1] + (lane / sharing).to(end.dtype());
         Shape corner = movedTo(scope, item.corner, products.column, schedule.columns, minimum(own, end - 1));
         auto [hidden, open] =
-            judgeTile(products, schedule.ranges, scope, memory, corner, schedule.rows(), schedule.columns);
-        Val isListed = (own < end) & ~hidden, listed = k.ballot(isListed);
+            judgeTile(products, schedule.ranges, scope, memory, corner, schedule.rows(), schedule.columns, judges);
+        Val isListed = (own < end) & ~hidden & equal(judges.own, 0), listed = k.ballot(isListed);
         k.when(isListed, [&] {
           Val entry = (own - first).to(DType::U32) | open.to(DType::U32) * ProductSchedule::openBit;
           k.store(entry.to(DType::U16), k.advance(list, DType::U16, now[0] + countBits(listed & k.lanesBelow()) + 2));
         });
-        return Vals{now[0] + countBits(listed), now[1] + warpSize};
+        return Vals{now[0] + countBits(listed), now[1] + warpSize / sharing};
       })[0];
   k.when(equal(lane, 0), [&] { k.store(count, list); });
   slot.full.arrive();

@@ -47,7 +47,10 @@ public:
   void listTiles(Item& item);
 
 private:
-  Shape cornerOf(Indices& scope, Val number);
+  Val lastRowsSeeFewest();
+  std::pair<Val, Val> inOrderOfLength(Indices& scope, Val number, const Size& each);
+  /// `lastSeeFewest` is set only if tiles may be hidden.
+  Shape cornerOf(Indices& scope, Val number, Val lastSeeFewest);
 };
 
 } // namespace weft::codegen::cuda

@@ -1,7 +1,6 @@
 #include "codegen/cuda/product_loader.h"
 
 #include "codegen/cuda/multiplier.h"
-#include "ir/fail.h"
 
 namespace weft::codegen::cuda {
 namespace {
@@ -112,8 +111,6 @@ private:
     k_.when(s_.loadsByThreads() ? equal(p_.warp % 4, 0) : k_.constant(true), [&] { k_.when(isChosen(k_), body); });
   }
 
-  static Size along(const Shape& position, const Size& axis) { return axis.substitute(IndexMap::at(position)); }
-
   void fetch(const TileOnChip& tile, Barrier& full, Indices indices, const Shape& corner) {
     const Staged& layout = tile.layout;
     Shape origin = products_.with(products_.with(corner, layout.inner(), 0), layout.outer(), 0);
@@ -122,21 +119,23 @@ private:
     int blocks = layout.isShared ? s_.cluster : 1;
     Val line = k_.blockIndex() % blocks * (layout.lines() / blocks);
     for (int panel = 0; panel < layout.panels(); ++panel)
-      full.fetch(
-          k_.advance(tile.start, DType::U8, line * Staged::lineBytes + panel * layout.panelBytes()), layout.tensorMap,
-          {indices(along(corner, layout.inner()) + panel * layout.lineLength()),
-           indices(along(corner, layout.outer())) + line.to(indices.dtype()), values.at(layout.address, 0).re >> 3},
-          blocks);
+      full.fetch(k_.advance(tile.start, DType::U8, line * Staged::lineBytes + panel * layout.panelBytes()),
+                 layout.tensorMap,
+                 {indices(ProductGraph::along(corner, layout.inner()) + panel * layout.lineLength()),
+                  indices(ProductGraph::along(corner, layout.outer())) + line.to(indices.dtype()),
+                  values.at(layout.address, 0).re >> 3},
+                 blocks);
   }
 
-  /// Eight threads take each line of a panel. A thread takes as many chunks at a time as it has registers for.
+  /// Eight threads take each line of a panel, or a warp if its loads are scalar and would otherwise lie far apart. A
+  /// thread takes as many chunks at a time as it has registers for.
   void stage(const TileOnChip& tile, const Indices& outer, const Shape& corner) {
-    constexpr int perLine = Staged::lineBytes / Staged::chunkBytes,
-                  linesAtOnce = ProductSchedule::groupThreads / perLine;
+    constexpr int swizzled = Staged::lineBytes / Staged::chunkBytes;
     const Staged& layout = tile.layout;
+    int perLine = layout.isMisaligned ? warpSize : swizzled, linesAtOnce = ProductSchedule::groupThreads / perLine;
     int chunk = layout.lineLength() / perLine, passes = layout.lines() / linesAtOnce, atOnce = passes;
     int most = layout.way == Way::Copied ? (s_.groups == 1 ? 8 : 4) : products_.space.graph.cost() < 1024 ? 8 : 4;
-    while (atOnce * layout.panels() > most && atOnce % 2 == 0)
+    while (atOnce * layout.panels() > most * perLine / swizzled && atOnce % 2 == 0)
       atOnce /= 2;
     k_.loop(k_.word(0), k_.word(passes / atOnce), 1, [&](Val round) {
       Indices indices = outer;
@@ -155,12 +154,13 @@ private:
       for (int pass = 0; pass < atOnce; ++pass)
         for (int panel = 0; panel < layout.panels(); ++panel) {
           Size own = line + pass * linesAtOnce, first = place + panel * layout.lineLength();
-          targets.push_back(k_.advance(tile.at(indices(line), indices(place)), DType::U8,
-                                       k_.word(pass * linesAtOnce * Staged::lineBytes + panel * layout.panelBytes())));
-          Shape position = products_.with(corner, layout.outer(), along(corner, layout.outer()) + own);
+          int near = pass * linesAtOnce % swizzled, far = pass * linesAtOnce - near;
+          targets.push_back(k_.advance(tile.at(indices(line + near), indices(place)), DType::U8,
+                                       k_.word(far * Staged::lineBytes + panel * layout.panelBytes())));
+          Shape position = products_.with(corner, layout.outer(), ProductGraph::along(corner, layout.outer()) + own);
           for (int i = 0; i < (layout.way == Way::Copied ? 1 : chunk); ++i)
             positions.positions.push_back(
-                products_.with(position, layout.inner(), along(corner, layout.inner()) + first + i));
+                products_.with(position, layout.inner(), ProductGraph::along(corner, layout.inner()) + first + i));
         }
       TileValues values(products_.space.graph, positions, indices, p_.memory);
       auto isInside = [&](std::size_t position) {
@@ -174,7 +174,8 @@ private:
       for (auto [number, target] : llvm::enumerate(targets))
         if (layout.way == Way::Copied) {
           Val isPresent = isInside(number) & values.at(layout.isPresent, number).re;
-          Size left = products_.extentOf(layout.inner()) - along(positions.positions[number], layout.inner());
+          Size left =
+              products_.extentOf(layout.inner()) - ProductGraph::along(positions.positions[number], layout.inner());
           Val count = mod(left, chunk) == 0 ? indices(chunk) : minimum(indices(left), chunk);
           copyChunk(k_, target,
                     k_.advance(k_.buffer(layout.buffer), layout.dtype,

@@ -1,10 +1,11 @@
 #include "codegen/cuda/product_schedule.h"
 
-#include "codegen/cuda/fold_schedule.h"
+#include "codegen/cuda/limits.h"
 #include "codegen/relax_scores.h"
 #include "ir/fail.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace weft::codegen::cuda {
@@ -14,8 +15,6 @@ using Engine = ProductSchedule::Engine;
 using Way = Staged::Way;
 using Kind = Node::Kind;
 
-/// What work is cut up for. The device's own count decides only how many blocks share it, so it changes no bit.
-constexpr int multiprocessors = 132;
 constexpr int alignment = 1024, barrierBytes = 8;
 
 int roundUp(int number, int unit) { return (number + unit - 1) / unit * unit; }
@@ -51,8 +50,11 @@ public:
     if (!space_.fold || !space_.reaches(space_.products->partLength.value_or(products_->columns),
                                         ProductSchedule::mostListed * s_.columns + 1))
       s_.ranges = findTileRanges(space_, s_.rows(), s_.columns);
+    // Where tiles are too few to give each lane one, lanes share the loads that judging them takes.
+    if (!s_.ranges.lines.empty() && !reaches(products_->columns, 8 * s_.columns + 1))
+      s_.judges = 8;
     s_.hasLanesAlongRows = !space_.fold && std::ranges::any_of(space_.graph.find(Kind::Store), [&](int store) {
-      return isMisaligned(space_.graph[store]);
+      return isMisaligned(space_.graph[store], products_->column);
     });
     layOut();
     chooseCluster();
@@ -68,11 +70,11 @@ private:
   int words() const { return std::max(bytesOf(products_->sums) / 4, 1); }
   bool isSplit() const { return planes_ > 1; }
 
-  /// Whether a store runs along the columns, but in rows that start at no multiple of 8 bytes.
-  bool isMisaligned(const Node& store) const {
-    auto [slope, start] = store.index.split(products_->column);
-    int bytes = bytesOf(store.dtype);
-    return slope == 1 && bytes < 8 && (!space_.buffers.at(store.id).aligned || mod(start, 8 / bytes) != 0);
+  /// Whether an access runs along the axis, but in lines that start at no multiple of 8 bytes.
+  bool isMisaligned(const Node& access, const Size& axis) const {
+    auto [slope, start] = access.index.split(axis);
+    int bytes = bytesOf(access.dtype);
+    return slope == 1 && bytes < 8 && (!space_.buffers.at(access.id).aligned || mod(start, 8 / bytes) != 0);
   }
 
   Staged stagedOf(const Factor& factor, DType given, bool tf32) {
@@ -85,6 +87,12 @@ private:
       tile.factor.node = node = graph.apply(ScalarOp::Cast, {node}, given);
     if (tile.planes == 1)
       findWay(tile, node);
+    std::vector<bool> needed = graph.needs(std::array{node}, false);
+    tile.isMisaligned =
+        tile.planes > 1 && std::ranges::any_of(graph.find(Kind::Load), [&](int load) {
+          const Node& access = graph[load];
+          return needed[load] && access.index.uses(toString(tile.outer())) && isMisaligned(access, tile.inner());
+        });
     return tile;
   }
 
@@ -222,6 +230,18 @@ private:
     return covered + 16;
   }
 
+  Size tileCount(int columns) const {
+    return product(products_->batch) * ceilDiv(products_->rows, s_.rows()) * ceilDiv(products_->columns, columns);
+  }
+
+  /// Whether tiles of that width would leave fewer multiprocessors idle in the last of a few rounds.
+  bool endsSooner(int columns) {
+    constexpr int fewRounds = 5, startAndEnd = 32;
+    auto time = [&](int width) { return ceilDiv(tileCount(width), multiprocessors) * (width + startAndEnd); };
+    return reaches(products_->columns, 129) && !reaches(tileCount(columns), fewRounds * multiprocessors + 1) &&
+           reaches(time(s_.columns) - time(columns), 1);
+  }
+
   void chooseTiles() {
     const ProductGraph& p = *products_;
     s_.groups = reaches(p.rows, ProductSchedule::groupRows + 1) ? 2 : 1;
@@ -237,15 +257,15 @@ private:
     if (registersNeeded() > budget() + 16)
       s_.groups = 1;
     // Smaller tiles waste less on a narrow result, and give more multiprocessors something to do.
-    auto isScarce = [&] {
-      return !reaches(product(p.batch) * ceilDiv(p.rows, s_.rows()) * ceilDiv(p.columns, s_.columns),
-                      multiprocessors * 5 / 8);
-    };
-    while (!space_.fold && s_.columns > 64 && (!reaches(p.columns, s_.columns / 2 + 1) || isScarce()))
+    int widest = s_.columns;
+    while (!space_.fold && s_.columns > 64 &&
+           (!reaches(p.columns, s_.columns / 2 + 1) || !reaches(tileCount(s_.columns), multiprocessors * 5 / 8)))
       s_.columns /= 2;
+    if (widest == 256 && s_.columns >= 128 && s_.groups == 2 && endsSooner(192))
+      s_.columns = 192;
     while (!fitsOnChip(2)) {
       if (s_.columns > 64 || (space_.fold && s_.columns > ProductSchedule::pieceColumns))
-        s_.columns /= 2;
+        s_.columns = static_cast<int>(std::bit_floor(s_.columns - 1U));
       else if (isResident_ && s_.groups == 1)
         isResident_ = false;
       else if (s_.groups > 1)
@@ -351,7 +371,7 @@ private:
   void chooseCluster() {
     const ProductGraph& p = *products_;
     if (space_.fold || s_.loadsByThreads() || s_.groups < 2 || s_.columns < 128 ||
-        !reaches(product(p.batch) * ceilDiv(p.rows, s_.rows()) * ceilDiv(p.columns, s_.columns), multiprocessors + 1) ||
+        !reaches(tileCount(s_.columns), multiprocessors + 1) ||
         !(reaches(p.rows, 16 * s_.rows()) || space_.holds(same(mod(ceilDiv(p.rows, s_.rows()), 2), 0), false)))
       return;
     s_.cluster = 2;

@@ -27,6 +27,8 @@ struct Staged {
   /// Unless it is computed: the buffer, and a node for the address. A copy is zero where `isPresent` is false.
   int buffer = 0, address = 0, isPresent = 0;
   int tensorMap = 0;
+  /// It is split from f32 loads that cannot be vectors.
+  bool isMisaligned = false;
   /// Each block of a cluster fetches its share for all of them.
   bool isShared = false;
 
@@ -84,6 +86,8 @@ struct ProductSchedule {
   int loaderRegisters = 0, multiplierRegisters = 0;
 
   TileRanges ranges = {};
+  /// How many lanes judge a tile together.
+  int judges = 1;
   std::vector<TensorMap> tensorMaps = {};
   /// How many a cluster would take on its own.
   Size items = 0;

@@ -1,8 +1,10 @@
 // A block orders its elements by one digit. Each warp counts its own digits, which gives each element a rank among the
 // warp's; a scan over digits and warps turns those into places in the block; the elements go there through shared
-// memory.
+// memory. A row of up to 256 gets its places from a sorting network instead.
 
 #include "codegen/cuda/sort_emitter.h"
+
+#include "codegen/cuda/sort_network.h"
 
 namespace weft::codegen::cuda {
 namespace {
@@ -13,12 +15,17 @@ class SortEmitter {
 public:
   SortEmitter(GpuKernel& kernel, RowWalker& walker)
       : k_(kernel), w_(walker), warps_(w_.schedule.maxWarps), fold_(w_.graph.find(Node::Kind::Fold)[0]),
-        partitions_(w_.space.is(Folding::Kind::Partition)), counters_(k_.addLocal(2L * digits * warps_)),
-        exchange_(k_.addLocal(4 * w_.schedule.step().constant())) {}
+        partitions_(w_.space.is(Folding::Kind::Partition)), teams_(w_.schedule.teams),
+        counters_(teams_ ? 0 : k_.addLocal(2L * digits * warps_)) {
+    std::int64_t step = w_.schedule.step().constant();
+    exchange_ = k_.buffer(k_.addLocal(4 * step * std::max(teams_, 1)));
+    if (teams_)
+      exchange_ = k_.advance(exchange_, DType::U32, k_.threadIndex() / warpSize * step);
+  }
 
   void run() {
     w_.forEachStep({}, [&](TileValues& tile, Indices& indices, const Vals&) {
-      partitions_ ? partition(tile, indices) : sort(tile, indices);
+      partitions_ ? partition(tile, indices) : teams_ ? sortInWarp(tile, indices) : sort(tile, indices);
       return Vals();
     });
   }
@@ -80,8 +87,30 @@ private:
     w_.finish(tile, fold_, 8, [&](std::size_t point) { return elements[point]; });
   }
 
+  void sortInWarp(TileValues& tile, Indices& indices) {
+    std::vector<State> elements = inputs(tile);
+    Vals keys, positions;
+    for (auto [point, element] : llvm::enumerate(elements)) {
+      keys.push_back(select(indices.holds(tile.maskAlong(w_.along, point)), orderOf(indices, element[0]), -1));
+      positions.push_back(indices(w_.offsetOf(static_cast<int>(point))).to(DType::U32));
+    }
+    Val lane = indices(w_.team.lane).to(DType::U32);
+    for (auto [point, origin] : llvm::enumerate(sortByNetwork(k_, keys, positions, lane)))
+      k_.store(lane * w_.points() + point, inExchange(origin));
+    k_.warpBarrier();
+    Vals places = llvm::map_to_vector<4>(positions, [&](Val own) { return k_.load(DType::U32, inExchange(own)); });
+    k_.warpBarrier();
+    elements = move(indices, elements, places);
+    w_.finish(tile, fold_, 8, [&](std::size_t point) { return elements[point]; });
+  }
+
+  /// An unsigned number that is in the same order as the keys.
+  Val orderOf(Indices& indices, Val key) {
+    return emitCombiner(indices, w_.combinerOf(fold_).graph, Element{key})[0].re;
+  }
+
   Val digitOf(Indices& indices, Val key, Val shift) {
-    Val bits = emitCombiner(indices, w_.combinerOf(fold_).graph, Element{key})[0].re;
+    Val bits = orderOf(indices, key);
     bits = bytesOf(bits.dtype()) < 4 ? bits.to(DType::U32) : bits;
     return (bits >> shift.to(bits.dtype())).to(DType::I32) & (digits - 1);
   }
@@ -147,16 +176,18 @@ private:
     k_.when(works, [&] { sweep(scanned[0] - own[0] + select(earlier.exists, earlier.state[0], 0), true); });
   }
 
+  mlir::Value inExchange(Val place) { return k_.advance(exchange_, DType::U32, place); }
+
   std::vector<State> move(Indices& indices, std::vector<State> elements, const Vals& places) {
     auto words = llvm::map_to_vector<0>(elements, toWords);
     for (std::size_t word = 0; word < words[0].size(); ++word) {
       if (word > 0)
-        k_.barrier();
+        w_.team.barrier();
       for (auto [own, place] : llvm::zip(words, places))
-        k_.store(own[word], k_.advance(k_.buffer(exchange_), DType::U32, place));
-      k_.barrier();
+        k_.store(own[word], inExchange(place));
+      w_.team.barrier();
       for (auto [point, own] : llvm::enumerate(words))
-        own[word] = k_.load(DType::U32, indices.address(exchange_, DType::U32, w_.offsetOf(static_cast<int>(point))));
+        own[word] = k_.load(DType::U32, inExchange(indices(w_.offsetOf(static_cast<int>(point)))));
     }
     for (auto [element, own] : llvm::zip(elements, words))
       element = fromWords(own, element);
@@ -167,7 +198,8 @@ private:
   RowWalker& w_;
   int warps_, fold_;
   bool partitions_;
-  int counters_, exchange_;
+  int teams_, counters_;
+  mlir::Value exchange_;
 };
 
 } // namespace

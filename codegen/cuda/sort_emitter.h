@@ -5,7 +5,7 @@
 
 namespace weft::codegen::cuda {
 
-/// Emits a sort or a partition of a row that one block holds, with one element for each lane at a time.
+/// Emits a sort or a partition of a row that one warp or block holds, with one element for each lane at a time.
 void emitSort(GpuKernel& kernel, RowWalker& walker);
 
 } // namespace weft::codegen::cuda

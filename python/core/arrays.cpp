@@ -86,11 +86,8 @@ private:
 class Own final : public Framework {
 public:
   Buffer borrow(nb::handle object, std::optional<Stream>& stream, nb::object& /*keep*/) override {
-    const Array& array = *nb::inst_ptr<Array>(object);
-    stream = stream.value_or(nullptr);
-    if (*stream)
-      synchronize(array.device);
-    return array;
+    stream = nullptr;
+    return *nb::inst_ptr<Array>(object);
   }
 
   nb::object allocate(Buffer& result) override {

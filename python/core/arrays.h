@@ -20,8 +20,8 @@ public:
   static Framework* of(nb::handle object);
   static Framework& numpy();
 
-  /// Makes the array ready for work on `stream`; if that is empty, sets it to the one on which the framework would
-  /// itself work on the array now. The memory is valid while the array and `keep` live.
+  /// `stream` is the one on which the framework would itself work on the array now, and is set unless it has been for
+  /// another of that framework's. The memory is valid while the array and `keep` live.
   virtual Buffer borrow(nb::handle array, std::optional<Stream>& stream, nb::object& keep) = 0;
   /// Makes an array as `result` describes and fills in its data pointer.
   virtual nb::object allocate(Buffer& result) = 0;

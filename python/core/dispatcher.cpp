@@ -56,9 +56,14 @@ public:
     for (Entry& entry : entries) {
       if (entry.framework && framework == &Framework::numpy())
         framework = entry.framework;
-      arguments.push_back(entry.number ? Argument(*entry.number)
-                                       : Argument(entry.framework->borrow(entry.object, stream, entry.keep)));
+      arguments.push_back(entry.number ? Argument(*entry.number) : Argument(borrow(entry)));
     }
+  }
+
+  /// Where frameworks work on different streams, each must be done with the arrays before the other starts.
+  void waitForOtherStreams() const {
+    if (sharedDevice)
+      synchronize(*sharedDevice);
   }
 
   std::span<const Argument> span() const { return {arguments.data(), arguments.size()}; }
@@ -76,6 +81,17 @@ public:
   std::optional<Stream> stream;
   /// The call's workspace, if the framework lent one.
   nb::object scratch;
+  /// Set if an array's framework has another stream than the call.
+  std::optional<Device> sharedDevice;
+
+private:
+  Buffer borrow(Entry& entry) {
+    std::optional<Stream> other;
+    Buffer buffer = entry.framework->borrow(entry.object, entry.framework == framework ? stream : other, entry.keep);
+    if (other && other != stream && buffer.device.isCuda())
+      sharedDevice = buffer.device;
+    return buffer;
+  }
 };
 
 struct Traced {
@@ -118,10 +134,13 @@ public:
         leaves.scratch = leaves.framework->allocate(scratch);
         return std::shared_ptr<void>(std::shared_ptr<void>(), scratch.data);
       };
-    if (nb::gil_scoped_release unlocked; interpret)
+    if (nb::gil_scoped_release unlocked; interpret) {
       traced->source().program().interpret(leaves.span(), results);
-    else
+    } else {
+      leaves.waitForOtherStreams();
       traced->function.run(leaves.span(), results, options);
+      leaves.waitForOtherStreams();
+    }
 
     const std::vector<Parameter>& parameters = traced->function.signature().arguments;
     for (std::size_t i = 0; i < parameters.size(); ++i)

@@ -68,7 +68,6 @@ void bindValues(nb::module_& module) {
       .def("multiply", [](const Size& a, const Size& b) { return a * b; })
       .def("floor_divide", &floorDiv)
       .def("remainder", &mod)
-      .def("minimum", nb::overload_cast<const Size&, const Size&>(&min))
       .def("maximum", nb::overload_cast<const Size&, const Size&>(&max))
       .def("is_at_least", [](const Size& a, const Size& b) { return decide(atLeast(a, b)); })
       .def("is_equal", [](const Size& a, const Size& b) { return decide(same(a, b)); })
@@ -103,14 +102,14 @@ void bindValues(nb::module_& module) {
 }
 
 /// nanobind's variant conversion needs a default-constructible first alternative.
-std::vector<Index> toIndices(const std::vector<std::variant<Slice, NewAxis, Ellipsis, Tensor>>& given) {
+using Indices = std::vector<std::variant<Slice, NewAxis, Ellipsis, Tensor>>;
+std::vector<Index> toIndices(const Indices& given) {
   std::vector<Index> indices;
   indices.reserve(given.size());
   for (const auto& entry : given)
     indices.push_back(std::visit([](const auto& held) { return Index(held); }, entry));
   return indices;
 }
-using Indices = std::vector<std::variant<Slice, NewAxis, Ellipsis, Tensor>>;
 
 void bindOps(nb::module_& module) {
   // Ops of fixed arity go by name, so that one row of a table is all that Python needs too.

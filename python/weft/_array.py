@@ -26,7 +26,15 @@ def _to_numpy(self: Array, dtype: Any = None, copy: bool | None = None) -> Any:
     return np.array(self.numpy(), dtype=dtype, copy=copy or None)
 
 
-def _export(self: Array, *, stream: int | None = None, max_version: tuple[int, int] | None = None, **_: Any) -> Any:
+def _export(
+    self: Array, *, stream: int | None = None, max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None, copy: bool | None = None,
+) -> Any:  # fmt: skip
+    kind, ordinal = dl_device or _device(self)
+    if copy or (kind, ordinal) != _device(self):
+        if copy is False or kind not in (1, 2):
+            raise BufferError(f"an array on {self.device} cannot be exported to DLPack's device {dl_device}")
+        self = _core.copy_to(self, "cpu" if kind == 1 else f"cuda:{ordinal}")
     # Work on a Weft array is queued on the default stream, which DLPack calls 1; -1 asks for no waiting.
     if stream not in (None, 1, -1):
         _core.synchronize()

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from numbers import Integral
 from typing import Any, cast
 
 from . import _core, _trace
@@ -31,7 +32,7 @@ def _creator(function: F) -> F:
     """Outside `jit` there is no array to follow, so the result is NumPy's, or a `weft.Array` on the given `device`."""
 
     @functools.wraps(function)
-    def beside(_anchor: Any, *args: Any, **kwargs: Any) -> Any:
+    def beside(*args: Any, _anchor: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
     compiled = Function(beside)
@@ -39,7 +40,7 @@ def _creator(function: F) -> F:
     @functools.wraps(function)
     def call(*args: Any, device: str | None = None, **kwargs: Any) -> Any:
         anchor = None if device is None or _trace.is_tracing() else _core.empty((), "bool", device)
-        return compiled(anchor, *args, **kwargs)
+        return compiled(*args, _anchor=anchor, **kwargs)
 
     return cast(F, call)
 
@@ -89,7 +90,7 @@ def arange(
     start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = DType.int64, *, device: str | None = None
 ) -> Any:
     """Integers from `start` up to but not including `stop`."""
-    if not all(bound is None or isinstance(bound, int | Size) for bound in (start, stop, step)):
+    if not all(bound is None or isinstance(bound, Integral | Size) for bound in (start, stop, step)):
         raise _trace.refuse("arange: takes integers; use linspace, or scale the result")
     first, end = (0, start) if stop is None else (start, stop)
     return Tensor(_core.arange(to_size(first), to_size(end), operator.index(step), to_dtype(dtype)))

@@ -143,6 +143,7 @@ class _WithStatics(Function):
         super().__init__(function)
         self._static = static
         parameters = inspect.signature(function).parameters
+        self._names = [name for name, each in parameters.items() if each.kind <= each.POSITIONAL_OR_KEYWORD]
         if unknown := static - parameters.keys():
             raise _trace.refuse(
                 f"static names {', '.join(sorted(unknown))}, but the parameters are {', '.join(parameters)}"
@@ -152,7 +153,7 @@ class _WithStatics(Function):
         def hide(name: str, value: Any) -> Any:
             return _Static(value) if name in self._static and not _trace.is_tracing() else value
 
-        hidden = tuple(itertools.starmap(hide, zip(_positional_names(self._inline), args, strict=False)))
+        hidden = (*map(hide, self._names, args), *args[len(self._names) :])
         return hidden, {name: hide(name, value) for name, value in kwargs.items()}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -191,8 +192,13 @@ def located_op(function: F) -> F:
     """An op whose kernel can report bad data. It is traced for each line that calls it, to name the right one."""
 
     @functools.wraps(function)
-    def at(_line: str, *args: Any, **kwargs: Any) -> Any:
+    def at(*args: Any, _line: str, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
     compiled = Function(at)
-    return cast(F, functools.wraps(function)(lambda *args, **kwargs: compiled(str(_trace.caller()), *args, **kwargs)))
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return compiled(*args, _line=str(_trace.caller()), **kwargs)
+
+    return cast(F, call)

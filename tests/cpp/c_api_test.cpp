@@ -95,6 +95,12 @@ TEST_CASE("C: ops by name make the programs that C++ makes") {
   CHECK_THAT(weft_ops(), WEFT_CONTAINS("\nsoftmax(x, axis=-1, offsets=none)\n"));
 }
 
+TEST_CASE("C: a size may have the name of a tensor") {
+  Building c;
+  weft_input(c.b, "k", "f32[n, d]");
+  CHECK_THAT(c.finish(c.op("exp", {weft_input(c.b, "v", "f32[n, k]")})), WEFT_CONTAINS("map [n, k]"));
+}
+
 TEST_CASE("C: a builder keeps its first failure") {
   auto failed = [](const std::function<weft_value*(Building&, weft_value*)>& body) {
     Building c;

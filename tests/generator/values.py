@@ -67,9 +67,9 @@ def wide(x):
 
 
 def magnitude(x):
-    """0 for what is not finite."""
+    """A part that is not finite counts as 0."""
     x = wide(x)
-    return np.asarray(np.where(np.isfinite(x), np.abs(x.real) + np.abs(x.imag), 0))
+    return np.asarray(sum(np.where(np.isfinite(part), np.abs(part), 0) for part in (x.real, x.imag)))
 
 
 def distance(a, b):
@@ -97,7 +97,8 @@ def rounded(data, true, slack, loose_zeros):
     reach = magnitude(true) + slack
     unit = (epsilon(data.dtype) + is_narrow(data.dtype) * epsilon(np.float32)) / 2
     error = np.where(reach > float(limits.max), np.inf, slack + off + unit * reach + float(limits.smallest_subnormal))
-    error = np.where(((slack == 0) | (np.isfinite(slack) & ~np.isfinite(true))) & (off == 0), 0, error)
+    has_number = np.isfinite(np.real(true)) | (is_complex(true) & np.isfinite(np.imag(true)))
+    error = np.where(((slack == 0) | (np.isfinite(slack) & ~has_number)) & (off == 0), 0, error)
     return Value(data, error if error.any() else None, loose_zeros)
 
 

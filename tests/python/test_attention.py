@@ -64,6 +64,16 @@ def test_head_sizes(device, dtype, sizes):
     check_options(device, *inputs(70, 140, sizes[0], dtype, width=sizes[1]), causal=True, kernels=None)
 
 
+def test_causal_heads_in_several_bands(device):
+    q, k, v = (random((1, 450, n, 8), BF16, seed) for seed, n in enumerate((130, 3, 3)))
+    hide = np.arange(3) > np.arange(130)[:, None] - 127
+
+    def f(q, k, v):
+        return weft.attention(q, k, v, causal=True)
+
+    assert_close(run(device, f, q, k, v)[0], reference(q, k, v, hide=hide), ulps=2, floor=1.0)
+
+
 def test_heads_too_large_to_stream(device):
     q, k, v = inputs(20, 40, 264, np.float32)
     check_options(device, q, k, v, kernels=None)

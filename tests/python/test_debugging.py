@@ -82,6 +82,14 @@ def test_the_command_line_overrides_the_first_line(cli, tmp_path):
     assert not (tmp_path / "y.npy").exists()
 
 
+def test_a_file_on_the_command_line_replaces_only_its_own_tensor(cli, tmp_path):
+    program = weft.jit(lambda x, y: x + y).save_call(tmp_path / "case", np.int32([1, 2]), np.int32([10, 20]))
+    np.save(tmp_path / "other.npy", np.int32([3, 4]))
+    assert "= 13, 24" in cli("run", program, "--input", "x=other.npy")
+    assert "= 4, 6" in cli("run", program, "--input", "y=other.npy")
+    assert "= 6, 8" in cli("run", program, "--input", "other.npy", "--input", "other.npy")
+
+
 @pytest.mark.parametrize("layout", ["x=1,4+1", "x=-5,-1", "x=0,2+3", "y=1,3+1", "0=-7,1"])
 def test_layouts(cli, device, tmp_path, layout):
     (tmp_path / "same.mlir").write_text("weft.program @same(%x: i16[3, 5]) { return %x : i16[3, 5] as y }")

@@ -1,4 +1,4 @@
-"""Programs that the generator found faults with, and their right values."""
+"""Programs that once went wrong, and their right values."""
 
 import numpy as np
 import pytest
@@ -64,3 +64,76 @@ def test_sorting_a_payload_that_is_the_same_along_the_row(device):
 
     keys = np.arange(98).reshape(49, 2) % 3
     check(device, function, keys, np.int32([5, 7]), expected=np.tile(np.int32([5, 7]), (49, 1)))
+
+
+def test_unsigned_bytes_multiply_into_signed_words(device):
+    a, b = np.full((70, 130), 255, np.uint8), np.full((130, 40), 200, np.uint8)
+    expected = np.full((70, 40), 130 * 255 * 200, np.int32)
+    check(device, lambda a, b: weft.matmul(a, b, dtype="int32"), a, b, expected=expected)
+
+
+def test_a_group_of_values_whose_size_is_spelled_apart(device):
+    def function(keys, x, offsets):
+        int(keys.shape[0])
+        return weft.group(keys, x.reshape(-1), offsets=offsets, below=4, longest=8)[2]
+
+    x, expected = np.int32([[1, 2], [4, 8]]), np.int32([10, 5])
+    check_counted(device, function, np.int32([3, 0, 3, 0]), x, np.int32([0, 4]), expected=expected)
+
+
+def test_a_gather_from_nothing_fails_only_if_it_has_an_index(device):
+    def function(x, indices):
+        return x[indices[indices >= 0]]
+
+    nothing = np.float32([])
+    check_counted(device, function, nothing, np.int32([-1, -2]), expected=nothing)
+    with pytest.raises(weft.Error, match="out of range"):
+        np.asarray(weft.jit(function)(weft.asarray(nothing, device=device), weft.asarray([-1, 0], device=device)))
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_a_power_that_vanishes_while_its_angle_overflows(device, dtype):
+    exponent = np.array([complex(-3, -np.finfo(dtype).max)], dtype)
+    check(device, lambda a, b: abs(a**b), dtype([4 - 4j]), exponent, expected=np.zeros_like(exponent.real))
+
+
+@pytest.mark.parametrize("shift", [np.uint8(1), np.int8(-128), np.uint32(7)])
+def test_a_roll_by_a_narrow_or_unsigned_tensor(device, shift):
+    x = np.arange(5, dtype=np.float32)
+    check(device, lambda x, by: weft.roll(x, by, 0), x, np.array(shift), expected=np.roll(x, int(shift)))
+
+
+def test_an_axis_that_one_operand_sums_is_summed_in_the_results_dtype(device):
+    a, b = np.ones((1, 200), np.int8), np.ones(1, np.int8)
+    check(device, lambda a, b: weft.einsum("ij,k->ik", a, b, dtype="int32"), a, b, expected=np.int32([[200]]))
+
+
+def test_a_masked_store_keeps_an_imaginary_part_or_refuses():
+    def function(x):
+        x[x > 0] = 1j
+
+    with pytest.raises(weft.Error, match="imaginary part"):
+        weft.jit(function)(np.ones(3, np.float32))
+
+
+def test_a_negative_key_among_the_widest_unsigned_integers():
+    assert weft.searchsorted(np.uint64([1, 5]), 3) == 1
+    with pytest.raises(weft.Error, match="out of range"):
+        weft.searchsorted(np.uint64([1, 5]), -1)
+
+
+@pytest.mark.parametrize("offset", [-3, 1, 2])
+def test_a_mirror_of_one_element(device, offset):
+    x = np.float32([3])
+    check(device, lambda x: weft.view(x, x.shape, lambda i: (offset,), boundary="mirror"), x, expected=x)
+    check(device, lambda x: weft.window(x, (offset,), x.shape, boundary="mirror").prod(0, keepdims=True), x, expected=x)
+
+
+@pytest.mark.parametrize("one", [1, -1])
+def test_a_choice_between_one_and_negative_zero(device, one):
+    def function(x):
+        return weft.where(x > 2, np.float32(one), np.float32(-0.0))
+
+    x = np.arange(5, dtype=np.float32)
+    check(device, function, x, expected=np.float32([-0.0, -0.0, -0.0, one, one]))
+    assert "selp.f32" not in weft.jit(function).dump(x, stage="ptx", target="sm_90")

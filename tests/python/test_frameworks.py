@@ -81,6 +81,29 @@ def test_pytorchs_stream_and_graphs(torch, device):
     assert total.unique().tolist() == [15]
 
 
+@pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_frameworks_on_different_streams(torch, device, order):
+    own, x = weft.asarray(np.ones(1 << 20, np.float32), device=device), torch.zeros(1 << 20, device=device)
+    weft.add(*[own, x][::order])
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        x.fill_(3)
+        assert torch.from_dlpack(weft.add(*[own, x][::order])).unique().tolist() == [4]
+
+
+@pytest.mark.gpu
+def test_an_op_names_the_argument_that_is_elsewhere():
+    with pytest.raises(weft.Error, match="x is on cuda:0 but indices is on cpu"):
+        weft.gather(weft.asarray([1.0], device="cuda"), np.int64([0]))
+
+
+def test_dlpack_makes_the_copy_that_is_asked_for(device):
+    array = weft.asarray([1, 2], device=device)
+    np.from_dlpack(array, device="cpu", copy=True)[0] = 9
+    assert np.asarray(array).tolist() == [1, 2]
+
+
 def test_jax(device):
     jax = pytest.importorskip("jax")
     try:

@@ -1,5 +1,6 @@
 import collections
 import concurrent.futures
+import functools
 import gc
 import math
 import multiprocessing
@@ -264,3 +265,17 @@ def test_works_after_fork():
     assert _in_child(1) == 1 << 21
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(_in_child, [1, 2, 4]).get(timeout=120) == [1 << 21, 1 << 22, 1 << 23]
+
+
+def test_static_arguments_of_partials_and_before_varargs():
+    def scale(offset, x, limit):
+        return x + offset if limit > 0 else x
+
+    x = np.float32([1, 2])
+    assert weft.jit(functools.partial(scale, 1), static="limit")(x, 0.5).tolist() == [2, 3]
+    assert weft.jit(lambda x, *arrays: arrays[x] * 2, static="x")(1, x, -x).tolist() == [-2, -4]
+
+
+def test_a_numpy_integer_bounds_a_traced_range():
+    count = np.prod((2, 3))
+    assert weft.jit(lambda x: x + weft.arange(count))(np.zeros(6, np.int64)).tolist() == list(range(6))

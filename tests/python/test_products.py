@@ -83,6 +83,19 @@ def test_many_tiles_in_pairs_of_blocks(device):
         )
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_tiles_that_fill_the_last_round_with_a_bias_and_a_residual(device, order):
+    a, b = random((4090, 16), BF16), np.asarray(random((16, 760), BF16), order=order)
+    args = a, b, random(760, BF16), random((4090, 760), BF16)
+
+    def f(a, b, bias, skip):
+        return weft.matmul(a, b, dtype="float32") + bias + skip
+
+    assert "128 x 192" in schedules(f, *args)[0]
+    expected = wide(a) @ wide(b) + wide(args[2]) + wide(args[3])
+    np.testing.assert_allclose(run(device, f, *args)[0], expected, rtol=0, atol=1e-5)
+
+
 @pytest.mark.parametrize("dtype", [BF16, np.float32, np.int32], ids=name)
 def test_a_skinny_product_splits_its_depth(device, dtype):
     depth = 40000 if device == "cpu" else 1400

@@ -161,3 +161,10 @@ def test_scans_long_enough_to_go_in_rounds(device, shape):
         assert_close(*run(device, lambda v: v[v > 40], x), x[x > 40])
         sums, starts = x.cumsum(dtype=np.int32), np.maximum.accumulate(np.arange(len(x)) * (x == 7))
         assert_close(*run(device, lambda v: weft.scan_by_heads(v, v == 7), x), sums - (sums - x)[starts])
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((1 << 22,), 0), ((70_001, 24), 0)])
+def test_a_long_sum_stays_accurate(shape, axis):
+    x = random(shape)
+    exact = x.cumsum(axis, np.float64)
+    assert np.linalg.norm(weft.cumsum(x, axis) - exact) < 1e-6 * np.linalg.norm(exact)

@@ -46,7 +46,7 @@ def test_more_than_one_cpu_part(device):
 
 
 @pytest.mark.parametrize("dtype", ORDERED, ids=name)
-@pytest.mark.parametrize("length", [20, 300])
+@pytest.mark.parametrize("length", [20, 100, 300])
 def test_each_dtype_in_both_directions(device, dtype, length):
     check_sort(device, spread(length, dtype), descending=length == 20)
     check_sort(device, spread(length, dtype), descending=length != 20)

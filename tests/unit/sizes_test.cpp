@@ -88,6 +88,10 @@ TEST_CASE("facts remove the arithmetic that a vector of an aligned row does not 
   CHECK(facts.simplify(max(j - 1, 0)) == max(j - 1, 0));
 }
 
+TEST_CASE("a remainder keeps its value where the divisor may be zero") {
+  CHECK(evaluate(sampleFacts().simplify(mod(1, Size::symbol("n") * 2 - 2)), {{"n", 1}}) == 0);
+}
+
 TEST_CASE("a proof whose coefficients would overflow fails") {
   Size n = Size::symbol("n"), words = 1, thread = Size::symbol("thread"), block = Size::symbol("block");
   for (std::int64_t step : {1, 1024, 3072, 4096, 12288})

@@ -93,5 +93,5 @@ def combined(call):
         return [Value(result, None, not is_exact(result.dtype)) for result in call.results]
     members = COMBINERS[name or "last"].members
     for x, dtypes in zip(call.operands, members, strict=False):
-        require(dtypes is None or x.data.dtype in dtypes, "a combiner that rounds")
+        require(x.data.dtype in (dtypes or [call.operands[0].data.dtype]), "a combiner that is not associative")
     return exact(call)
