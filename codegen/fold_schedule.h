@@ -20,6 +20,8 @@ struct FoldSchedule {
   /// `width` lanes with `depth` rows each.
   std::optional<int> sideAxis = {};
   int width = 1, depth = 1;
+  /// If set, a team takes this many such groups of rows in turn, each for a stretch of so many positions.
+  int groups = 0, stretch = 0;
 
   /// One step covers a row, whose values then stay in registers from one reduction to the next.
   bool resident = false;

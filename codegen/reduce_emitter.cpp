@@ -51,9 +51,11 @@ public:
         return Vals();
       });
     }
-    TileValues tile(w_.graph, w_.rowTile(), w_.indices, w_.memory);
-    supplyResults(tile);
-    tile.compute(once_);
+    w_.atEnd([&] {
+      TileValues tile(w_.graph, w_.rowTile(), w_.indices, w_.memory);
+      supplyResults(tile);
+      tile.compute(once_);
+    });
   }
 
   std::map<int, State> sweep() {

@@ -37,6 +37,14 @@ void RowWalker::narrow(Val first, Val end) {
   length_ = indices.bind("end", end, Facts::Range{0, length_});
 }
 
+void RowWalker::resume(Val parked, Val first, Val most) {
+  Val length = indices(rowLength());
+  std::tie(parked_, isLastStretch_) = std::pair(parked, first + most >= length);
+  narrow(first, minimum(first + most, length));
+}
+
+void RowWalker::atEnd(llvm::function_ref<void()> body) { parked_ ? k.when(isLastStretch_, body) : body(); }
+
 Size RowWalker::offsetOf(int point) const {
   return ((team.warp * schedule.rounds * schedule.repeat + point / schedule.vector) * schedule.lanes + team.lane) *
              schedule.vector +
@@ -110,6 +118,15 @@ Vals RowWalker::emitEitherStep(Val counter, const Vals& carried, Step step) {
 }
 
 Vals RowWalker::forEachStep(const Vals& initial, Step step) {
+  if (!parked_)
+    return walk(initial, step);
+  Vals state = llvm::map_to_vector<4>(initial, [&](Val value) { return team.spread(value); });
+  state = walk(k.choose(indices(first_) > 0, [&] { return team.unpark(parked_, state); }, [&] { return state; }), step);
+  team.park(parked_, state);
+  return state;
+}
+
+Vals RowWalker::walk(const Vals& initial, Step step) {
   Val stride = indices(floorDiv(schedule.step(), schedule.vector)), first = indices(team.step) * stride;
   if (schedule.rounds == 1 && (schedule.resident || schedule.lookBackLevels))
     return emitEitherStep(first, initial, step);

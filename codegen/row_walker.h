@@ -25,6 +25,12 @@ public:
   /// Takes only the positions of the row from `first` to just before `end`.
   void narrow(Val first, Val end);
 
+  /// The same, for a kernel of one sweep that takes its rows in stretches. Between those, the team parks its state as
+  /// this round.
+  void resume(Val parked, Val first, Val most);
+  /// Runs `body`, unless the row has a later stretch.
+  void atEnd(llvm::function_ref<void()> body);
+
   /// The positions along the row that a thread holds in a step.
   int points() const { return schedule.repeat * schedule.vector; }
   /// Where in the step a point lies.
@@ -64,6 +70,7 @@ public:
   void finish(TileValues& tile, int fold, int few, llvm::function_ref<State(std::size_t point)> stateAt) const;
 
 private:
+  Vals walk(const Vals& initial, Step step);
   /// `counter` is the start of the step, in vectors, so that the algebra knows it to be aligned.
   Vals emitStep(Val counter, bool masked, const Vals& carried, Step step);
   /// The same with a body of its own for a warp whose positions all lie in the row.
@@ -78,6 +85,7 @@ private:
   Size skew_, first_, stepStart_;
   /// In terms of the axes.
   Size length_;
+  Val parked_, isLastStretch_;
   int counters_ = 0;
   bool warpsAreFree_, repeats_ = false;
   /// A scan leaves its last position to a masked step, so that whole ones can drop what is done only there.

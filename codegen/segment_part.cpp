@@ -106,7 +106,10 @@ void Part::finish(Val segment, const States& states, Val condition) {
 /// The first of the lanes that share the segment does it.
 void Part::run(const Indices& indices, const States& states, const std::vector<int>& effects) {
   Size lane = team_.lane;
-  team_.lane = schedule_.lanes > schedule_.shortLanes ? mod(lane, schedule_.shortLanes) : lane;
+  if (w_.indices.isVector(lane))
+    team_.lane = 0;
+  else if (schedule_.lanes > schedule_.shortLanes)
+    team_.lane = mod(lane, schedule_.shortLanes);
   TileValues tile(w_.graph, w_.rowTile(), indices, w_.memory);
   team_.lane = lane;
   for (const auto& [fold, state] : states)

@@ -43,6 +43,17 @@ std::uint64_t saturate(DType dtype, double value) {
   return value < 0 ? static_cast<std::int64_t>(value) : static_cast<std::uint64_t>(value);
 }
 
+/// Calls with an integer as wide as an element. A copy of a known size is one move, and the interpreter makes many.
+void withWidth(DType dtype, auto use) {
+  switch (bytesOf(dtype)) {
+  case 1: return use(std::uint8_t{});
+  case 2: return use(std::uint16_t{});
+  case 4: return use(std::uint32_t{});
+  case 8: return use(std::uint64_t{});
+  default: return use(__uint128_t{});
+  }
+}
+
 std::string floatLiteral(const Scalar& value) {
   double real = value.real();
   if (std::isnan(real))
@@ -90,11 +101,16 @@ Scalar Scalar::load(DType dtype, const void* address) {
     return *static_cast<const std::uint8_t*>(address) != 0;
   Scalar result;
   result.dtype_ = dtype;
-  std::memcpy(result.words_.data(), address, bytesOf(dtype));
+  withWidth(dtype, [&]<class Bits>(Bits bits) {
+    std::memcpy(&bits, address, sizeof bits);
+    result.words_ = std::bit_cast<decltype(words_)>(static_cast<__uint128_t>(bits));
+  });
   return result;
 }
 
-void Scalar::store(void* address) const { std::memcpy(address, words_.data(), bytesOf(dtype_)); }
+void Scalar::store(void* address) const {
+  withWidth(dtype_, [&](auto bits) { std::memcpy(address, words_.data(), sizeof bits); });
+}
 
 std::int64_t Scalar::integer() const {
   int spare = isSigned(dtype_) ? 64 - 8 * bytesOf(dtype_) : 0;

@@ -31,7 +31,8 @@ public:
       LLVMInitializeX86TargetMC();
       LLVMInitializeX86AsmPrinter();
     });
-    machine_ = makeMachine("x86_64-unknown-linux-gnu", target.processor, target.features);
+    // Where LLVM takes a gather to be slow, it gives each masked lane a branch, which is slower still.
+    machine_ = makeMachine("x86_64-unknown-linux-gnu", target.processor, target.features + ",+fast-gather");
   }
 
   Emitted emitMap(Space& space, mlir::ModuleOp module, const std::string& name) override {

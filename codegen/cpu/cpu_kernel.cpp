@@ -36,7 +36,7 @@ mlir::Value CpuKernel::addParameter(std::size_t slot, mlir::Type type) {
 
 mlir::Value CpuKernel::allocateLocal(int /*id*/, std::int64_t bytes) {
   mlir::Value count = create<mlir::LLVM::ConstantOp>(typeOf(DType::I64), bytes);
-  return create<mlir::LLVM::AllocaOp>(pointerType(), typeOf(DType::U8), count, vectorBytes_);
+  return create<mlir::LLVM::AllocaOp>(pointerType(), typeOf(DType::U8), count, 2 * vectorBytes_);
 }
 
 void CpuKernel::forEachTask(Indices& indices, const Size& tasks, llvm::function_ref<void(Val)> body) {

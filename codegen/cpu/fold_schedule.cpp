@@ -2,36 +2,25 @@
 
 #include "ir/fail.h"
 
-#include <algorithm>
-
 namespace weft::codegen::cpu {
 
 namespace {
 
 constexpr int independentChains = 4;
 
-/// A vector gathers no faster than scalars do, and pays for its idle lanes.
-bool mostlyGathers(const Space& space) {
-  constexpr int cheap = 64;
-  std::vector<bool> ofEntry = space.graph.moving(IndexMap::axis(space.rank() - 1), Node::Kind::Fold);
-  return space.graph.cost() < cheap &&
-         std::ranges::any_of(space.graph.find(Node::Kind::Bind), [&](int bind) -> bool { return ofEntry[bind]; });
-}
-
 FoldSchedule scheduleSegments(Space& space, int lanes) {
   FoldSchedule schedule;
   schedule.sideAxis = sideBySideAxis(space);
   if (schedule.sideAxis) {
     schedule.width = lanes;
-    while (schedule.depth < independentChains &&
+    // Each group of columns would gather, and work out what the columns share, anew.
+    constexpr int mostColumns = 64;
+    while (schedule.depth * lanes < mostColumns &&
            space.reaches(space.extents()[*schedule.sideAxis], schedule.depth * lanes + 1))
       schedule.depth *= 2;
     schedule.repeatsLast = true;
     schedule.repeat = space.nestedAxis ? independentChains : 1;
     schedule.nestedIsShort = coversNested(space, schedule);
-  } else if (mostlyGathers(space)) {
-    schedule.repeat = independentChains;
-    schedule.repeatsLast = schedule.peelsTail = true;
   } else {
     schedule.lanes = schedule.shortLanes = lanes;
     schedule.peelsTail = true;
@@ -78,6 +67,11 @@ FoldSchedule scheduleFold(Space& space, int vectorBytes) {
   if (space.is(Folding::Kind::Scan) && !space.fold->remaining &&
       isAtLeast(inner, (schedule.sideAxis ? 16 : 128) * scanPart))
     schedule.partLength = scanPart;
+  // A core follows only a few streams through memory, so it goes across many rows before it goes far along them.
+  constexpr int stretch = 8, groupedRows = 1024;
+  if (schedule.sideAxis && !schedule.partLength && (space.is(Folding::Kind::Scan) || sweepsOnce(space, true)) &&
+      isAtLeast(*schedule.sideAxis, groupedRows / 4) && isAtLeast(inner, 4 * stretch))
+    std::tie(schedule.groups, schedule.stretch) = std::pair(groupedRows / (schedule.depth * lanes), stretch);
   schedule.description = schedule.sideAxis ? fmt::format("{} x {} rows side by side", schedule.depth, lanes)
                                            : fmt::format("{} x {} lanes along a row", schedule.repeat, lanes);
   return schedule;

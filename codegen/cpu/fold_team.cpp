@@ -9,7 +9,7 @@ namespace {
 
 class VectorTeam final : public Team {
 public:
-  explicit VectorTeam(int lanes) : lanes_(lanes) {}
+  VectorTeam(int lanes, int groups) : lanes_(lanes), groups_(groups) {}
 
   State exchange(const State& state, From from, int distance) override {
     auto sources = llvm::map_to_vector(llvm::seq(lanes_), [&](int i) {
@@ -20,8 +20,30 @@ public:
 
   Val spread(Val value) override { return lanes_ > 1 ? value.splat(lanes_) : value; }
 
+  void park(Val group, const Vals& values) override {
+    for (auto [number, value] : llvm::enumerate(values))
+      group.kernel().store(value.to(memoryType(value.dtype())), placeOf(group, number, value.dtype()));
+  }
+
+  Vals unpark(Val group, const Vals& like) override {
+    Vals values;
+    for (auto [number, value] : llvm::enumerate(like)) {
+      mlir::Value place = placeOf(group, number, value.dtype());
+      values.push_back(group.kernel().load(memoryType(value.dtype()), place, lanes_).to(value.dtype()));
+    }
+    return values;
+  }
+
 private:
-  int lanes_;
+  mlir::Value placeOf(Val group, std::size_t number, DType dtype) {
+    Kernel& k = group.kernel();
+    if (number == parking_.size())
+      parking_.push_back(k.addLocal(std::int64_t{groups_} * lanes_ * bytesOf(dtype)));
+    return k.advance(k.buffer(parking_[number]), memoryType(dtype), group * lanes_);
+  }
+
+  int lanes_, groups_;
+  std::vector<int> parking_;
 };
 
 } // namespace
@@ -31,19 +53,22 @@ Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedu
   Indices indices(k, space, wideIndices);
   Size lane = indices.bind(laneSymbol, k.laneNumbers(indices.dtype(), lanes), Facts::Range{0, lanes - 1});
   Shape counts(space.extents().begin(), space.extents().end() - 1);
-  if (schedule.sideAxis)
-    counts[*schedule.sideAxis] = ceilDiv(counts[*schedule.sideAxis], lanes * schedule.depth);
+  Shape tasks = counts;
+  std::optional<int> side = schedule.sideAxis;
+  if (side) {
+    counts[*side] = ceilDiv(counts[*side], lanes * schedule.depth);
+    tasks[*side] = ceilDiv(counts[*side], std::max(schedule.groups, 1));
+  }
 
   if (auto bins = space.buffers.find(Folding::binBuffer); bins != space.buffers.end())
     k.addLocal(bins->second.bytes().constant());
   VectorMemory memory(lanes, space.is(Folding::Kind::Tally));
-  k.forEachTask(indices, product(counts), [&](Val task) {
-    Shape row = coordinatesOfTask(indices, task, counts);
+  auto take = [&](Indices scope, Shape row, llvm::function_ref<void(RowWalker&)> prepare) {
     for (auto [axis, coordinate] : llvm::enumerate(row))
-      coordinate = indices.bind("row" + std::to_string(axis), indices(coordinate), Facts::Range{0, counts[axis] - 1});
-    VectorTeam team(lanes);
+      coordinate = scope.bind("row" + std::to_string(axis), scope(coordinate), Facts::Range{0, counts[axis] - 1});
+    VectorTeam team(lanes, schedule.groups);
     team.rows.assign(schedule.depth, row);
-    if (std::optional<int> side = schedule.sideAxis) {
+    if (side) {
       for (auto [number, position] : llvm::enumerate(team.rows))
         position[*side] = (row[*side] * schedule.depth + number) * lanes + lane;
       team.column = lane;
@@ -51,10 +76,28 @@ Size emitFoldKernel(CpuKernel& k, const Space& space, const FoldSchedule& schedu
     } else if (lanes > 1) {
       team.lane = lane;
     }
-    RowWalker walker(schedule, indices, memory, team);
+    RowWalker walker(schedule, scope, memory, team);
+    prepare(walker);
     emitFold(walker);
+  };
+  k.forEachTask(indices, product(tasks), [&](Val task) {
+    Shape row = coordinatesOfTask(indices, task, tasks);
+    if (!schedule.groups)
+      return take(indices, row, [](RowWalker&) {});
+    Size first = row[*side] * schedule.groups, length = space.extents().back();
+    if (space.fold->remaining)
+      length = min(length, space.fold->remaining->substitute(IndexMap::at(row)));
+    Val zero = indices(0), groups = indices(min(counts[*side] - first, schedule.groups));
+    // A row of nothing still has a result.
+    k.loop(zero, indices(max(length, 1)), schedule.stretch, [&](Val start) {
+      k.loop(zero, groups, 1, [&](Val group) {
+        Indices scope = indices;
+        row[*side] = first + scope.bind("group", group, Facts::Range{0, schedule.groups - 1});
+        take(scope, row, [&](RowWalker& walker) { walker.resume(group, start, zero + schedule.stretch); });
+      });
+    });
   });
-  return product(counts);
+  return product(tasks);
 }
 
 } // namespace weft::codegen::cpu

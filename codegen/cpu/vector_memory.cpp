@@ -35,6 +35,16 @@ Val memoryMask(Val mask, int parts, bool reversed) {
       mask, mask, llvm::map_to_vector(llvm::seq(count), [&](int i) { return (reversed ? count - 1 - i : i) / parts; }));
 }
 
+/// LLVM cuts a masked load that is wider than a register in two, and may load a half whole if it can tell that none of
+/// its lanes is set. So it is kept from telling.
+Val hidden(Val mask) {
+  Kernel& k = mask.kernel();
+  mlir::Type bits = k.builder().getIntegerType(mask.lanes());
+  Val word(k, k.create<LLVM::ZExtOp>(k.typeOf(DType::U32), k.create<LLVM::BitcastOp>(bits, mask.value())), DType::U32);
+  mlir::Value same = k.create<LLVM::TruncOp>(bits, k.opaque(word).value());
+  return {k, k.create<LLVM::BitcastOp>(mask.value().getType(), same), DType::Bool};
+}
+
 /// Loads `lanes` consecutive parts, or one scalar for 0, where the run's conditions hold.
 Val loadSpan(Indices& indices, const Run& run, const Size& offset, int lanes, bool reversed = false) {
   Kernel& k = indices.kernel();
@@ -52,7 +62,7 @@ Val loadSpan(Indices& indices, const Run& run, const Size& offset, int lanes, bo
   if (!mask.lanes() || lanes <= partsOf(run))
     return k.choose(any(mask), plain, zeros)[0];
   auto masked = [&] {
-    mlir::Value lanesToLoad = memoryMask(mask, partsOf(run), reversed).value();
+    mlir::Value lanesToLoad = memoryMask(bytesOf(run.dtype) > 4 ? hidden(mask) : mask, partsOf(run), reversed).value();
     return Vals{{k, k.create<LLVM::MaskedLoadOp>(type, address, lanesToLoad, zeros()[0].value(), anyAlignment), part}};
   };
   // Before AVX-512, narrow elements are masked one by one, so the usual cases of all and none get branches.

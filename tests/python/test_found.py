@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from checks import check, check_counted
+from checks import BF16, assert_close, check, check_counted, random
+from generator.memory import Layout, Placed
 
 import weft
 
@@ -137,3 +138,15 @@ def test_a_choice_between_one_and_negative_zero(device, one):
     x = np.arange(5, dtype=np.float32)
     check(device, function, x, expected=np.float32([-0.0, -0.0, -0.0, one, one]))
     assert "selp.f32" not in weft.jit(function).dump(x, stage="ptx", target="sm_90")
+
+
+def test_a_masked_load_of_two_registers_stops_at_its_tensors_end():
+    @weft.jit
+    def function(x, indices, labels):
+        for size in (*x.shape[1:3], x.shape[4], *indices.shape, *labels.shape):
+            int(size)
+        return weft.cross_entropy(weft.take_along_axis(x, indices, 3), labels, axis=2, ignore_index=0)
+
+    arrays = random((1, 2, 2, 2, 2), BF16), np.ones((1, 1, 2, 2, 2), np.int64), np.ones((1, 2, 2, 2), np.int32)
+    fenced = [Placed(array, Layout(), "cpu") for array in arrays]
+    assert_close(function(*(each.argument for each in fenced)), function.interpret(*arrays), ulps=1)

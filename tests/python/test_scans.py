@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.special
 from checks import REPEATS, assert_close, check, name, random, run
 from test_reductions import LENGTHS, affine
 
@@ -168,3 +169,15 @@ def test_a_long_sum_stays_accurate(shape, axis):
     x = random(shape)
     exact = x.cumsum(axis, np.float64)
     assert np.linalg.norm(weft.cumsum(x, axis) - exact) < 1e-6 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("shape", [(33, 257), (517, 1025), (3, 41, 2100)])
+def test_many_rows_side_by_side(device, shape):
+    def function(x):
+        highest = x.max(-2, keepdims=True)
+        return x.cumsum(-2), x.sum(-2), x.argmax(-2), (x > 98).any(-2), (x == highest).sum(-2)
+
+    check(device, function, random(shape, np.int64), expected=True)
+    x = random(shape)
+    expected = scipy.special.logsumexp(x.astype(np.float64), -2).astype(np.float32)
+    check(device, lambda x: weft.logsumexp(x, -2), x, expected=expected, ulps=8)
