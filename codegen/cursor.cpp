@@ -14,6 +14,32 @@ Cursor::Cursor(RowWalker& walker) : w_(walker) {
   }
 }
 
+Val Cursor::walk(Val first, Val end, Val initial, Step step) {
+  if (search_ && w_.schedule.step() == 1)
+    return walkRuns(first, end, initial, step);
+  w_.narrow(first, end);
+  return w_.forEachStep({initial, start(first, end)}, [&](TileValues& tile, Indices& indices, const Vals& carried) {
+    Val passed = advance(tile, indices, carried[1]);
+    return Vals{step(w_, tile, indices, carried[0]), passed};
+  })[0];
+}
+
+/// Each inner segment gets a loop of its own, out of which LLVM takes all that its entries share.
+Val Cursor::walkRuns(Val first, Val end, Val initial, Step step) {
+  return w_.k.repeatWhile(
+      {initial, first, start(first, end)}, [&](const Vals& now) { return now[1] < end; },
+      [&](const Vals& now) {
+        Val stop = minimum(maximum(offsetAt(w_.indices, now[2]), now[1]), end);
+        RowWalker run(w_.schedule, w_.indices, w_.memory, w_.team);
+        run.narrow(now[1], stop);
+        Vals state = run.forEachStep({now[0]}, [&](TileValues& tile, Indices& indices, const Vals& carried) {
+          tile.set(*search_, {{now[2].to(DType::I64)}});
+          return Vals{step(run, tile, indices, carried[0])};
+        });
+        return Vals{state[0], stop, now[2] + 1};
+      })[0];
+}
+
 Val Cursor::start(Val first, Val end) {
   Val zero = w_.indices(0);
   if (!search_)
@@ -42,7 +68,7 @@ Val Cursor::advance(TileValues& tile, const Indices& indices, Val passed) {
   if (!search_)
     return passed;
   Team& team = w_.team;
-  int key = w_.graph[*search_].operands[0], lanes = w_.schedule.lanes, most = std::max(lanes - 1, 1);
+  int key = w_.graph[*search_].operands[0], lanes = w_.schedule.lanes, most = lanes - 1;
   tile.compute({key});
   Val lane = Indices(indices)(team.lane);
   auto ofLastLane = [&](Val value) { return team.exchange({value}, Team::From::Last, 0)[0]; };
@@ -54,13 +80,6 @@ Val Cursor::advance(TileValues& tile, const Indices& indices, Val passed) {
       [&](const Vals& now) {
         Val own = offsetAt(indices, now[w_.points()] + lane);
         auto entryAt = [&](int point) { return tile.at(key, point).re.to(own.dtype()); };
-        if (lanes == 1) {
-          Vals next = llvm::map_to_vector<4>(
-              llvm::seq(w_.points()), [&](int point) { return now[point] + (own <= entryAt(point)).to(own.dtype()); });
-          Val more = next.back() - now[w_.points() - 1];
-          llvm::append_values(next, now[w_.points()] + more, more);
-          return next;
-        }
         Val more = minimum(countBits(team.vote(own <= ofLastLane(entryAt(w_.points() - 1))).all).to(own.dtype()), most);
         // Each point searches the lanes, with no more steps than the last one needs.
         Vals next(w_.points(), Indices(indices)(0));

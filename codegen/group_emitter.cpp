@@ -39,10 +39,9 @@ public:
       size_ = powerAbove(minimum(end - first, slots_ / 4).to(DType::U32) * 4, few * lanes_);
       forEach(k_.word(0), size_ / few, [&](Val number) {
         k_.store(k_.word(vacant).splat(few), at(Array::Keys, number * few));
-        if (!parts_.empty())
+        if (!parts_.empty() && lanes_ > 1)
           k_.store(k_.word(0), usedAt(number * few));
       });
-      w_.narrow(first, end);
       Val distinct = fill(first, end);
       for (int member : w_.graph.find(Kind::Member))
         if (std::cmp_equal(w_.graph[member].id, w_.graph[fold_].operands.size()))
@@ -87,6 +86,11 @@ private:
     });
   }
 
+  void setValues(Val slot, const State& values) {
+    for (auto [part, value] : llvm::enumerate(values))
+      k_.store(value.to(memoryType(parts_[part])), partAt(part, slot));
+  }
+
   /// The least power of two that is at least both.
   Val powerAbove(Val number, int least) {
     Val below = maximum(number, std::max(least, 2)) - 1;
@@ -114,18 +118,19 @@ private:
     return {found[0], found[1]};
   }
 
+  std::pair<Val, Val> find(Val key) {
+    return probe(key, [&](mlir::Value address) { return k_.load(DType::U32, address); });
+  }
+
   /// Returns the new number of distinct keys. A lane past the end repeats the last key, which does no harm.
   Val insert(Val count, const State& input, Val active) {
     Val key = input[0].as(DType::U32) & INT32_MAX;
-    auto [slot, seen] = probe(key, [&](mlir::Value address) {
-      if (lanes_ > 1)
-        return k_.compareExchange(k_.word(vacant), key, address);
-      Val old = k_.load(DType::U32, address);
-      k_.store(select(equal(old, vacant), key, old), address);
-      return old;
-    });
+    if (lanes_ == 1)
+      return insertAlone(count, key, {input.begin() + 1, input.end()});
+    auto [slot, seen] =
+        probe(key, [&](mlir::Value address) { return k_.compareExchange(k_.word(vacant), key, address); });
     Val isNew = equal(seen, vacant);
-    auto [upToHere, all] = lanes_ > 1 ? team_.vote(isNew) : Team::Votes{isNew.to(DType::U32), isNew.to(DType::U32)};
+    auto [upToHere, all] = team_.vote(isNew);
     if (lists())
       k_.when(isNew, [&] { k_.store(key, at(Array::List, count + countBits(upToHere) - 1)); });
     if (!parts_.empty())
@@ -133,37 +138,50 @@ private:
     return count + countBits(all);
   }
 
+  /// The same where no other lane can come between.
+  Val insertAlone(Val count, Val key, const State& own) {
+    auto [slot, seen] = find(key);
+    auto first = [&] {
+      k_.store(key, at(Array::Keys, slot));
+      if (lists())
+        k_.store(key, at(Array::List, count));
+      setValues(slot, own);
+      return Vals{count + 1};
+    };
+    return k_.choose(equal(seen, vacant), first, [&] {
+      if (!own.empty())
+        setValues(slot, w_.combineOf(fold_, 1)(valuesAt(slot), own));
+      return Vals{count};
+    })[0];
+  }
+
   /// Returns the number of distinct keys. It stops where the table might fill up, which is past any promise.
   Val fill(Val first, Val end) {
-    Cursor cursor(w_);
-    Vals initial{k_.word(0), cursor.start(first, end)};
-    Vals counts = w_.forEachStep(initial, [&](TileValues& tile, Indices& indices, const Vals& carried) {
-      Val count = carried[0], passed = cursor.advance(tile, indices, carried[1]);
-      std::vector<int> nodes = effects(true, false);
-      nodes.push_back(fold_);
-      tile.compute(nodes);
-      for (int point = 0; point < w_.points(); ++point) {
-        Val active = indices.holds(w_.inRow(tile, point));
-        count = k_.choose(
-            count <= slots_ - lanes_, [&] { return Vals{insert(count, w_.inputAt(tile, fold_, point), active)}; },
-            [&] { return Vals{count}; })[0];
-      }
-      return Vals{count, passed};
-    });
+    std::vector<int> nodes = effects(true, false);
+    nodes.push_back(fold_);
+    Val total =
+        Cursor(w_).walk(first, end, k_.word(0), [&](RowWalker& walker, TileValues& tile, Indices& indices, Val count) {
+          tile.compute(nodes);
+          for (int point = 0; point < walker.points(); ++point) {
+            Val active = indices.holds(walker.inRow(tile, point));
+            count = k_.choose(
+                count <= slots_ - lanes_,
+                [&] { return Vals{insert(count, walker.inputAt(tile, fold_, point), active)}; },
+                [&] { return Vals{count}; })[0];
+          }
+          return count;
+        });
     team_.barrier();
-    return counts[0];
+    return total;
   }
 
   /// Lanes whose keys rise cannot meet in a slot, so such runs take turns. In a sparse product, a run is a row.
   void accumulate(Val key, Val slot, Val active, const State& own) {
     auto add = [&] {
       State both = choose(k_.load(DType::U8, usedAt(slot)) > 0, w_.combineOf(fold_, 1)(valuesAt(slot), own), own);
-      for (auto [part, value] : llvm::enumerate(both))
-        k_.store(value.to(memoryType(parts_[part])), partAt(part, slot));
+      setValues(slot, both);
       k_.store(k_.constant(Scalar::fromBits(DType::U8, 1)), usedAt(slot));
     };
-    if (lanes_ == 1)
-      return k_.when(active, add);
     auto [upToHere, all] = team_.vote(active & (key <= team_.exchange({key}, Team::From::Below, 1)[0]) & (lane_ > 0));
     Val turn = select(active, countBits(upToHere), lanes_);
     k_.loop(k_.word(0), countBits(all) + 1, 1, [&](Val now) {
@@ -225,8 +243,7 @@ private:
       Val key = k_.load(DType::U32, at(Array::List, number));
       State state{key.as(DType::I32)};
       if (!parts_.empty())
-        llvm::append_range(
-            state, valuesAt(probe(key, [&](mlir::Value address) { return k_.load(DType::U32, address); }).first));
+        llvm::append_range(state, valuesAt(find(key).first));
       Indices indices = w_.indices;
       indices.bind(toString(Segments::slot()), start.to(indices.dtype()) + number.to(indices.dtype()), std::nullopt);
       TileValues tile(w_.graph, rowTile(), indices, w_.memory);

@@ -38,14 +38,17 @@
 namespace weft::codegen {
 namespace {
 
-/// Leaves only instruction selection and what it needs of the GPU back end. The emitter has already shared addresses
-/// and widened accesses, the driver optimises the PTX again, and the other passes take two thirds of LLVM's time.
-class OnlySelectInstructions final : public llvm::OptPassGate {
+class ChosenPasses final : public llvm::OptPassGate {
 public:
-  explicit OnlySelectInstructions(bool gpu) : gpu_(gpu) {}
-  bool isEnabled() const override { return gpu_; }
+  explicit ChosenPasses(bool gpu) : gpu_(gpu) {}
+  bool isEnabled() const override { return true; }
   bool shouldRunPass(llvm::StringRef name, llvm::StringRef /*unit*/) const override {
-    return name.starts_with("nvptx") || name == "infer-address-spaces";
+    // A GPU gets only instruction selection and what that needs. The emitter has already shared addresses and widened
+    // accesses, the driver optimises the PTX again, and the other passes take two thirds of LLVM's time.
+    if (gpu_)
+      return name.starts_with("nvptx") || name == "infer-address-spaces";
+    // A kernel's selects depend on its data, so branches in their place would be mispredicted.
+    return name != "x86-cmov-conversion";
   }
 
 private:
@@ -180,7 +183,7 @@ std::string emitFile(llvm::Module& module, llvm::TargetMachine& machine, llvm::C
   std::unique_ptr<llvm::legacy::PassManager, decltype(abandonOrDelete)> passes(new llvm::legacy::PassManager);
   if (machine.addPassesToEmitFile(*passes, stream, nullptr, type))
     bug("LLVM cannot emit code for {}", machine.getTargetTriple().str());
-  OnlySelectInstructions gate(machine.getTargetTriple().isNVPTX());
+  ChosenPasses gate(machine.getTargetTriple().isNVPTX());
   llvm::OptPassGate& usual = module.getContext().getOptPassGate();
   module.getContext().setOptPassGate(gate);
   passes->run(module);

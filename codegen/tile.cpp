@@ -71,6 +71,10 @@ bool dependsOnData(const Node& node) {
 
 } // namespace
 
+void TileMemory::report(Val code, mlir::Value flag) {
+  code.kernel().create<mlir::LLVM::StoreOp>(code.value(), flag, 4, /*isVolatile=*/true);
+}
+
 class TileValues::Emitter {
 public:
   Emitter(const ElementGraph& graph, const Tile& tile, Indices indices, TileMemory& memory)
@@ -314,8 +318,7 @@ private:
       bad = bad | (element.re & indices_.holds(conditionsAt(mask_, p)));
     k_.when(any(bad), [&] {
       Val code = k_.parameter({.kind = KernelArgument::Kind::FaultCode, .index = node.id}, DType::U32);
-      k_.create<mlir::LLVM::StoreOp>(code.value(), k_.pointer({.kind = KernelArgument::Kind::FaultFlag}), 4,
-                                     /*isVolatile=*/true);
+      memory_.report(code, k_.pointer({.kind = KernelArgument::Kind::FaultFlag}));
     });
   }
 

@@ -65,6 +65,8 @@ public:
   virtual void store(Indices& indices, const Run& run) = 0;
   /// Combines a value into an element. Only a CPU need return what was there.
   virtual Val combine(Indices& indices, const Access& access, ScalarOp op, Val value) = 0;
+  /// Stores a fault's code where the host looks for it.
+  virtual void report(Val code, mlir::Value flag);
   /// Whether it reads `Run::masks`. If not, the tile's mask is part of `provided`.
   virtual bool masksElements() const { return false; }
   /// Asks the cache for the start of a run.

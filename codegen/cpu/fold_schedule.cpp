@@ -8,6 +8,15 @@ namespace {
 
 constexpr int independentChains = 4;
 
+FoldSchedule scheduleGroups(Space& space) {
+  // Each collision costs a mispredicted branch, so a table is as roomy as the nearest cache allows.
+  constexpr int roomyBytes = 32 << 10;
+  int slots = tableSlots(space);
+  for (int most = 8 * slots; slots < most && 2 * slots * slotBytes(space) <= roomyBytes;)
+    slots *= 2;
+  return {.slots = slots, .teams = 1, .repeatsLast = true, .description = "a hash table for each segment"};
+}
+
 FoldSchedule scheduleSegments(Space& space, int lanes) {
   FoldSchedule schedule;
   schedule.sideAxis = sideBySideAxis(space);
@@ -39,8 +48,7 @@ FoldSchedule scheduleFold(Space& space, int vectorBytes) {
   constexpr int partElements = 32768;
   int inner = space.rank() - 1, lanes = vectorBytes / 4, chains = space.graph.cost() > 100 ? 1 : independentChains;
   if (space.is(Folding::Kind::Group))
-    return {
-        .slots = tableSlots(space), .teams = 1, .repeatsLast = true, .description = "a hash table for each segment"};
+    return scheduleGroups(space);
   if (space.fold->segments)
     return scheduleSegments(space, lanes);
   auto isAtLeast = [&](int axis, int size) { return space.reaches(space.extents()[axis], size); };

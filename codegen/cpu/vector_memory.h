@@ -15,6 +15,8 @@ public:
   void store(Indices& indices, const Run& run) override;
   /// The lanes take turns, lowest first.
   Val combine(Indices& indices, const Access& access, ScalarOp op, Val value) override;
+  /// It is read only after the kernel, and a volatile store would keep LLVM from taking later loads out of a loop.
+  void report(Val code, mlir::Value flag) override { code.kernel().store(code, flag); }
   int bytesAhead() const override { return 0; }
 
 private:
