@@ -18,6 +18,8 @@ public:
   void forEachTask(Indices& indices, const Size& tasks, llvm::function_ref<void(Val)> body);
 
   /// Calls glibc's vector math library, one register at a time.
+  int vectorBytes() const { return vectorBytes_; }
+
   Val library(std::string_view name, llvm::ArrayRef<Val> operands) override;
   bool converts(DType narrow) const override { return narrow == DType::F16 && hasF16c_; }
 

@@ -91,6 +91,10 @@ MapSchedule scheduleMap(Space& space, int vectorBytes) {
   bool onlyNarrowIntegers = std::ranges::all_of(
       space.graph.nodes(), [](const Node& node) { return node.kind != Node::Kind::Index && bytesOf(node.dtype) <= 2; });
   schedule.lanes = vectorBytes / (onlyNarrowIntegers ? 2 : 4);
+  // Each step of a search waits for the one before, so at least this many go together.
+  constexpr int searchLanes = 16;
+  if (space.rank() == 1 && !space.graph.find(Node::Kind::Search).empty())
+    schedule.lanes = std::max(schedule.lanes, searchLanes);
   bool shortRows = space.rank() > 1 && !space.reaches(space.extents().back(), schedule.lanes);
   if (shortRows)
     space.flatten();

@@ -40,7 +40,7 @@ Val memoryMask(Val mask, int parts, bool reversed) {
 Val hidden(Val mask) {
   Kernel& k = mask.kernel();
   mlir::Type bits = k.builder().getIntegerType(mask.lanes());
-  Val word(k, k.create<LLVM::ZExtOp>(k.typeOf(DType::U32), k.create<LLVM::BitcastOp>(bits, mask.value())), DType::U32);
+  Val word(k, k.create<LLVM::ZExtOp>(k.typeOf(DType::U64), k.create<LLVM::BitcastOp>(bits, mask.value())), DType::U64);
   mlir::Value same = k.create<LLVM::TruncOp>(bits, k.opaque(word).value());
   return {k, k.create<LLVM::BitcastOp>(mask.value().getType(), same), DType::Bool};
 }
@@ -62,7 +62,8 @@ Val loadSpan(Indices& indices, const Run& run, const Size& offset, int lanes, bo
   if (!mask.lanes() || lanes <= partsOf(run))
     return k.choose(any(mask), plain, zeros)[0];
   auto masked = [&] {
-    mlir::Value lanesToLoad = memoryMask(bytesOf(run.dtype) > 4 ? hidden(mask) : mask, partsOf(run), reversed).value();
+    bool isCut = lanes * bytesOf(part) > static_cast<CpuKernel&>(k).vectorBytes();
+    mlir::Value lanesToLoad = memoryMask(isCut ? hidden(mask) : mask, partsOf(run), reversed).value();
     return Vals{{k, k.create<LLVM::MaskedLoadOp>(type, address, lanesToLoad, zeros()[0].value(), anyAlignment), part}};
   };
   // Before AVX-512, narrow elements are masked one by one, so the usual cases of all and none get branches.
