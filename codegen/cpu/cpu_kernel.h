@@ -17,9 +17,9 @@ public:
   /// Loops over this call's share of the tasks.
   void forEachTask(Indices& indices, const Size& tasks, llvm::function_ref<void(Val)> body);
 
-  /// Calls glibc's vector math library, one register at a time.
   int vectorBytes() const { return vectorBytes_; }
 
+  /// Calls glibc's vector math library, one register at a time.
   Val library(std::string_view name, llvm::ArrayRef<Val> operands) override;
   bool converts(DType narrow) const override { return narrow == DType::F16 && hasF16c_; }
 

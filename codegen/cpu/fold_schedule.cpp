@@ -8,6 +8,15 @@ namespace {
 
 constexpr int independentChains = 4;
 
+/// Of all of a row's folds.
+int stateBytes(const Space& space) {
+  int bytes = 0;
+  for (int fold : space.graph.find(Node::Kind::Fold))
+    for (int operand : space.graph[fold].operands)
+      bytes += bytesOf(space.graph[operand].dtype);
+  return bytes;
+}
+
 FoldSchedule scheduleGroups(Space& space) {
   // Each collision costs a mispredicted branch, so a table is as roomy as the nearest cache allows.
   constexpr int roomyBytes = 32 << 10;
@@ -76,9 +85,10 @@ FoldSchedule scheduleFold(Space& space, int vectorBytes) {
       isAtLeast(inner, (schedule.sideAxis ? 16 : 128) * scanPart))
     schedule.partLength = scanPart;
   // A core follows only a few streams through memory, so it goes across many rows before it goes far along them.
-  constexpr int stretch = 8, groupedRows = 1024;
+  constexpr int stretch = 8, groupedRows = 1024, mostParkedBytes = 64;
   if (schedule.sideAxis && !schedule.partLength && (space.is(Folding::Kind::Scan) || sweepsOnce(space, true)) &&
-      isAtLeast(*schedule.sideAxis, groupedRows / 4) && isAtLeast(inner, 4 * stretch))
+      stateBytes(space) <= mostParkedBytes && isAtLeast(*schedule.sideAxis, groupedRows / 4) &&
+      isAtLeast(inner, 4 * stretch))
     std::tie(schedule.groups, schedule.stretch) = std::pair(groupedRows / (schedule.depth * lanes), stretch);
   schedule.description = schedule.sideAxis ? fmt::format("{} x {} rows side by side", schedule.depth, lanes)
                                            : fmt::format("{} x {} lanes along a row", schedule.repeat, lanes);
