@@ -48,9 +48,28 @@ Element exp(Element z) {
           select(equal(z.im, 0), z.im, first * real(ScalarOp::Sin, angle) * second)};
 }
 
+/// A power of four that keeps a number's magnitude from overflowing, and from being subnormal.
+struct Rescaling {
+  static constexpr int upwards = 27;
+  Val scale, magnitude;
+
+  explicit Rescaling(Element z) {
+    double least = z.re.dtype() == DType::F32 ? FLT_MIN : DBL_MIN;
+    scale = select((abs(z.re) < least) & (abs(z.im) < least), std::ldexp(1, 2 * upwards), headroom(z));
+    magnitude = real(ScalarOp::Hypot, z.re * scale, z.im * scale);
+  }
+
+  /// A function of the power.
+  Val of(double (*function)(int power)) const {
+    Val unscaled = scale.kernel().constant(Scalar::fromReal(scale.dtype(), function(0)));
+    return select(scale < 1, function(-1), select(scale > 1, function(upwards), unscaled));
+  }
+};
+
 Element log(Element z) {
-  Val scale = headroom(z), magnitude = real(ScalarOp::Hypot, z.re * scale, z.im * scale);
-  Val far = real(ScalarOp::Log, magnitude) + (1 - scale) * (2 * std::numbers::ln2 / 0.75);
+  Rescaling scaled(z);
+  Val magnitude = scaled.magnitude;
+  Val far = real(ScalarOp::Log, magnitude) - scaled.of([](int power) { return 2 * power * std::numbers::ln2; });
   // Near the unit circle, |z|^2 - 1 is formed without first rounding |z|.
   Val large = maximum(abs(z.re), abs(z.im)), small = minimum(abs(z.re), abs(z.im));
   Val near = real(ScalarOp::Log1p, fma(small, small, fma(large, large, -1))) * 0.5;
@@ -58,10 +77,11 @@ Element log(Element z) {
 }
 
 Element sqrt(Element z) {
-  Val scale = headroom(z);
-  Val sum = abs(z.re) * scale + real(ScalarOp::Hypot, z.re * scale, z.im * scale);
+  Rescaling scaled(z);
+  Val sum = abs(z.re) * scaled.scale + scaled.magnitude,
+      undo = scaled.of([](int power) { return std::ldexp(0.5, -power); });
   Val infinite = equal(abs(z.im), HUGE_VAL);
-  Val large = select(infinite, HUGE_VAL, codegen::sqrt(sum * 2) * select(equal(scale, 1), 0.5, scale * 4));
+  Val large = select(infinite, HUGE_VAL, codegen::sqrt(sum * 2) * undo);
   Val small = select(infinite, HUGE_VAL, select(isZero(z), 0, abs(z.im) / (large * 2)));
   Val left = z.re < 0;
   return {select(left, small, large), copysign(select(left, large, small), z.im)};

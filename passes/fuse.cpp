@@ -197,11 +197,11 @@ private:
     return tensors <= maxTensors && group.size + sizeOf(op) * static_cast<std::int64_t>(copies) <= maxOps;
   }
 
-  /// Whether the op, if computed in this group, still reads what program order gives it.
-  bool precedesOverwrites(mlir::Operation* op, const Group& group) {
+  /// Whether the op, if computed for this demand, still reads what program order gives it.
+  bool precedesOverwrites(mlir::Operation* op, const Demand& demand) {
     return llvm::all_of(cones_[op].overwrites, [&](const auto& entry) {
-      const Group* writer = homes_[entry.first].front();
-      return writer->order < group.order || (writer == &group && entry.second);
+      Group* writer = homes_[entry.first].front();
+      return writer->order < demand.group->order || (entry.second && demand.sameElement(Demand{writer}));
     });
   }
 
@@ -212,9 +212,9 @@ private:
       if (demand.nesting > maxNesting)
         return fmt::format("it is read through more than {} reshapes or folding boundaries in a row", maxNesting);
     }
+    if (!llvm::all_of(demands, [&](const Demand& demand) { return precedesOverwrites(op, demand); }))
+      return "it reads a tensor that is updated in place before or while its consumer runs";
     for (auto [group, count] : copies) {
-      if (!precedesOverwrites(op, *group))
-        return "it reads a tensor that is updated in place before or while its consumer runs";
       // A view stands in for a tensor that is loaded anyway, so storing it would free nothing.
       if (!hasRoom(*group, op, count) &&
           (cones_[op].cost > 0 || cones_[op].leaves.size() > 1 || group->size > 2 * maxOps))
@@ -259,7 +259,7 @@ private:
               : demand.group->order > group->order)
         return nullptr;
     }
-    return hasRoom(*group, op, 1) && precedesOverwrites(op, *group) &&
+    return hasRoom(*group, op, 1) && precedesOverwrites(op, own) &&
                    (!combines(op) || weigher_.whyNotFold(op, own).empty())
                ? group
                : nullptr;

@@ -61,7 +61,7 @@ Val CpuKernel::library(std::string_view name, llvm::ArrayRef<Val> operands) {
                           })));
   for (; pieces.size() > 1; pieces.erase(pieces.begin(), pieces.begin() + 2))
     pieces.push_back(pickLanes(pieces[0], pieces[1], llvm::to_vector(llvm::seq(2 * pieces[0].lanes()))));
-  return lanes ? pieces[0] : pieces[0][0];
+  return lanes ? slice(pieces[0], 0, lanes) : pieces[0][0];
 }
 
 Shape coordinatesOfTask(Indices& indices, Val task, Shape counts) {

@@ -150,3 +150,31 @@ def test_a_masked_load_of_two_registers_stops_at_its_tensors_end():
     arrays = random((1, 2, 2, 2, 2), BF16), np.ones((1, 1, 2, 2, 2), np.int64), np.ones((1, 2, 2, 2), np.int32)
     fenced = [Placed(array, Layout(), "cpu") for array in arrays]
     assert_close(function(*(each.argument for each in fenced)), function.interpret(*arrays), ulps=1)
+
+
+def test_a_math_function_after_a_product_of_wide_sums():
+    @weft.jit
+    def function(a, b, y, sums):
+        sums[...] = a @ b
+        return weft.atan2(y, (a @ b).astype("float32"))
+
+    a, b, y = random((9, 1), np.int64), random((1, 9), np.int64), random((9, 9))
+    assert_close(function(a, b, y, np.empty((9, 9), np.int64).T), np.arctan2(y, (a @ b).astype(np.float32)), ulps=4)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("name", ["sqrt", "log"])
+def test_a_subnormal_complex_number(device, dtype, name):
+    z = dtype([1 + 1j, -3 + 2j, 1j]) * np.finfo(dtype).smallest_subnormal
+    check(device, getattr(weft, name), z, expected=getattr(np, name)(z), ulps=4)
+
+
+@pytest.mark.parametrize("rows", [3, 5000])
+def test_old_values_that_are_read_elsewhere_after_a_write(device, rows):
+    def function(x, y):
+        old = x[:, 1:].copy()
+        x[:, 1:] = old + y
+        return weft.roll(old, 1, 0)
+
+    x, y = random((rows, 9), np.int32), random((rows, 8), np.int32)
+    assert_close(weft.jit(function)(*(weft.asarray(z, device=device) for z in (x, y))), np.roll(x[:, 1:], 1, 0))
