@@ -67,7 +67,9 @@ Tensor search(const Operand& sorted, const Tensor& keys, bool right, const std::
     if (k >= wanted.size() || !trace->decide(same(shape[k], wanted[k])))
       trace->refuse("the keys {} must start with the leading axes of {}", trace->describe(wanted),
                     trace->describe(sorted));
-  auto operands = llvm::map_to_vector(given, [&](const Tensor& tensor) { return read(*trace, tensor); });
+  // Sizes that are equal may be spelled apart, and the op needs one spelling.
+  std::ranges::copy(llvm::drop_end(shape), wanted.begin());
+  auto operands = llvm::map_to_vector(given, [&](const Tensor& x) { return read(*trace, broadcast_to(x, wanted)); });
   mlir::Value source = read(*trace, converted(sorted, dtype));
   return trace->wrap(dialect::SearchOp::create(trace->builder(), trace->location(), trace->type(DType::I64, wanted),
                                                source, operands[0], llvm::ArrayRef(operands).drop_front(), right));

@@ -178,3 +178,11 @@ def test_old_values_that_are_read_elsewhere_after_a_write(device, rows):
 
     x, y = random((rows, 9), np.int32), random((rows, 8), np.int32)
     assert_close(weft.jit(function)(*(weft.asarray(z, device=device) for z in (x, y))), np.roll(x[:, 1:], 1, 0))
+
+
+def test_a_search_whose_rows_are_spelled_apart(device):
+    def function(x, keys):
+        int(keys.shape[0])
+        return weft.searchsorted(x.reshape(-1, 1), keys)
+
+    check(device, function, np.int32([[1, 5], [3, 7]]), np.int32([2, 2, 9, 0]), expected=np.int64([1, 0, 1, 0]))

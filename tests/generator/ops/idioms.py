@@ -4,6 +4,7 @@ import numpy as np
 from checks import FLOATS, INTEGERS
 
 from ..table import idiom
+from ..values import require
 from .dtypes import NUMBERS, REALS
 from .folds import draw_axes
 from .views import BOUNDARIES, RANKS
@@ -45,7 +46,9 @@ def _fold_and_rejoin(d):
         y = d.step(name, x, axis=d.choice([d.axis(x), d.axis(x), None]), keepdims=True)
     for _ in range(d.randint(0, 2)):
         y = d.step("flip", y, axis=d.axis(y)) if d.chance(0.4) else d.step("add", y, d.beside(y))
-    d.step(d.choice(["add", "maximum"]), d.shaped(y.dtype, x.dims) if d.chance(0.5) else x, y)
+    name, earlier = d.choice(["add", "maximum"]), d.shaped(y.dtype, x.dims) if d.chance(0.5) else x
+    require((earlier.dtype, y.dtype) != (np.uint64, np.int64), "no common dtype")
+    d.step(name, earlier, y)
 
 
 @idiom
