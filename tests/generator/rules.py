@@ -151,7 +151,9 @@ def mapped(ulps=0, *, scale=None, product=False, jumps=False, steep=False, signs
         require(settled or not (jumps or (any_complex and signs)), "an inexact operand")
         true = call.last(*arrays)
         slack = np.zeros(true.shape) if settled else _spread(call, operands, true, steep)
-        size = magnitude(true) if scale is None else magnitude(scale(magnitude(true), *map(magnitude, arrays)))
+        # A scale may be beyond f64 where a few units of it are not.
+        size = magnitude(true).astype(np.longdouble)
+        size = size if scale is None else np.nan_to_num(abs(scale(size, *map(magnitude, arrays))), posinf=0)
         finite = np.all(np.broadcast_arrays(*map(np.isfinite, arrays)), axis=0)
         if units:
             # The reference's own functions are good to two units of f64.
@@ -165,7 +167,7 @@ def mapped(ulps=0, *, scale=None, product=False, jumps=False, steep=False, signs
             slack = np.where(finite & ~np.isfinite(true), np.inf, slack)
         if any_complex and (units or product):
             slack = np.where(finite & np.isfinite(true), slack, np.inf)
-        return [rounded(call.results[0], true, slack, call.loose_zeros or any_complex)]
+        return [rounded(call.results[0], true, wide(slack), call.loose_zeros or any_complex)]
 
     return rule
 

@@ -120,7 +120,7 @@ def _histogram(*weights, of, bins, ends=None):
 
 
 def _has_exact_edges(*weights, of, bins, ends=None):
-    return ends is not None or (np.diff(bins.astype(float)) >= 0).all()
+    return (np.diff(bins.astype(float)) >= 0).all() if ends is None else int(bins).bit_count() == 1
 
 
 @op("histogram", promising(_has_exact_edges, sums), _histogram)
